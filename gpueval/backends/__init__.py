@@ -1,0 +1,1 @@
+"""The primitives that turn a `Stack` into integers, on NumPy, on CuPy and over Dask chunks."""

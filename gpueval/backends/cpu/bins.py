@@ -1,0 +1,97 @@
+"""Scores against thresholds: one threshold for a confusion, or a grid of them."""
+
+import numpy as np
+
+from gpueval.backends.cpu.chunks import Truth
+from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
+from gpueval.numerics.keys import order_keys, round_to, threshold_keys
+
+_LOOKUP_BITS = 16
+_FEW_SCORES = 8192  # too few to repay building a lookup table
+
+
+def comparable_thresholds(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Thresholds in the form that `comparable` gives scores of `dtype`."""
+    if dtype.kind == "f" and dtype.itemsize > 2:
+        return round_to(thresholds, dtype)
+    keys = threshold_keys(thresholds, dtype)
+    narrow = keys.astype(order_keys(np.empty(0, f"u{dtype.itemsize}").view(dtype), dtype).dtype)
+    return narrow if np.array_equal(narrow, keys) else keys
+
+
+def decide(
+    truth: Truth, positive: np.ndarray, digits: np.ndarray | None, with_rows: bool
+) -> dict[str, np.ndarray]:
+    """The tables (limbs, models, ...) of decisions `positive`, which is (models, n, columns)."""
+
+    def total(mask: np.ndarray) -> np.ndarray:
+        return count_along(mask, axis=1)[None] if digits is None else weigh_along_rows(mask, digits)
+
+    _, rows, columns = positive.shape
+    actual = truth.codes.view(bool).reshape(1, rows, columns)
+    everything = rows if digits is None else digits.sum(axis=1).astype(np.int64)[:, None, None]
+    seen = seen_rows = everything
+    if truth.skipped is not None:
+        known = ~truth.skipped.reshape(actual.shape)
+        positive &= known
+        seen = total(known)
+        seen_rows = total(any_in_row(known)[:, :, None]) if with_rows else seen
+    tp, predicted, support = total(positive & actual), total(positive), total(actual)
+    matrix = np.empty((*tp.shape, 4), np.int64)
+    matrix[..., 3], matrix[..., 2], matrix[..., 1] = tp, support - tp, predicted - tp
+    matrix[..., 0] = seen - support - matrix[..., 1]
+    if not with_rows:
+        return {"matrix": matrix}
+    positive ^= actual
+    wrong = total(any_in_row(positive)[:, :, None])
+    return {"matrix": matrix, "rows": np.concatenate([wrong, seen_rows - wrong], axis=-1)}
+
+
+class Grid:
+    """Finds how many of some ascending thresholds each score exceeds.
+
+    A score's leading key bits index a table of bins, and a compare or two settle the rest. That
+    serves uneven grids as well as even ones.
+    """
+
+    def __init__(self, thresholds: np.ndarray, dtype: np.dtype) -> None:
+        self._dtype = dtype
+        self._keys = threshold_keys(thresholds, dtype)
+        self._lookup: tuple[int, int, int, np.ndarray, list[tuple[int, np.ndarray]]] | None = None
+
+    def bins(self, stored: np.ndarray) -> np.ndarray:
+        """A new integer array of the scores' shape."""
+        keys = order_keys(stored, self._dtype)
+        if keys.size < _FEW_SCORES:
+            return np.searchsorted(self._keys, keys)
+        if keys.dtype.kind == "u" or (keys.itemsize < 8 and self._dtype.kind == "i"):
+            keys = keys.astype(np.int64)  # a threshold's key may lie just outside the dtype
+        self._lookup = self._lookup or self._build_lookup(keys.dtype)
+        shift, first, last, table, probes = self._lookup
+        buckets = keys >> shift
+        if first:
+            np.clip(buckets, first, last, out=buckets)
+            buckets = np.subtract(buckets, first, dtype=np.intp)
+        bins = table.take(buckets, mode="clip")
+        for step, bounds in probes:
+            above = keys > bounds.take(bins, mode="clip")
+            bins += above if step == 1 else above * step
+        return bins
+
+    def _build_lookup(
+        self, key_dtype: np.dtype
+    ) -> tuple[int, int, int, np.ndarray, list[tuple[int, np.ndarray]]]:
+        low, high = int(self._keys[0]), int(self._keys[-1])
+        shift = max(0, (high - low).bit_length() - _LOOKUP_BITS)
+        limits = np.iinfo(key_dtype)
+        first, last = low >> shift, min((high >> shift) + 1, limits.max >> shift)
+        # Bucket b starts at bin "thresholds in earlier buckets". Scores below the first bucket
+        # join it and scores above the last join that, where the compares put them right.
+        crowd = np.bincount((self._keys >> shift) - first, minlength=last - first + 1)
+        table = np.cumsum(crowd) - crowd
+        probes = []
+        for level in reversed(range(int(crowd.max()).bit_length() if shift else 0)):
+            step = 1 << level
+            bounds = np.append(self._keys[step - 1 :], limits.max).astype(key_dtype)
+            probes.append((step, bounds))
+        return shift, first, last, table, probes

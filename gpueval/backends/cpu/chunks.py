@@ -1,0 +1,158 @@
+"""Read a stack a chunk at a time, and check each chunk while it is in cache."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gpueval.inputs.array import Array
+from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
+from gpueval.inputs.values import BadValues, ignored, look_up
+from gpueval.numerics.keys import is_float, order_keys, valid_keys
+from gpueval.numerics.limbs import lowest_position
+
+# Values in a chunk: enough to dwarf Python's cost per call, few enough to stay in cache.
+CHUNK_VALUES = 1 << 18
+
+UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+class Truth(NamedTuple):
+    """A chunk's checked truth. Ignored samples have class 0 and weight 0."""
+
+    codes: np.ndarray  # (n,), or (n, labels) for multi-label
+    skipped: np.ndarray | None  # the same shape; None if nothing is ignored
+    weights: np.ndarray | None  # (n,)
+
+
+def largest(values: np.ndarray) -> float:
+    """The maximum, NaN if there is one, or 0 of nothing."""
+    if values.size > 8192:
+        return values.max()
+    return values.item(values.argmax()) if values.size else 0  # a quarter of `max`'s overhead
+
+
+@cache
+def narrow_dtype(count: int) -> np.dtype:
+    """The narrowest dtype that holds 0 to `count - 1` and mixes with signed integers."""
+    return np.dtype(np.int64) if count > 1 << 32 else np.min_scalar_type(max(count, 1) - 1)
+
+
+def read_rows(array: Array, models: slice, block: tuple[slice, ...], columns: int) -> np.ndarray:
+    """Stored values as (models, n), or as (models, n, columns) if `columns` is not 0."""
+    part = array.stored((models, *block))
+    if columns:
+        return part if part.ndim == 3 else part.reshape(len(part), -1, columns)
+    return part if part.ndim == 2 else part.reshape(len(part), -1)
+
+
+def read_truth(stack: Stack, block: tuple[slice, ...]) -> Truth:
+    """A block of the truth that the models of `stack` share."""
+    rules, index = stack.rules, (0, *block)
+    labels = stack.truth.numbers(index)
+    multilabel = rules.task == MULTILABEL
+    if labels.ndim > 1 + multilabel:
+        labels = labels.reshape((-1, rules.classes) if multilabel else -1)
+    skipped = ignored(labels, rules)
+    if skipped is not None and not skipped.any():
+        skipped = None
+    weights = None
+    if stack.weight is not None:
+        weights = _checked_weights(stack.weight.numbers(index), None if multilabel else skipped)
+    return Truth(class_codes(labels, rules, skipped), skipped, weights)
+
+
+def class_codes(labels: np.ndarray, rules: Rules, skipped: np.ndarray | None) -> np.ndarray:
+    """Checked labels as classes. `skipped` runs along their last axes, and gives class 0."""
+    count, kind = rules.label_count, labels.dtype.kind
+    dtype = narrow_dtype(count)
+    if rules.values is None and kind != "f":
+        unsigned = labels.view(UNSIGNED[labels.itemsize])
+        if skipped is not None:
+            unsigned = unsigned * ~skipped
+        limit = min(count, 1 << (8 * labels.itemsize - (kind == "i")))
+        if unsigned.size and largest(unsigned) >= limit:
+            raise BadValues
+        return unsigned.astype(dtype, copy=False)
+    if rules.values is None and skipped is None:
+        with np.errstate(invalid="ignore"):
+            codes = labels.astype(np.int32)
+        if not np.array_equal(codes, labels):
+            raise BadValues
+        return class_codes(codes, rules, None)
+    codes, valid = look_up(labels, rules)
+    if skipped is not None:
+        codes, valid = codes * ~skipped, valid | skipped
+    if not valid.all():
+        raise BadValues
+    return codes.astype(dtype, copy=False)
+
+
+def checked_scores(
+    stored: np.ndarray, dtype: np.dtype, rules: Rules, skipped: np.ndarray | None
+) -> np.ndarray:
+    """Stored scores (models, n, ...), with 0 for the ignored ones if any of those is bad."""
+    if stored.size == 0 or _scores_pass(stored, dtype, rules.probabilities):
+        return stored
+    if skipped is not None:
+        hidden = skipped.reshape(skipped.shape + (1,) * (stored.ndim - 1 - skipped.ndim))
+        stored = np.where(hidden, stored.dtype.type(0), stored)
+        if _scores_pass(stored, dtype, rules.probabilities):
+            return stored
+    raise BadValues
+
+
+def _scores_pass(stored: np.ndarray, dtype: np.dtype, probabilities: bool) -> bool:
+    if not probabilities and not is_float(dtype):
+        return True
+    if not probabilities and dtype.itemsize > 2:
+        top = largest(stored)
+        return top == top
+    lowest, highest = valid_keys(dtype, probabilities)
+    # Read as unsigned, one maximum passes everything from +0 to the highest score.
+    if largest(stored.view(UNSIGNED[dtype.itemsize])) <= (highest if is_float(dtype) else 1):
+        return True
+    keys = order_keys(stored, dtype)
+    return bool(lowest <= keys.min() and keys.max() <= highest)
+
+
+def comparable(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Checked scores in a form that NumPy compares quickly: wide floats, or else keys."""
+    return stored if dtype.kind == "f" and dtype.itemsize > 2 else order_keys(stored, dtype)
+
+
+def _checked_weights(weights: np.ndarray, skipped: np.ndarray | None) -> np.ndarray:
+    weights = weights.reshape(-1)
+    if skipped is not None:
+        weights = np.where(skipped, weights.dtype.type(0), weights)
+    limit = np.inf if weights.dtype.kind == "f" else 1 << 63
+    if weights.size and not (weights.min() >= 0 and weights.max().item() < limit):
+        raise BadValues
+    return weights
+
+
+def weights_low(stack: Stack) -> int | None:
+    """The position of limb 0 for a stack with one truth; None unless its weights are floats."""
+    if stack.weight is None or not is_float(stack.weight.dtype):
+        return None
+    top = 0.0
+    for block in sample_blocks(stack.sample_shape, CHUNK_VALUES):
+        skipped = None
+        if stack.rules.task != MULTILABEL and stack.rules.ignore is not None:
+            skipped = ignored(stack.truth.numbers((0, *block)).reshape(-1), stack.rules)
+        top = max(top, largest(_checked_weights(stack.weight.numbers((0, *block)), skipped)))
+    return int(lowest_position(float(top)))
+
+
+def in_memory_order(stack: Stack) -> Stack:
+    """The same samples, with their axes ordered as the predictions lie in memory."""
+    axes = len(stack.sample_shape)
+    if axes == 1:
+        return stack
+    order = sorted(range(1, axes + 1), key=lambda axis: -abs(stack.pred.data.strides[axis]))
+
+    def turned(array: Array) -> Array:
+        return array.transpose((0, *order, *range(axes + 1, len(array.shape))))
+
+    weight = None if stack.weight is None else turned(stack.weight)
+    return Stack(turned(stack.truth), turned(stack.pred), weight, stack.rules)

@@ -1,0 +1,99 @@
+"""What the chunks of one call have counted, held apart until the whole call has passed its checks."""
+
+import math
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+Digits = Sequence[np.ndarray | None]
+_PENDING_BYTES = 4 << 20
+_FEW_CELLS = 1024
+
+
+def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.ndarray:
+    """How much falls in each of `size` cells. With no `digit`, each entry counts 1."""
+    if digit is None:
+        return np.bincount(cells, minlength=size)
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, cells, digit)
+    return counts
+
+
+class Ledger:
+    """Additions to tables of shape (limbs, models, ...). Safe to post to from several threads.
+
+    A small batch never pays for a large table: its cells wait in a list, and only a long call
+    adds them up in tables of the ledger's own.
+    """
+
+    def __init__(self, shapes: dict[str, tuple[int, ...]], limbs: int, models: int) -> None:
+        self._shapes, self._limbs, self._models = shapes, limbs, models
+        self._lock = threading.Lock()
+        self._pending: list[tuple[str, int, int, np.ndarray | None, np.ndarray | int]] = []
+        self._pending_bytes = 0
+        self._own: dict[str, np.ndarray] | None = None
+
+    def empty_tables(self) -> dict[str, np.ndarray]:
+        lead = (self._limbs, self._models)
+        return {name: np.zeros(lead + shape, np.int64) for name, shape in self._shapes.items()}
+
+    def post_counts(self, name: str, first_model: int, counts: np.ndarray, limb: int = 0) -> None:
+        """Add whole tables, for some models in a row."""
+        self._post((name, limb, first_model, None, counts), counts.nbytes)
+
+    def post_cells(
+        self, name: str, first_model: int, cells: np.ndarray, digits: Digits | None
+    ) -> None:
+        """Add 1, or a weight's digits, to `cells`: (models, n), numbered within a model's table."""
+        models = len(cells)
+        if models > 1:
+            size = math.prod(self._shapes[name])
+            cells = cells + np.arange(0, models * size, size)[:, None]
+            if digits is not None:
+                digits = [None if digit is None else np.tile(digit, models) for digit in digits]
+        self.post_flat(name, first_model, models, cells.reshape(-1), digits)
+
+    def post_flat(
+        self, name: str, first_model: int, models: int, cells: np.ndarray, digits: Digits | None
+    ) -> None:
+        """The same for 1-D `cells`, numbered across the tables of `models` models."""
+        size = models * math.prod(self._shapes[name])
+        cells = cells.astype(np.intp, copy=False)
+        for limb, digit in enumerate((None,) if digits is None else digits):
+            if digit is None and digits is not None:
+                continue
+            if len(cells) > max(2 * size, _FEW_CELLS):
+                self.post_counts(name, first_model, count_cells(cells, size, digit), limb)
+            else:
+                # A digit may be a view of the caller's weights, but no entry outlives the call.
+                amounts = 1 if digit is None else digit
+                self._post((name, limb, first_model, cells, amounts), 16 * len(cells))
+
+    def _post(self, entry: tuple, size: int) -> None:
+        with self._lock:
+            self._pending.append(entry)
+            self._pending_bytes += size
+            if self._pending_bytes > _PENDING_BYTES:
+                self._own = self._own or self.empty_tables()
+                self._apply(self._own)
+
+    def commit(self, tables: dict[str, np.ndarray] | None) -> dict[str, np.ndarray]:
+        """Add everything to `tables`, or to new ones."""
+        if tables is None:
+            tables = self._own or self.empty_tables()
+        elif self._own is not None:
+            for name, table in self._own.items():
+                tables[name] += table
+        self._apply(tables)
+        return tables
+
+    def _apply(self, tables: dict[str, np.ndarray]) -> None:
+        for name, limb, first_model, cells, amounts in self._pending:
+            flat = tables[name][limb, first_model:].reshape(-1)
+            if cells is None:
+                flat[: np.size(amounts)] += np.reshape(amounts, -1)
+            else:
+                np.add.at(flat, cells, amounts)
+        self._pending.clear()
+        self._pending_bytes = 0

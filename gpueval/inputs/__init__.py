@@ -1,0 +1,1 @@
+"""Check, name and shape what the caller passed, once, into a `Problem`."""

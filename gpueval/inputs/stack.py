@@ -1,0 +1,112 @@
+"""What a backend is handed: models in one array, their truth, and the rules to read them by."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpueval.inputs.array import Array
+
+BINARY, MULTICLASS, MULTILABEL = TASKS = ("binary", "multiclass", "multilabel")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How values are read, and which are bad.
+
+    A label, of any dtype, must be a whole number: one of `values` (class i is `values[i]`), or
+    with no `values` from 0 to `label_count - 1`. A sample whose truth equals `ignore` is not
+    looked at, and neither are its prediction and weight; for multi-label that goes cell by cell,
+    and a row's weight is always looked at. A score must not be NaN. A weight must be finite, not
+    negative (-0.0 is 0) and, if an integer, below 2^63.
+    """
+
+    task: str
+    classes: int  # 2 for binary; the number of labels for multi-label
+    values: tuple[int, ...] | None = None  # distinct, in any order; never for multi-label
+    ignore: int | None = None
+    scores: bool = True  # False: y_pred holds labels. Never so for multi-label, whose 0/1 are scores
+    probabilities: bool = False  # a score must also lie in [0, 1]
+
+    @property
+    def label_count(self) -> int:
+        return self.classes if self.task == MULTICLASS else 2
+
+    @cached_property
+    def has_columns(self) -> bool:
+        """Whether predictions end in a class axis."""
+        return self.task == MULTILABEL or (self.task == MULTICLASS and self.scores)
+
+    @cached_property
+    def columns(self) -> int:
+        """The number of predicted values for each sample."""
+        return self.classes if self.has_columns else 1
+
+    @cached_property
+    def sorted_values(self) -> tuple[np.ndarray, np.ndarray]:
+        """`values` ascending, and the class of each."""
+        values = np.array(self.values, np.int64)
+        order = np.argsort(values)
+        return values[order], order
+
+
+@dataclass(slots=True)
+class Stack:
+    """Views with any strides, and at least one sample axis. An axis of 1 is shared by all models.
+
+    The three arrays need not lie in the same place.
+    """
+
+    truth: Array  # (1 or models, *samples), and for multi-label (..., labels)
+    pred: Array  # (models, *samples), and (..., classes) if `rules.has_columns`
+    weight: Array | None  # (1 or models, *samples); per model only if the truth is
+    rules: Rules
+
+    @property
+    def models(self) -> int:
+        return self.pred.shape[0]
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return self.pred.shape[1 : -1 if self.rules.has_columns else None]
+
+    @property
+    def samples(self) -> int:
+        return math.prod(self.sample_shape)
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [self.truth, self.pred] + ([] if self.weight is None else [self.weight])
+
+    def part(self, models: slice, samples: tuple[slice, ...] = ()) -> "Stack":
+        def cut(array: Array) -> Array:
+            return array[(models if array.shape[0] > 1 else slice(None), *samples)]
+
+        weight = None if self.weight is None else cut(self.weight)
+        return Stack(cut(self.truth), cut(self.pred), weight, self.rules)
+
+    def by_truth(self) -> Iterator[tuple[int, "Stack"]]:
+        """Stacks whose models share one truth, each with the number of its first model."""
+        if self.truth.shape[0] == 1:
+            yield 0, self
+        else:
+            for model in range(self.models):
+                yield model, self.part(slice(model, model + 1))
+
+
+def sample_blocks(shape: tuple[int, ...], most: int) -> list[tuple[slice, ...]]:
+    """Indices that cut an array, in row-major order, into even blocks of at most `most` items."""
+    inner = 1
+    for axis in reversed(range(len(shape))):
+        if inner * shape[axis] > most:
+            pieces = -(-shape[axis] // max(1, most // inner))
+            step = -(-shape[axis] // pieces)
+            return [
+                (*(slice(i, i + 1) for i in outer), slice(start, start + step))
+                for outer in np.ndindex(shape[:axis])
+                for start in range(0, shape[axis], step)
+            ]
+        inner *= shape[axis]
+    return [()]

@@ -1,0 +1,1 @@
+"""Arithmetic that both backends must do alike, down to the last bit."""

@@ -1,0 +1,112 @@
+"""Tables of integer counts: what a backend returns, and what a meter stores and merges."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from gpueval.numerics.limbs import FLOAT_LIMBS, INTEGER_LIMBS, LOWEST_TOP, from_limbs
+
+Table = np.ndarray | Callable[[], np.ndarray]
+
+
+class Counts:
+    """Named int64 tables, each of shape (limbs, models, ...). They are never changed in place.
+
+    matrix    binary (2, 2); multi-class (C, C); multi-label (L, 2, 2). Rows are true.
+    margins   multi-class (3, C): tp, fn, fp. Given when there is no matrix, and may be beside one.
+    rows      multi-label (2,): rows with a wrong label, and rows with every label right.
+    hits      multi-class (K,): rows whose true class is in the top k, for each k asked for.
+    grid      (columns, 2, T + 1): negatives, then positives, by the number of thresholds that
+              their score exceeds. A binary task has one column.
+
+    A table may be given as a function, which is called when it is first read: a large one can
+    wait on the GPU. `low` is each model's position of limb 0 under float weights, else None.
+    """
+
+    def __init__(self, tables: dict[str, Table], low: np.ndarray | None = None) -> None:
+        self._tables = tables
+        self.low = low
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        table = self._tables[name]
+        if callable(table):
+            table = self._tables[name] = table()
+        return table
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Counts, ({name: self[name] for name in self}, self.low)
+
+    def value(self, limbs: np.ndarray) -> np.ndarray:
+        """Counts from limbs of shape (limbs, models, ...), a table or sums of its cells."""
+        return from_limbs(limbs, self.low)
+
+    def margins(self) -> np.ndarray:
+        if "margins" in self:
+            return self["margins"]
+        matrix = self["matrix"]
+        tp = np.diagonal(matrix, axis1=-2, axis2=-1)
+        return np.stack([tp, matrix.sum(axis=-1) - tp, matrix.sum(axis=-2) - tp], axis=-2)
+
+    def _table(self, name: str) -> np.ndarray:
+        return self.margins() if name == "margins" else self[name]
+
+    def take(self, models: np.ndarray) -> "Counts":
+        low = None if self.low is None else self.low[models]
+        return Counts({name: self[name][:, models] for name in self}, low)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Counts"]) -> "Counts":
+        """The counts of several sets of models, which had the same kind of weights."""
+        if len(parts) == 1:
+            return parts[0]
+
+        def joined(name: str) -> Table:
+            return lambda: np.concatenate([part._table(name) for part in parts], axis=1)
+
+        lows = [part.low for part in parts if part.low is not None]
+        tables = {name: joined(name) for name in _shared_names(parts)}
+        return Counts(tables, np.concatenate(lows) if lows else None)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        names = _shared_names([self, other])
+        low, limbs = None, max(len(part._table(names[0])) for part in (self, other))
+        if self.low is not None or other.low is not None:
+            low, limbs = np.maximum(self._top(), other._top()) - (FLOAT_LIMBS - 1), FLOAT_LIMBS
+        return Counts(
+            {n: self._aligned(n, low, limbs) + other._aligned(n, low, limbs) for n in names}, low
+        )
+
+    def _top(self) -> np.ndarray:
+        """Each model's position of the leading digit of its largest weight."""
+        if self.low is not None:
+            return self.low + (FLOAT_LIMBS - 1)
+        table = self[next(iter(self))]
+        used = table.reshape(*table.shape[:2], -1).any(axis=-1)
+        return np.where(used, np.arange(INTEGER_LIMBS)[: len(used), None], LOWEST_TOP).max(axis=0)
+
+    def _aligned(self, name: str, low: np.ndarray | None, limbs: int) -> np.ndarray:
+        """A table with `limbs` limbs from position `low` up."""
+        table = self._table(name)
+        shift = np.zeros(table.shape[1], np.int64)
+        if low is not None:
+            shift = low if self.low is None else low - self.low
+        if len(table) == limbs and not shift.any():
+            return table
+        aligned = np.zeros((limbs, *table.shape[1:]), np.int64)
+        for limb in range(limbs):
+            models = np.flatnonzero((shift + limb >= 0) & (shift + limb < len(table)))
+            aligned[limb, models] = table[shift[models] + limb, models]
+        return aligned
+
+
+def _shared_names(parts: Sequence[Counts]) -> list[str]:
+    names = [name for name in parts[0] if all(name in part for part in parts)]
+    if "margins" not in names and any("margins" in part for part in parts):
+        names.append("margins")
+    return names

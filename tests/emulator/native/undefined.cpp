@@ -1,0 +1,21 @@
+// Answers the calls that g++'s checks for undefined behaviour emit. These know the source's types,
+// so they see a uint4 load that the optimiser later splits, and the end of a fixed-size array.
+#include "state.h"
+
+#define CALLER __builtin_return_address(0)
+
+EXPORT void __ubsan_handle_type_mismatch_v1_abort(void*, void* address) {
+  fault(CALLER, "misaligned", "%p is not aligned for its type", address);
+}
+
+EXPORT void __ubsan_handle_out_of_bounds_abort(void*, long index) {
+  fault(CALLER, "out of bounds", "index %ld of a fixed-size array", index);
+}
+
+EXPORT void __ubsan_handle_shift_out_of_bounds_abort(void*, long, long distance) {
+  fault(CALLER, "undefined", "shift by %ld bits", distance);
+}
+
+EXPORT void __ubsan_handle_divrem_overflow_abort(void*, long, long) {
+  fault(CALLER, "undefined", "integer division by zero");
+}

@@ -14,6 +14,7 @@ class Machine:
     shared_bytes_opt_in: int = 227 * 1024
     memory_limit: int = 2**30  # For each device.
     seed: int = 0  # Orders the next launch's blocks, warps and lanes; each launch adds one.
+    busy: bool = False  # Whether events say that their work is still in flight.
     capturing_streams: set[int] = field(default_factory=set)  # Pointers of streams.
 
 

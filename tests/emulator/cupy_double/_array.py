@@ -9,15 +9,10 @@ import numpy
 from ..machine import ledger
 from .cuda import Device, runtime
 from .cuda._stream import get_current_stream, record_launch, record_sync
-from .cuda.memory import Allocation
+from .cuda.memory import Allocation, MemoryPointer
 
 DLPACK_CUDA = 2
 SCALARS = (bool, int, float, numpy.number, numpy.bool_)
-
-
-class MemoryPointer(NamedTuple):
-    ptr: int
-    mem: Allocation
 
 
 class Flags(NamedTuple):
@@ -36,13 +31,17 @@ class ndarray:
     __array_ufunc__ = None
     __hash__ = None
 
-    def __init__(self, shape, dtype=float):
+    def __init__(self, shape, dtype=float, memptr=None, strides=None):
         dtype = numpy.dtype(dtype)
         if dtype.kind not in "biuf":
             raise ValueError(f"Unsupported dtype {dtype}")
         shape = numpy.broadcast_shapes(shape)
-        self._allocation = Allocation(math.prod(shape) * dtype.itemsize)
-        self._host = self._allocation.bytes.view(dtype).reshape(shape)
+        if memptr is None:
+            self._allocation = Allocation(math.prod(shape) * dtype.itemsize)
+            self._host = self._allocation.bytes.view(dtype).reshape(shape)
+        else:  # NumPy refuses strides that leave the buffer.
+            self._allocation, offset = memptr.mem, memptr.ptr - memptr.mem.ptr
+            self._host = numpy.ndarray(shape, dtype, memptr.mem.bytes, offset, strides)
 
     def _view(self, host):
         view = object.__new__(ndarray)
@@ -63,7 +62,7 @@ class ndarray:
     @property
     def data(self):
         address = self._host.ctypes.data if self._allocation.ptr else 0
-        return MemoryPointer(address, self._allocation)
+        return MemoryPointer(self._allocation, address - self._allocation.ptr)
 
     @property
     def flags(self):
@@ -127,6 +126,9 @@ class ndarray:
 
     def max(self, axis=None):
         return compute("max", lambda values: values.max(axis), self)
+
+    def take(self, indices, axis=None):
+        return compute("take", lambda values, at: values.take(at, axis), self, indices)
 
     def sort(self):
         _require_vector(self)

@@ -8,8 +8,8 @@ import numpy
 
 from ..executor import Argument, Kernel, KernelError
 from ..machine import machine
-from ._array import MemoryPointer, ndarray
-from .cuda import runtime
+from ._array import ndarray
+from .cuda import MemoryPointer, runtime
 from .cuda._stream import record_launch
 
 DEFAULT_SHARED_BYTES = 48 * 1024

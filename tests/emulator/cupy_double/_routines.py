@@ -90,7 +90,11 @@ def argsort(a):
     return require_array(a).argsort()
 
 
-def cumsum(a, axis=None, dtype=None):
+def cumsum(a, axis=None, dtype=None, out=None):
     if axis is not None:
         raise NotImplementedError("CuPy's cumsum is fast only with axis=None")
-    return compute("cumsum", lambda values: numpy.cumsum(values, dtype=dtype), a)
+    if out is None:
+        return compute("cumsum", lambda values: numpy.cumsum(values, dtype=dtype), a)
+    numpy.cumsum(operand(a), dtype=dtype, out=operand(out))
+    record_launch("cumsum")
+    return out

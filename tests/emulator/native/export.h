@@ -45,6 +45,6 @@ __attribute__((noipa, no_sanitize("thread"))) void call(
   extern "C" __attribute__((visibility("default"))) const emulator::Description description =  \
       emulator::describe(&__VA_ARGS__, max_threads);                                           \
   extern "C" __attribute__((visibility("default"))) void entry(const void* const* arguments) { \
-    constexpr unsigned count = emulator::count_parameters(&__VA_ARGS__);                       \
-    emulator::call(&__VA_ARGS__, arguments, emulator::IndicesUpTo<count>{});                   \
+    constexpr unsigned arity = emulator::count_parameters(&__VA_ARGS__);                       \
+    emulator::call(&__VA_ARGS__, arguments, emulator::IndicesUpTo<arity>{});                   \
   }

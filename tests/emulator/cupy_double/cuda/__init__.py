@@ -1,7 +1,18 @@
 """Stands in for `cupy.cuda`."""
 
-from . import memory, runtime
+from . import memory, nvrtc, runtime
 from ._device import Device
 from ._stream import Event, Stream, get_current_stream
+from .memory import MemoryPointer, UnownedMemory
 
-__all__ = ["Device", "Event", "Stream", "get_current_stream", "memory", "runtime"]
+__all__ = [
+    "Device",
+    "Event",
+    "MemoryPointer",
+    "Stream",
+    "UnownedMemory",
+    "get_current_stream",
+    "memory",
+    "nvrtc",
+    "runtime",
+]

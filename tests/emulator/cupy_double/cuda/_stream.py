@@ -66,6 +66,10 @@ class Event:
         self._device_id = runtime.getDevice()
         self._stream = None
 
+    @property
+    def done(self):
+        return not machine.busy
+
     def record(self, stream=None):
         stream = stream or get_current_stream()
         device = runtime.getDevice() if stream.device_id == ANY_DEVICE else stream.device_id

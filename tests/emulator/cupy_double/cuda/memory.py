@@ -1,5 +1,6 @@
 """Stands in for `cupy.cuda.memory`. Device memory is host memory that the executor knows of."""
 
+import ctypes
 import weakref
 
 import numpy
@@ -51,6 +52,23 @@ class Allocation:
         """Make any write by a kernel a fault."""
         if self.ptr:
             executor.runtime().add_allocation(self.ptr, self.bytes.size, self.device_id, False)
+
+
+class UnownedMemory:
+    """Part of a live allocation."""
+
+    def __init__(self, ptr, size, owner, device_id=-1):
+        for start, (device, length) in _live.copy().items():
+            if start <= ptr and ptr + size <= start + length and device_id in (-1, device):
+                self.ptr, self.device_id, self._owner = ptr, device, owner
+                self.bytes = numpy.frombuffer((ctypes.c_uint8 * size).from_address(ptr), "u1")
+                return
+        raise runtime.CUDARuntimeError(runtime.ILLEGAL_ADDRESS)
+
+
+class MemoryPointer:
+    def __init__(self, mem, offset):
+        self.mem, self.ptr = mem, mem.ptr + offset
 
 
 def _free(address, _buffer):

@@ -16,12 +16,14 @@ __all__ = [
 NO_DEVICE = 100
 INVALID_DEVICE = 101
 INVALID_HANDLE = 400
+ILLEGAL_ADDRESS = 700
 CAPTURE_UNSUPPORTED = 900
 
 _STATUS_NAMES = {
     NO_DEVICE: "cudaErrorNoDevice",
     INVALID_DEVICE: "cudaErrorInvalidDevice",
     INVALID_HANDLE: "cudaErrorInvalidResourceHandle",
+    ILLEGAL_ADDRESS: "cudaErrorIllegalAddress",
     CAPTURE_UNSUPPORTED: "cudaErrorStreamCaptureUnsupported",
 }
 

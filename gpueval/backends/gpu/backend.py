@@ -1,0 +1,108 @@
+"""The backend protocol, on the pieces beside this file."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gpueval.backends.gpu import transfer
+from gpueval.backends.gpu.counter import GpuCounter
+from gpueval.backends.gpu.device import device_for, out_of_memory
+from gpueval.backends.gpu.layout import describe
+from gpueval.backends.gpu.plan import plan_search
+from gpueval.backends.gpu.ranking import exact_areas, exact_curves
+from gpueval.backends.gpu.resampler import GpuResampler
+from gpueval.backends.gpu.source import address
+from gpueval.backends.protocol import Curves, Incidence, Rankings, Wanted
+from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_view import TORCH
+from gpueval.inputs.stack import Rules, Stack
+from gpueval.numerics.areas import AreaSums
+
+
+class GpuBackend:
+    """Works on the device that holds `arrays`, or on the current one. Keeps none of them."""
+
+    name = "cupy"
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self._device = device_for(arrays)
+        self._from_torch = any(a.place == "gpu" and a.data.source == TORCH for a in arrays)
+        self.device = self._device.id
+
+    def describe(self) -> dict[str, str]:
+        cupy = self._device.cupy
+        runtime = cupy.cuda.runtime
+        properties = runtime.getDeviceProperties(self.device)
+
+        def version(number: int) -> str:
+            return f"{number // 1000}.{number % 1000 // 10}"
+
+        return {
+            "device": f"{properties['name'].decode()} (GPU {self.device})",
+            "compute capability": f"{properties['major']}.{properties['minor']}",
+            "memory": f"{properties['totalGlobalMem'] / 2**30:.0f} GiB",
+            "CuPy": cupy.__version__,
+            "CUDA runtime": version(runtime.runtimeGetVersion()),
+            "CUDA driver": version(runtime.driverGetVersion()),
+            "NVRTC": "{}.{}".format(*cupy.cuda.nvrtc.getVersion()),
+        }
+
+    def highest_label(self, stack: Stack, with_pred: bool) -> int:
+        device = self._device
+        if not with_pred:  # so that the predictions are not uploaded
+            stack = Stack(stack.truth, stack.truth, None, replace(stack.rules, scores=False))
+        if stack.models * stack.samples == 0:
+            return -1
+        with device.queue(stack.arrays):
+            found = device.zeros(1, dtype=np.uint64)
+            fields = {"found": address(found), "with_pred": with_pred}
+            for part, _ in transfer.launchable_parts(device, replace(stack, weight=None)):
+                plan_search(device, "highest_label", describe(part), stack.models, **fields)()
+                del part
+            return found.get().item() - 1
+
+    def counter(self, wanted: Wanted, rules: Rules, models: int) -> GpuCounter:
+        return GpuCounter(self._device, wanted, rules, models)
+
+    def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
+        with self._device.queue(stack.arrays):
+            return exact_areas(self._device, stack, kinds, pooled)
+
+    def curves(self, stack: Stack) -> Curves:
+        with self._device.queue(stack.arrays):
+            return exact_curves(self._device, stack)
+
+    def resampler(
+        self,
+        units: int,
+        tables: Sequence[Incidence],
+        rankings: Sequence[Rankings],
+        kinds: Collection[str],
+    ) -> GpuResampler:
+        return GpuResampler(self._device, units, tables, rankings, kinds)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        with self._device.queue(from_torch=self._from_torch) as queue:
+            if queue.capturing:
+                raise _not_in_a_graph()
+            try:
+                return transfer.empty(self._device, shape, dtype)
+            except MemoryError as error:
+                what = f"scores of shape {shape}"
+                raise out_of_memory(self._device, what, "Pass thresholds= for a grid") from error
+
+    def copy(self, source: Array, target: Array) -> None:
+        if source.place == "gpu" and source.data.device != self.device:
+            source = Array(source.stored(), source.dtype)
+        with self._device.queue([source, target]) as queue:
+            if queue.capturing:
+                raise _not_in_a_graph()
+            transfer.copy(self._device, source, target)
+
+
+def _not_in_a_graph() -> RuntimeError:
+    return RuntimeError(
+        "Exact areas keep a copy of every score, which a CUDA graph's replays would overwrite. "
+        "Pass thresholds= for a grid, or update outside the graph."
+    )

@@ -1,0 +1,212 @@
+"""A GPU, its kernels, and the order of work on its streams."""
+
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.source import by_value, kernel_source
+from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH, callers_stream
+
+MOST_BLOCKS = (1 << 31) - 1
+
+
+class Device:
+    """Everything here but `queue` expects to be called inside a `Queue`."""
+
+    def __init__(self, cupy: Any, number: int) -> None:
+        self.cupy, self.id = cupy, number
+        attributes = cupy.cuda.Device(number).attributes
+        self.multiprocessors: int = attributes["MultiProcessorCount"]
+        self.shared_bytes: int = attributes["MaxSharedMemoryPerBlockOptin"]
+        self._kernels: dict[str, Any] = {}
+        self._loans: list[tuple[Any, list[Any]]] = []
+        self._lock = threading.Lock()
+
+    @property
+    def resident_blocks(self) -> int:
+        return self.multiprocessors * tuning.RESIDENT_BLOCKS
+
+    def queue(self, arrays: Iterable[Array] = (), from_torch: bool = False) -> "Queue":
+        return Queue(self, arrays, from_torch)
+
+    def kernel(self, file: str, name: str) -> Any:
+        """One instance, compiled when it is first asked for."""
+        if name not in self._kernels:
+            templates = [name] if "<" in name else None
+            module = self.cupy.RawModule(
+                code=kernel_source(file), options=("--std=c++17",), name_expressions=templates
+            )
+            kernel = module.get_function(name)
+            kernel.max_dynamic_shared_size_bytes = self.shared_bytes
+            self._kernels[name] = kernel
+        return self._kernels[name]
+
+    def prepare(
+        self, file: str, name: str, blocks: int, *structs: Any, shared_bytes: int = 0
+    ) -> "Launch":
+        if not 1 <= blocks <= MOST_BLOCKS or shared_bytes > self.shared_bytes:
+            raise RuntimeError(f"{name} cannot run {blocks} blocks of {shared_bytes} shared bytes.")
+        return Launch(self.kernel(file, name), blocks, structs, shared_bytes)
+
+    def launch_threads(self, file: str, name: str, threads: int, *structs: Any) -> None:
+        """Launch at least so many threads, if any."""
+        if threads:
+            self.prepare(file, name, -(-threads // tuning.THREADS), *structs)()
+
+    def zeros(self, *shape: int, dtype: Any = np.int64) -> Any:
+        return self.cupy.zeros(shape, dtype)
+
+    def upload(self, values: Any, dtype: Any = np.int64) -> Any:
+        return self.cupy.asarray(np.ascontiguousarray(values, dtype))
+
+    def order(self, earlier: Any, later: Any) -> None:
+        """Make one stream wait for the work now on another, without making the host wait."""
+        if earlier.ptr != later.ptr:
+            later.wait_event(earlier.record(self.cupy.cuda.Event(disable_timing=True)))
+
+    def hold(self, owners: list[Any], stream: Any) -> None:
+        """Keep memory alive until the stream's work is done: its allocator knows no such stream."""
+        event = stream.record(self.cupy.cuda.Event(disable_timing=True))
+        with self._lock:
+            self._loans = [loan for loan in (*self._loans, (event, owners)) if not loan[0].done]
+
+
+class Launch:
+    """A kernel with its arguments. Changes to the structs show in later calls."""
+
+    __slots__ = ("_arguments", "_block", "_grid", "_kernel", "_shared_bytes")
+
+    def __init__(self, kernel: Any, blocks: int, structs: tuple, shared_bytes: int) -> None:
+        self._kernel, self._shared_bytes = kernel, shared_bytes
+        self._grid, self._block = (blocks,), (tuning.THREADS,)
+        self._arguments = tuple(map(by_value, structs))
+
+    def __call__(self) -> None:
+        self._kernel(self._grid, self._block, self._arguments, shared_mem=self._shared_bytes)
+
+
+class Queue:
+    """Makes a device and the caller's stream current, with work on `arrays` in its right order."""
+
+    __slots__ = ("_outer", "_switch", "_views", "device", "from_torch", "stream")
+
+    def __init__(self, device: Device, arrays: Iterable[Array], from_torch: bool) -> None:
+        self.device = device
+        self._views = [array.data for array in arrays if array.place == "gpu"]
+        for view in self._views:
+            from_torch = from_torch or view.source == TORCH
+            if view.device != device.id:
+                raise two_devices(device.id, view.device)
+        self.from_torch = from_torch
+
+    def __enter__(self) -> "Queue":
+        device, cupy = self.device, self.device.cupy
+        self._switch = self._outer = None
+        if cupy.cuda.runtime.getDevice() != device.id:
+            self._switch = cupy.cuda.Device(device.id).__enter__()
+        try:
+            self.stream = callers_stream(cupy, device.id, self.from_torch)
+            for view in self._views:
+                if view.source == OWN:
+                    view.owner.follow(self.stream)
+                elif view.source != TORCH and self._outer is None and not self.capturing:
+                    self._outer = cupy.cuda.get_current_stream()  # where this array is ready
+                    device.order(self._outer, self.stream)
+            self.stream.__enter__()
+        except BaseException:
+            self._leave_device()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self.stream.__exit__(None, None, None)
+            if self._outer is not None:
+                self.device.order(self.stream, self._outer)  # before the pool reuses the array
+                if lent := [view.owner for view in self._views if view.source == FOREIGN]:
+                    self.device.hold(lent, self.stream)
+        finally:
+            self._leave_device()
+
+    def _leave_device(self) -> None:
+        if self._switch is not None:
+            self._switch.__exit__(None, None, None)
+
+    @property
+    def capturing(self) -> bool:
+        return is_capturing(self.stream)
+
+
+def is_capturing(stream: Any) -> bool:
+    # The default stream is never captured, and asking it during another's capture is an error.
+    return stream.ptr != 0 and stream.is_capturing()
+
+
+class Memory:
+    """Arrays of our own that outlive a call, and so may be used on one stream after another."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._arrays: list[Any] = []
+        self._homes: dict[int, Any] = {}
+        self._last: Any = None
+
+    def keep(self, array: Any) -> Any:
+        """Take an array that was allocated on the current stream."""
+        stream = self._device.cupy.cuda.get_current_stream()
+        self.follow(stream)
+        self._homes[stream.ptr] = stream
+        self._arrays.append(array)
+        return array
+
+    def follow(self, stream: Any) -> None:
+        """Put the next work on `stream` after all earlier work on these arrays."""
+        if self._last is None:
+            self._last = stream
+        elif stream.ptr != self._last.ptr and not is_capturing(stream):
+            self._device.order(self._last, stream)
+            self._last = stream
+
+    def __del__(self) -> None:
+        # CuPy's pool reuses a block at once on the stream that allocated it.
+        others = [home for home in self._homes.values() if home.ptr != self._last.ptr]
+        if others:
+            with suppress(Exception), self._device.cupy.cuda.Device(self._device.id):
+                if not any(map(is_capturing, (self._last, *others))):
+                    for home in others:
+                        self._device.order(self._last, home)
+
+
+def two_devices(one: int, other: int) -> ValueError:
+    return ValueError(
+        f"The arrays are on two GPUs, {one} and {other}. Move them to one, and give each GPU a "
+        "meter of its own."
+    )
+
+
+def device_for(arrays: Iterable[Array]) -> Device:
+    """The device that holds the arrays, or the current one if they are all on the host."""
+    cupy = sys.modules["cupy"]
+    numbers = sorted({array.data.device for array in arrays if array.place == "gpu"})
+    if len(numbers) > 1:
+        raise two_devices(*numbers[:2])
+    return known_device(cupy, numbers[0] if numbers else cupy.cuda.runtime.getDevice())
+
+
+@lru_cache(64)
+def known_device(cupy: Any, number: int) -> Device:
+    return Device(cupy, number)
+
+
+def out_of_memory(device: Device, what: str, way_out: str) -> MemoryError:
+    return MemoryError(
+        f"GPU {device.id} has too little free memory for {what}. {way_out}, free some GPU memory, "
+        "or pass backend='numpy'."
+    )

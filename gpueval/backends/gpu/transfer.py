@@ -1,0 +1,98 @@
+"""Getting arrays onto the device, and into shapes that one launch can read."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.device import Device, Memory, out_of_memory
+from gpueval.backends.gpu.layout import SAMPLE_AXES, merged_axes
+from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_view import CUPY, OWN, from_cupy
+from gpueval.inputs.stack import Stack, sample_blocks
+from gpueval.numerics.keys import storage_dtype
+
+
+def empty(device: Device, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    memory = Memory(device)
+    array = memory.keep(device.cupy.empty(shape, storage_dtype(dtype)))
+    return Array(from_cupy(array, OWN, memory).data, dtype, "gpu")
+
+
+def on_device(device: Device, array: Array) -> Array:
+    """The array itself, or an upload that keeps its order in memory and its broadcast axes."""
+    if array.place == "gpu":
+        return array
+    strides = array.data.strides
+    once = array.stored(tuple(slice(None) if stride else slice(1) for stride in strides))
+    axes = sorted(range(once.ndim), key=lambda axis: -abs(strides[axis]))
+    uploaded = device.upload(once.transpose(axes), once.dtype)
+    view = from_cupy(uploaded, CUPY).data.transpose(tuple(np.argsort(axes).tolist()))
+    kept = tuple(new if old else 0 for new, old in zip(view.strides, strides, strict=True))
+    return Array(view.restrided(array.shape, kept), array.dtype, "gpu")
+
+
+def _uploaded(device: Device, stack: Stack) -> Stack:
+    truth, pred, *weight = (on_device(device, array) for array in stack.arrays)
+    return Stack(truth, pred, weight[0] if weight else None, stack.rules)
+
+
+def launchable_parts(device: Device, stack: Stack) -> Iterator[tuple[Stack, bool]]:
+    """At least one part on the device, each fit for one launch, and whether it is the last.
+
+    The caller must drop a part before it asks for the next, or two uploads are alive at once.
+    """
+    host_bytes = sum(a.data.size * a.dtype.itemsize for a in stack.arrays if a.place != "gpu")
+    most = tuning.LAUNCH_SAMPLES
+    if host_bytes > tuning.UPLOAD_BYTES:
+        most = min(most, max(1, stack.samples * tuning.UPLOAD_BYTES // host_bytes))
+    waiting = _cut(stack, most) if stack.samples > most else [stack]
+    while waiting:
+        part = waiting.pop()
+        try:
+            part = _uploaded(device, part)
+        except MemoryError as error:
+            if part.samples <= 1:
+                raise out_of_memory(device, "one sample", "Use fewer models in a call") from error
+            waiting += _cut(part, part.samples // 2)
+            continue
+        if len(merged_axes(part)) > SAMPLE_AXES:
+            long_axes = [extent for extent in part.sample_shape if extent > 1]
+            waiting += _cut(part, math.prod(long_axes[-SAMPLE_AXES:]))
+        else:
+            yield part, not waiting
+
+
+def _cut(stack: Stack, most: int) -> list[Stack]:
+    """Parts of at most so many samples, the first one last."""
+    blocks = sample_blocks(stack.sample_shape, most)
+    return [stack.part(slice(None), block) for block in reversed(blocks)]
+
+
+def resident(device: Device, stack: Stack) -> Stack:
+    """The whole stack on the device, with no more sample axes than the kernels take."""
+    stack = _uploaded(device, stack)
+    if len(merged_axes(stack)) <= SAMPLE_AXES:
+        return stack
+    copies = [empty(device, array.shape, array.dtype) for array in stack.arrays]
+    for array, target in zip(stack.arrays, copies, strict=True):
+        device.cupy.copyto(target.data.as_bits(device.cupy), array.data.as_bits(device.cupy))
+    return Stack(copies[0], copies[1], copies[2] if stack.weight else None, stack.rules)
+
+
+def copy(device: Device, source: Array, target: Array) -> None:
+    """`Backend.copy`, inside a queue."""
+    if 0 in source.shape:
+        return
+    model_stride, step, *class_stride = target.data.strides
+    samples = source.shape[1 : len(source.shape) - len(class_stride)]
+    strides = [step * math.prod(samples[axis + 1 :]) for axis in range(len(samples))]
+    shaped = target.data.restrided(source.shape, (model_stride, *strides, *class_stride))
+    blocks: list[tuple[slice, ...]] = [()]
+    if source.place != "gpu":
+        blocks = sample_blocks(source.shape, max(1, tuning.UPLOAD_BYTES // source.dtype.itemsize))
+    cupy = device.cupy
+    for block in blocks:
+        part = on_device(device, source[block])
+        cupy.copyto(shaped[block].as_bits(cupy), part.data.as_bits(cupy))

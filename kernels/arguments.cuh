@@ -1,0 +1,196 @@
+// What the host hands to the kernels. Python builds its structs by reading this file, so keep to
+// one plain field a line: int, i64, u64, a pointer, an earlier struct, or an array of one of those.
+#pragma once
+
+typedef long long i64;
+typedef unsigned long long u64;
+
+// One of the caller's arrays. Strides are in bytes; one of 0 shares the values along its axis.
+struct View {
+  const char* data;
+  i64 model_stride;
+  i64 sample_strides[3];
+  i64 column_stride;
+  int size;           // of a value, in bytes
+  int is_signed;      // for integers
+  int mantissa_bits;  // 0 for integers
+};
+
+// The raw bits of common labels, which then need no decoding.
+struct Shortcuts {
+  u64 ignore_mask;  // a sample is ignored if (bits & ignore_mask) == ignore_bits
+  u64 ignore_bits;
+  u64 zero;  // bits - zero is the class, if it is below `direct`
+  u64 direct;
+  u64 one;  // these bits are `class_of_one`
+  int class_of_one;
+};
+
+// How scores become keys, and which keys are acceptable.
+struct Ordering {
+  i64 scale;  // negative bits become bits * scale + offset
+  i64 offset;
+  i64 flip;  // and this is then xor-ed in
+  i64 lowest;
+  i64 highest;
+  i64 lowest_number;  // beyond these two lies NaN
+  i64 highest_number;
+};
+
+// A stack with three sample axes, the last of them the fastest, and fewer than 2^31 samples.
+struct Inputs {
+  View truth;
+  View pred;
+  View weight;  // its size is 0 if there are no weights
+  Shortcuts true_labels;
+  Shortcuts predicted_labels;
+  Ordering ordering;
+  const i64* values;  // the class values ascending, then the class of each; null for 0, 1, 2, ...
+  const int* tops;    // each model's top limb above LOWEST_TOP; null unless weights are floats
+  int classes;        // how many a label can name
+  int models;
+  int extents[3];
+  int samples;
+  int columns;
+  int one_vs_rest;  // a cell is positive if the truth is first_class + its column; else if it is 1
+  int first_class;
+  int multilabel;
+};
+
+// What a counter knows besides its tables. All zeros is the empty state.
+struct Status {
+  u64 clock;      // the calls of `add` so far, times TICK
+  u64 first_bad;  // ~(the first bad call's number << 8 | its lowest cause)
+  u64 kinds;      // a bit for each kind of weights that was added
+};
+
+// A counting kernel's work on one table, which is (limbs, models, cells).
+struct Job {
+  u64* table;
+  const i64* thresholds;  // keys, `steps` to a column; for pairs of classes, the k of each top-k
+  i64 threshold_model_stride;
+  int threshold_column_stride;
+  int steps;
+  int even;  // the thresholds are i / (steps - 1)
+  int cells;
+  int limbs;
+  int first_cell;    // where the columns' cells, or the matrix, start; -1 for no matrix
+  int column_cells;  // 0 pools the columns
+  int margins;       // where tp, fn and fp start; -1 for none
+  int top_key;       // with a cell for each key: the magnitude that comes first
+  int sign_bits;     // and 1 if there are negative scores
+  int blocks;        // slabs * models * tiles
+  int slabs;         // how many blocks share a tile's samples
+  int tiles;
+  int tile_columns;
+  int team;       // the lanes that share a row
+  int window;     // a block's cells in shared memory
+  int copy_bits;  // the log of how many copies each has
+  int staged;     // a block's thresholds in shared memory
+};
+
+// Where a counting launch reports.
+struct Report {
+  Status* status;
+  u64* skipped;  // (models,)
+  int kind;
+  int ticks;  // 1 in the last launch of an `add`
+};
+
+// The search for a largest value.
+struct Search {
+  int* tops;
+  u64* found;
+  int with_pred;
+  int models;  // how many models to look at; 1 stands for all
+};
+
+struct Realignment {
+  u64* table;  // (limbs, models, cells)
+  const int* tops;
+  int* settled;  // (blocks,): the top that each block's cells are aligned to
+  int models;
+  int cells;
+};
+
+// Cells on their way through a sort.
+struct Sorting {
+  void* keys;
+  unsigned* tags;
+  const i64* order;
+  u64* table;
+  i64 lowest;  // the key that becomes 1; 0 stands for cells that are absent
+  int key_bits;
+  int cells;
+  int length;  // of each ranking
+  int pooled;
+  int across;  // whether samples lie closer together in memory than columns do
+  int limbs;
+  int mark_points;
+  int capacity;  // the thresholds of each ranking, when only positives are sorted
+};
+
+// Running sums of the positives and negatives at each step of some rankings, by ascending score.
+struct Steps {
+  const u64* sums;
+  const i64* starts;  // (rankings + 1,); null if each has `length` steps, `spacing` apart
+  const void* keys;   // if not null, neighbours whose keys are equal make one step
+  const int* tops;    // each model's top limb above LOWEST_TOP; null for integer counts
+  i64 limb_stride;
+  i64 resample_stride;
+  i64 positives;  // where each plane starts; -1 for one that is absent
+  i64 level;
+  i64 below;
+  i64 spacing;
+  int length;
+  int paired;  // one plane holds positives << 32 | level negatives
+  int key_size;
+  int key_shift;  // how many low bits of a key do not count
+  int limbs;
+  int rankings;
+  int rankings_per_top;
+  int resamples;
+};
+
+struct Areas {
+  u64* sums;    // (resamples, rankings, 4): ROC and then PR, whole parts and then fractions
+  u64* totals;  // (limbs, resamples, rankings, 2): positives and negatives
+  int warps;    // for each ranking
+  int roc;
+  int pr;
+};
+
+struct Points {
+  u64* table;  // (1 + 2 * limbs, count): keys, tp and fp
+  i64 marks;   // the plane of the steps that end a point
+  i64 count;
+};
+
+// Multiplicities lie as (resamples / 4, units, 4), so that one load serves four resamples.
+struct Drawing {
+  unsigned* multiplicities;
+  const i64* ends;    // (resamples, blocks): the running sum of the draws that land in each block
+  const i64* pieces;  // (piece_count, 4): block, block size, offset in the block, first unit
+  u64 key[2];
+  u64 first;
+  int units;
+  int blocks;
+  int piece_count;
+  int piece_units;
+};
+
+// An incidence cut into short segments, none of which spans two cells.
+struct Tally {
+  const unsigned* multiplicities;
+  const i64* starts;  // (segments + 1,)
+  const int* cells;   // (segments,): the cell, or ~cell if it has other segments too
+  const int* units;
+  const i64* amounts;  // (limbs, entries), or null for ones
+  u64* table;          // (limbs, resamples, cell_count)
+  i64 entries;
+  int segments;
+  int cell_count;
+  int unit_count;
+  int resamples;
+  int limbs;
+};

@@ -1,0 +1,152 @@
+// Where samples lie, and runs of neighbouring values that one thread loads at once.
+#pragma once
+
+#include "values.cuh"
+
+// The address of one sample of one model in each array.
+struct Sample {
+  const char *truth, *pred, *weight;
+
+  // `line` counts along the first two sample axes, and `place` along the third.
+  __device__ __forceinline__ Sample(const Inputs& in, int model, unsigned line, unsigned place) {
+    unsigned outer = in.extents[0] == 1 ? 0 : line / unsigned(in.extents[1]);
+    unsigned middle = line - outer * in.extents[1];
+    auto address = [&](const View& view) {
+      const i64* strides = view.sample_strides;
+      const char* at = view.data + model * view.model_stride + place * strides[2];
+      return line == 0 ? at : at + outer * strides[0] + middle * strides[1];
+    };
+    truth = address(in.truth), pred = address(in.pred), weight = address(in.weight);
+  }
+
+  static __device__ __forceinline__ Sample numbered(const Inputs& in, int model, unsigned number) {
+    unsigned line = in.samples == in.extents[2] ? 0 : number / unsigned(in.extents[2]);
+    return Sample(in, model, line, number - line * in.extents[2]);
+  }
+
+  __device__ __forceinline__ Sample plus(const Inputs& in, int places) const {
+    Sample later = *this;
+    later.truth += places * in.truth.sample_strides[2];
+    later.pred += places * in.pred.sample_strides[2];
+    later.weight += places * in.weight.sample_strides[2];
+    return later;
+  }
+};
+
+// How many values make a run: 16 bytes, and at least four.
+template <class Bits>
+constexpr int RUN_LENGTH = sizeof(Bits) < 4 ? 16 / sizeof(Bits) : 4;
+
+// A line of values cut into runs. A long line starts with a short run that aligns the others.
+template <class Bits, int V>
+struct Line {
+  int length, skew;
+
+  __device__ __forceinline__ Line(const char* start, int length) : length(length) {
+    constexpr unsigned bytes = V * sizeof(Bits) < 16 ? V * sizeof(Bits) : 16;
+    skew = peels(length) ? unsigned(reinterpret_cast<u64>(start)) % bytes / sizeof(Bits) : 0;
+  }
+
+  static __device__ __forceinline__ bool peels(int length) { return length >= 8 * V; }
+
+  static __device__ __forceinline__ int most_runs(int length) {
+    return (length + (peels(length) ? 2 : 1) * (V - 1)) / V;
+  }
+
+  __device__ __forceinline__ int runs() const { return (length + skew + V - 1) / V; }
+  __device__ __forceinline__ int first(int run) const { return max(run * V - skew, 0); }
+
+  __device__ __forceinline__ int count(int run) const {
+    return min(run * V - skew + V, length) - first(run);
+  }
+};
+
+// V values in registers. A run of fewer repeats its last value.
+template <class Bits, int V>
+struct Run {
+  static constexpr int BYTES = V * sizeof(Bits), PIECE = BYTES < 16 ? BYTES : 16;
+  unsigned words[BYTES / 4];
+
+  static __device__ __forceinline__ bool is_vector(const char* at, i64 stride, int count) {
+    return count == V && stride == sizeof(Bits) && reinterpret_cast<u64>(at) % PIECE == 0;
+  }
+
+  __device__ __forceinline__ void load_vector(const char* at) {
+    if constexpr (PIECE == 16) {
+#pragma unroll
+      for (int i = 0; i < BYTES / 4; i += 4) {
+        uint4 piece = __ldg(reinterpret_cast<const uint4*>(at + 4 * i));
+        words[i] = piece.x, words[i + 1] = piece.y, words[i + 2] = piece.z, words[i + 3] = piece.w;
+      }
+    } else if constexpr (PIECE == 8) {
+      uint2 piece = __ldg(reinterpret_cast<const uint2*>(at));
+      words[0] = piece.x, words[1] = piece.y;
+    } else {
+      words[0] = __ldg(reinterpret_cast<const unsigned*>(at));
+    }
+  }
+
+  __device__ __forceinline__ void load(const char* at, i64 stride, int count) {
+    if (is_vector(at, stride, count)) return load_vector(at);
+#pragma unroll
+    for (int e = 0; e < V; ++e) {
+      Bits bits = __ldg(reinterpret_cast<const Bits*>(at));
+      if (e + 1 < count) at += stride;
+      int word = e * sizeof(Bits) / 4, shift = e * sizeof(Bits) % 4 * 8;
+      words[word] = shift == 0 ? unsigned(bits) : words[word] | unsigned(bits) << shift;
+      if constexpr (sizeof(Bits) == 8) words[word + 1] = unsigned(bits >> 32);
+    }
+  }
+
+  __device__ __forceinline__ Bits operator[](int e) const {
+    if constexpr (sizeof(Bits) == 8) return u64(words[2 * e + 1]) << 32 | words[2 * e];
+    else return Bits(words[e * sizeof(Bits) / 4] >> (e * sizeof(Bits) % 4 * 8));
+  }
+};
+
+// Moves values down by one and appends another: how a rolled loop fills an array of registers.
+template <int V>
+__device__ __forceinline__ void push(int (&values)[V], int last) {
+#pragma unroll
+  for (int e = 0; e + 1 < V; ++e) values[e] = values[e + 1];
+  values[V - 1] = last;
+}
+
+template <class Bits, int V>
+__device__ __forceinline__ void quick_classes(
+    int (&classes)[V], const Run<Bits, V>& run, const Shortcuts& known) {
+#pragma unroll
+  for (int e = 0; e < V; ++e) {
+    if constexpr (sizeof(Bits) == 8) classes[e] = quick_class(run[e], known);
+    else classes[e] = quick_class(unsigned(run[e]), known);
+  }
+}
+
+// Decodes the labels that the shortcuts did not settle.
+template <int V>
+__device__ __forceinline__ void settle_classes(
+    int (&classes)[V], const char* at, i64 stride, int count, const View& view,
+    const Shortcuts& known, const Inputs& in) {
+  int lowest = classes[0];
+#pragma unroll
+  for (int e = 1; e < V; ++e) lowest = min(lowest, classes[e]);
+  if (lowest != UNSURE) return;
+#pragma unroll 1
+  for (int e = 0; e < V; ++e)
+    push(classes, read_class(at + min(e, count - 1) * stride, view, known, in));
+}
+
+template <int V>
+__device__ __forceinline__ void read_true_classes(
+    int (&classes)[V], const char* at, i64 stride, int count, const Inputs& in) {
+  auto read = [&](auto bits) {
+    Run<decltype(bits), V> run;
+    run.load(at, stride, count);
+    quick_classes(classes, run, in.true_labels);
+  };
+  if (in.truth.size == 8) read(u64());
+  else if (in.truth.size == 1) read(static_cast<unsigned char>(0));
+  else if (in.truth.size == 4) read(unsigned());
+  else read(static_cast<unsigned short>(0));
+  settle_classes(classes, at, stride, count, in.truth, in.true_labels, in);
+}

@@ -1,0 +1,82 @@
+// The bootstrap: how often each resample draws each unit, and what those draws add to each cell.
+#include "arguments.cuh"
+
+extern __shared__ __align__(16) unsigned shared_words[];
+
+constexpr int DRAWS_PER_COUNTER = 16;
+constexpr int BUNDLE = 4;  // resamples whose multiplicities lie side by side
+
+// Philox4x64-10 (Salmon et al., 2011). NumPy steps its counter first, so its block n has n + 1.
+__device__ __forceinline__ void philox(u64 counter, const u64 (&key)[2], u64 (&words)[4]) {
+  constexpr u64 FOR_A = 0xD2E7470EE14C6C93, FOR_C = 0xCA5A826395121157;
+  u64 a = counter, b = 0, c = 0, d = 0, key_a = key[0], key_c = key[1];
+#pragma unroll 2  // unrolled in full, the twenty round keys would spill
+  for (int round = 0; round < 10; ++round) {
+    u64 next_a = __umul64hi(FOR_C, c) ^ b ^ key_a, next_c = __umul64hi(FOR_A, a) ^ d ^ key_c;
+    b = FOR_C * c, d = FOR_A * a;
+    a = next_a, c = next_c;
+    key_a += 0x9E3779B97F4A7C15, key_c += 0xBB67AE8584CAA73B;
+  }
+  words[0] = a, words[1] = b, words[2] = c, words[3] = d;
+}
+
+// A CUDA block counts one resample's draws on one piece of a block of units, in shared memory. It
+// makes all the draws of that block of units, which costs less than atomics in global memory.
+extern "C" __global__ void __launch_bounds__(512, 2) draw_units(const __grid_constant__ Drawing job) {
+  // A bundle's resamples run together, so that their interleaved stores meet in the L2 cache.
+  unsigned member = blockIdx.x % BUNDLE, others = blockIdx.x / BUNDLE;
+  unsigned bundle = others / job.piece_count, resample = bundle * BUNDLE + member;
+  const i64* piece = job.pieces + 4 * (others % job.piece_count);
+  unsigned block = piece[0], block_size = piece[1], offset = piece[2];
+  unsigned units = min(block_size - offset, unsigned(job.piece_units));
+  for (unsigned i = threadIdx.x; i < units; i += blockDim.x) shared_words[i] = 0;
+  __syncthreads();
+
+  const i64* ends = job.ends + i64(resample) * job.blocks;
+  unsigned begin = block == 0 ? 0 : ends[block - 1], end = ends[block];
+  u64 counters = (u64(job.units) + DRAWS_PER_COUNTER - 1) / DRAWS_PER_COUNTER;
+  for (unsigned n = begin / DRAWS_PER_COUNTER + threadIdx.x; n * DRAWS_PER_COUNTER < end;
+       n += blockDim.x) {
+    u64 words[4];
+    philox((job.first + resample) * counters + n + 1, job.key, words);
+#pragma unroll
+    for (unsigned j = 0; j < DRAWS_PER_COUNTER; ++j) {
+      unsigned unit = (unsigned(words[j / 4] >> (j % 4 * 16)) & (block_size - 1)) - offset;
+      if (end - begin > n * DRAWS_PER_COUNTER + j - begin && unit < units)
+        atomicAdd(shared_words + unit, 1u);
+    }
+  }
+  __syncthreads();
+
+  unsigned* out = job.multiplicities + (i64(bundle) * job.units + piece[3]) * BUNDLE + member;
+  for (unsigned i = threadIdx.x; i < units; i += blockDim.x) out[i * BUNDLE] = shared_words[i];
+}
+
+// A thread adds up one segment for one bundle of resamples. Cells with several segments must be 0.
+template <bool Amounts>
+__global__ void __launch_bounds__(512) tally_cells(const __grid_constant__ Tally job) {
+  unsigned blocks = (job.segments + blockDim.x - 1) / blockDim.x, bundle = blockIdx.x / blocks;
+  unsigned segment = blockIdx.x % blocks * blockDim.x + threadIdx.x;
+  if (segment >= job.segments) return;
+  const uint4* drawn =
+      reinterpret_cast<const uint4*>(job.multiplicities) + i64(bundle) * job.unit_count;
+  i64 begin = __ldg(job.starts + segment), end = __ldg(job.starts + segment + 1);
+  int cell = __ldg(job.cells + segment);
+  for (int limb = 0; limb < (Amounts ? job.limbs : 1); ++limb) {
+    u64 sums[BUNDLE] = {};
+    for (i64 entry = begin; entry < end; ++entry) {
+      uint4 times = __ldg(drawn + __ldg(job.units + entry));
+      u64 amount = Amounts ? __ldg(job.amounts + limb * job.entries + entry) : 1;
+      sums[0] += times.x * amount, sums[1] += times.y * amount;
+      sums[2] += times.z * amount, sums[3] += times.w * amount;
+    }
+#pragma unroll
+    for (int member = 0; member < BUNDLE; ++member) {
+      int resample = bundle * BUNDLE + member;
+      if (resample >= job.resamples) break;
+      u64* row = job.table + (i64(limb) * job.resamples + resample) * job.cell_count;
+      if (cell >= 0) row[cell] = sums[member];
+      else if (sums[member] != 0) atomicAdd(row + ~cell, sums[member]);
+    }
+  }
+}

@@ -1,0 +1,102 @@
+// What comes before and after a sort of scores whose values have been checked. A thread takes one
+// cell, and cells are numbered in the order of memory: the sort puts each ranking's together.
+#include "loading.cuh"
+
+struct Cell {
+  const char* score;
+  unsigned ranking;
+  bool positive;
+  bool present;  // neither ignored nor of weight 0
+  Weight weight;
+
+  __device__ __forceinline__ Cell(const Inputs& in, const Sorting& job, unsigned number) {
+    unsigned samples = in.samples, columns = in.columns;
+    unsigned model = number / (samples * columns), rest = number - model * samples * columns;
+    unsigned inner = job.across ? samples : columns, slow = rest / inner, fast = rest - slow * inner;
+    unsigned column = job.across ? slow : fast;
+    Sample sample = Sample::numbered(in, model, job.across ? fast : slow);
+    int truth = read_true_class(sample.truth + column * in.truth.column_stride, in);
+    if (in.weight.size != 0) weight = Weight(sample.weight, in.weight, lowest_position(in.tops, model));
+    score = sample.pred + column * in.pred.column_stride;
+    ranking = job.pooled ? model : model * columns + column;
+    present = truth > IGNORED && weight.present;
+    positive = present && truth == (in.one_vs_rest ? in.first_class + int(column) : 1);
+  }
+
+  __device__ __forceinline__ u64 key(const Inputs& in, const Sorting& job) const {
+    return present ? u64(read_key(score, in)) - u64(job.lowest) + 1 : 0;
+  }
+};
+
+__device__ __forceinline__ unsigned thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+// Without weights, ranking | key | positive in one word is all that needs sorting.
+template <class Word>
+__global__ void __launch_bounds__(512) pack_cells(
+    const __grid_constant__ Inputs in, const __grid_constant__ Sorting job) {
+  unsigned i = thread_number();
+  if (i >= job.cells) return;
+  Cell cell(in, job, i);
+  u64 packed = (u64(cell.ranking) << job.key_bits | cell.key(in, job)) << 1 | cell.positive;
+  static_cast<Word*>(job.keys)[i] = Word(packed);
+}
+
+// Writes 1 << 32 for each sorted word that is a positive, and 1 for each negative.
+template <class Word>
+__global__ void __launch_bounds__(512) tabulate_packed(const __grid_constant__ Sorting job) {
+  unsigned i = thread_number();
+  if (i >= job.cells) return;
+  u64 packed = static_cast<const Word*>(job.keys)[i];
+  bool present = (packed >> 1 & ((1ull << job.key_bits) - 1)) > 0;
+  job.table[i] = u64(present) << (packed & 1 ? 32 : 0);
+}
+
+// For an argsort by key and then by tag, which leaves a ranking's absent cells first.
+template <class Word>
+__global__ void __launch_bounds__(512) list_cells(
+    const __grid_constant__ Inputs in, const __grid_constant__ Sorting job) {
+  unsigned i = thread_number();
+  if (i >= job.cells) return;
+  Cell cell(in, job, i);
+  static_cast<Word*>(job.keys)[i] = Word(cell.key(in, job));
+  if (job.tags) job.tags[i] = 2 * cell.ranking + cell.present;
+}
+
+// Fills a zeroed (limbs, 2, cells) table with the digits of the sorted negatives and positives.
+// For curves, one more plane marks the last cell of each distinct score.
+template <class Word>
+__global__ void __launch_bounds__(512) tabulate_listed(
+    const __grid_constant__ Inputs in, const __grid_constant__ Sorting job) {
+  unsigned i = thread_number();
+  if (i >= job.cells) return;
+  Cell cell(in, job, job.order[i]);
+  if (!cell.present) return;
+  cell.weight.each_digit(job.limbs, [&](int limb, unsigned digit) {
+    job.table[i64(2 * limb + cell.positive) * job.cells + i] = digit;
+  });
+  if (!job.mark_points) return;
+  const Word* keys = static_cast<const Word*>(job.keys);
+  job.table[i64(2 * job.limbs) * job.cells + i] = (i + 1) % job.length == 0 || keys[i + 1] > keys[i];
+}
+
+// Appends key - 1 and key for each positive to its ranking's thresholds, so that a bin between
+// them holds exactly that score. The ranking goes in the high half, for one flat sort.
+extern "C" __global__ void __launch_bounds__(512) gather_positives(
+    const __grid_constant__ Inputs in, const __grid_constant__ Sorting job) {
+  unsigned i = thread_number();
+  if (i >= job.cells) return;
+  if (in.one_vs_rest) {  // a thread a sample, which goes straight to the one positive cell
+    unsigned model = i / in.samples, number = i % in.samples;
+    int column = read_true_class(Sample::numbered(in, model, number).truth, in) - in.first_class;
+    if (column < 0 || column >= in.columns) return;
+    i = model * in.samples * in.columns +
+        (job.across ? column * in.samples + number : number * in.columns + column);
+  }
+  Cell cell(in, job, i);
+  if (!cell.positive) return;
+  unsigned place = atomicAdd(job.tags + cell.ranking, 2u);
+  if (place >= job.capacity) return;  // only if the caller changes the truth under us
+  i64* thresholds = static_cast<i64*>(job.keys) + i64(cell.ranking) * job.capacity + place;
+  i64 packed = (i64(cell.ranking) << 32) + read_key(cell.score, in);
+  thresholds[0] = packed - 1, thresholds[1] = packed;
+}

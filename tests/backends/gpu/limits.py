@@ -1,0 +1,32 @@
+"""Tuning so small that tests of a few hundred values take every path."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+from gpueval.backends.gpu import tuning
+
+FORCED_SMALL = {
+    "THREADS": 64,
+    "SHARED_BYTES": 512,
+    "COPIED_WORDS": 64,
+    "MATRIX_WORDS": 16,
+    "BLOCK_VALUES": 64,
+    "LAUNCH_SAMPLES": 400,
+    "UPLOAD_BYTES": 4096,
+    "PLANS": 2,
+    "GROUP_CELLS": 1500,
+    "LARGE_SORT": 64,
+    "OWN_KEY_SAMPLES": 300,
+    "RARE_SHARE": 3,
+    "WARP_STEPS": 40,
+    "PIECE_UNITS": 32,
+    "SEGMENT_ENTRIES": 3,
+    "BATCH_BYTES": 1 << 14,
+}
+
+
+@contextmanager
+def tuned(**overrides):
+    """Within the block, these attributes of `tuning` have these values."""
+    with mock.patch.multiple(tuning, **{"THREADS": tuning.THREADS} | overrides):
+        yield

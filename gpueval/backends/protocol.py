@@ -79,6 +79,15 @@ class Curves(NamedTuple):
     thresholds: np.ndarray  # float64
     tp: np.ndarray  # as `from_limbs` gives them
     fp: np.ndarray
+    # Under float weights these come from limbs too, since P - tp would round. Otherwise empty.
+    fn: np.ndarray
+    tn: np.ndarray
+
+    @staticmethod
+    def concatenate(parts: Sequence["Curves"]) -> "Curves":
+        if len(parts) == 1:
+            return parts[0]
+        return Curves(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,9 @@ class Rules:
     classes: int  # 2 for binary; the number of labels for multi-label
     values: tuple[int, ...] | None = None  # distinct, in any order; never for multi-label
     ignore: int | None = None
-    scores: bool = True  # False: y_pred holds labels. Never so for multi-label, whose 0/1 are scores
+    scores: bool = (
+        True  # False: y_pred holds labels. Never so for multi-label, whose 0/1 are scores
+    )
     probabilities: bool = False  # a score must also lie in [0, 1]
 
     @property
@@ -80,6 +83,10 @@ class Stack:
     def arrays(self) -> list[Array]:
         return [self.truth, self.pred] + ([] if self.weight is None else [self.weight])
 
+    def ruled(self, **changes: Any) -> "Stack":
+        """The same arrays under other rules."""
+        return Stack(self.truth, self.pred, self.weight, _changed(self.rules, **changes))
+
     def part(self, models: slice, samples: tuple[slice, ...] = ()) -> "Stack":
         def cut(array: Array) -> Array:
             return array[(models if array.shape[0] > 1 else slice(None), *samples)]
@@ -94,6 +101,9 @@ class Stack:
         else:
             for model in range(self.models):
                 yield model, self.part(slice(model, model + 1))
+
+
+_changed = lru_cache(maxsize=256)(replace)
 
 
 def sample_blocks(shape: tuple[int, ...], most: int) -> list[tuple[slice, ...]]:

@@ -85,7 +85,9 @@ def find_fault(stack: Stack) -> Fault | None:
                 where = np.unravel_index(bad.argmax(), bad.shape)
                 axes = len(stack.sample_shape)
                 starts = [part.start for part in block] + [0] * axes
-                sample = tuple(int(i + start) for i, start in zip(where[:axes], starts, strict=False))
+                sample = tuple(
+                    int(i + start) for i, start in zip(where[:axes], starts, strict=False)
+                )
                 column = int(where[axes]) if len(where) > axes else None
                 return Fault(cause, model, sample, column, values[where].item())
     return None

@@ -50,8 +50,7 @@ class AreaSums:
         sums, full = self.pr, np.frexp(self.positives)[0]
         if kind == ROC:
             sums, full = self.roc, full * np.frexp(self.negatives)[0]
-        total = (sums[..., 0] + sums[..., 1] * 2.0**-FRACTION_BITS) * 2.0**-WHOLE_BITS
-        return np.minimum(total / np.where(full > 0, full, np.nan), 1.0)
+        return np.minimum(_joined(sums) / np.where(full > 0, full, np.nan), 1.0)
 
 
 class Steps(NamedTuple):
@@ -96,7 +95,7 @@ def sum_steps(
     return AreaSums(positives, negatives, sums[ROC], sums[PR])
 
 
-def whole_pairs_fit(total: int) -> bool:
+def whole_pairs_fit(total: np.ndarray) -> np.ndarray:
     """Whether the ROC terms of integer counts that add up to `total` are all whole numbers."""
     return total < 1 << (WHOLE_BITS // 2 - 1)
 
@@ -134,3 +133,14 @@ def _add_parts(
     terms -= whole
     terms *= 1 << FRACTION_BITS
     sums[..., 1] = add_up(np.floor(terms, out=terms))
+
+
+def _joined(sums: np.ndarray) -> np.ndarray:
+    return (sums[..., 0] + sums[..., 1] * 2.0**-FRACTION_BITS) * 2.0**-WHOLE_BITS
+
+
+def sum_shares(shares: np.ndarray) -> np.ndarray:
+    """The fixed-point sum, along the last axis, of non-negative terms that add up to 1 at most."""
+    sums = np.zeros((*shares.shape[:-1], 2), np.int64)
+    _add_parts(shares * 2.0**WHOLE_BITS, lambda terms: terms.sum(axis=-1), sums)
+    return _joined(sums)

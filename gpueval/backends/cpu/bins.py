@@ -59,9 +59,8 @@ class Grid:
         self._keys = threshold_keys(thresholds, dtype)
         self._lookup: tuple[int, int, int, np.ndarray, list[tuple[int, np.ndarray]]] | None = None
 
-    def bins(self, stored: np.ndarray) -> np.ndarray:
-        """A new integer array of the scores' shape."""
-        keys = order_keys(stored, self._dtype)
+    def bins(self, keys: np.ndarray) -> np.ndarray:
+        """From the scores' keys, a new integer array of their shape."""
         if keys.size < _FEW_SCORES:
             return np.searchsorted(self._keys, keys)
         if keys.dtype.kind == "u" or (keys.itemsize < 8 and self._dtype.kind == "i"):

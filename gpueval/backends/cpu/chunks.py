@@ -8,7 +8,7 @@ import numpy as np
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored, look_up
-from gpueval.numerics.keys import is_float, order_keys, valid_keys
+from gpueval.numerics.keys import as_numbers, is_float, order_keys, valid_keys
 from gpueval.numerics.limbs import lowest_position
 
 # Values in a chunk: enough to dwarf Python's cost per call, few enough to stay in cache.
@@ -60,6 +60,15 @@ def read_truth(stack: Stack, block: tuple[slice, ...]) -> Truth:
     if stack.weight is not None:
         weights = _checked_weights(stack.weight.numbers(index), None if multilabel else skipped)
     return Truth(class_codes(labels, rules, skipped), skipped, weights)
+
+
+def check_block(stack: Stack, block: tuple[slice, ...]) -> None:
+    rules, dtype, skipped = stack.rules, stack.pred.dtype, read_truth(stack, block).skipped
+    stored = read_rows(stack.pred, slice(None), block, rules.has_columns * rules.classes)
+    if rules.scores:
+        checked_scores(stored, dtype, rules, skipped)
+    else:
+        class_codes(as_numbers(stored, dtype), rules, skipped)
 
 
 def class_codes(labels: np.ndarray, rules: Rules, skipped: np.ndarray | None) -> np.ndarray:

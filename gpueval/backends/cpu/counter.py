@@ -10,7 +10,7 @@ from gpueval.backends.cpu.threads import run_all, thread_count
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.keys import as_numbers
+from gpueval.numerics.keys import as_numbers, order_keys
 from gpueval.numerics.limbs import FLOAT_LIMBS, INTEGER_LIMBS, to_digits
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
@@ -58,7 +58,10 @@ class CpuCounter:
         threads = thread_count()
         bytes_each = 96 if stack.weight else 40 if self.wanted.grid is not None else 20
         if stack.rules.task == MULTICLASS and columns > 1 and self.wanted.grid is None:
-            values, bytes_each = 4 * values, 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
+            values, bytes_each = (
+                4 * values,
+                2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns,
+            )
         values = min(values, _WORKING_BYTES // (threads * bytes_each))
         rows = max(1, values // columns)
         blocks = sample_blocks(stack.sample_shape, rows)
@@ -161,7 +164,8 @@ class _Chunk:
         models, rows, columns = stored.shape
         assert self.counter.wanted.grid is not None
         bins = len(self.counter.wanted.grid) + 1
-        cells = self.counter.grid(self.stack.pred.dtype).bins(stored)
+        dtype = self.stack.pred.dtype
+        cells = self.counter.grid(dtype).bins(order_keys(stored, dtype))
         narrow = chunks.narrow_dtype(2 * bins * columns)
         starts = np.arange(0, 2 * bins * columns, 2 * bins, dtype=narrow)
         if self.stack.rules.task == MULTICLASS:

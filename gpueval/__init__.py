@@ -1,0 +1,41 @@
+"""Evaluate classifiers in bulk, on a GPU or on NumPy, with the same bits on both."""
+
+import importlib
+from types import ModuleType
+
+from gpueval.backends.choice import use_backend
+from gpueval.formulas.operating_points import OperatingPoint
+from gpueval.results.comparison import Comparison
+from gpueval.results.confusion import Confusion
+from gpueval.results.interval import Interval
+from gpueval.results.report import Report
+from gpueval.results.sweep import Sweep
+from gpueval.streaming.meter import Meter
+from gpueval.verbs.bootstrapping import bootstrap
+from gpueval.verbs.comparing import compare, delong
+from gpueval.verbs.evaluating import confusion, evaluate, sweep
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Comparison",
+    "Confusion",
+    "Interval",
+    "Meter",
+    "OperatingPoint",
+    "Report",
+    "Sweep",
+    "bootstrap",
+    "compare",
+    "confusion",
+    "delong",
+    "evaluate",
+    "sweep",
+    "use_backend",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("metrics", "plot"):  # loaded on first use, since plot needs Matplotlib
+        return importlib.import_module(f"gpueval.{name}")
+    raise AttributeError(f"module 'gpueval' has no attribute {name!r}")

@@ -1,0 +1,69 @@
+"""Which backend runs: the argument, then `use_backend`, then the environment, then the data."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import cast
+
+from gpueval.backends.cpu import CpuBackend
+from gpueval.backends.protocol import Backend
+from gpueval.inputs.array import Array
+
+NAMES = ("auto", "cupy", "numpy")
+
+# Host data goes to a GPU when a call makes this many visits to values that it copies once: sorting
+# and resampling visit each many times. A plain count reads its input faster than the bus can carry
+# it, so it never does. An estimate from bus and CPU speeds, not a measurement on a GPU.
+GPU_WORK = 1 << 28
+
+CPU = CpuBackend()
+_chosen: ContextVar[str | None] = ContextVar("gpueval_backend", default=None)
+
+
+@contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Within the block, and in this thread, calls with no `backend=` use this one."""
+    token = _chosen.set(_checked(name, "use_backend's name"))
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def requested_backend(name: str | None) -> str:
+    if name is not None:
+        return _checked(name, "backend")
+    return _chosen.get() or _checked(os.environ.get("GPUEVAL_BACKEND") or "auto", "GPUEVAL_BACKEND")
+
+
+def _checked(name: str, source: str) -> str:
+    if name not in NAMES:
+        raise ValueError(f"{source} is {name!r}. Use 'auto', 'cupy' or 'numpy'.")
+    return name
+
+
+def choose_backend(name: str | None, arrays: Sequence[Array], work: int = 0) -> Backend:
+    name = requested_backend(name)
+    places = {array.place for array in arrays}
+    if "dask" in places:
+        from gpueval.backends.chunked import DaskBackend
+
+        return cast(Backend, DaskBackend(partial(choose_backend, name)))
+    if name == "numpy" or (name == "auto" and "gpu" not in places and work < GPU_WORK):
+        return CPU
+    from gpueval.inputs.gpu_view import cupy_problem
+
+    problem = cupy_problem()
+    if problem is None:
+        from gpueval.backends.gpu import GpuBackend
+
+        return GpuBackend(list(arrays))
+    if name == "auto":
+        return CPU
+    raise RuntimeError(
+        f"The 'cupy' backend cannot run here: {problem}. It needs an NVIDIA GPU, and CuPy: "
+        "pip install 'cupy-cuda13x[ctk]' (or 'cupy-cuda12x[ctk]' for CUDA 12). "
+        "backend='numpy' gives the same results on the CPU."
+    )

@@ -1,0 +1,130 @@
+"""Dask arrays: each chunk is counted where it lies, and the counts are added in a tree."""
+
+from dataclasses import replace
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from gpueval.backends.protocol import Wanted
+from gpueval.inputs.array import Array
+from gpueval.inputs.containers import to_column
+from gpueval.inputs.stack import Rules, Stack
+from gpueval.inputs.values import BadValues, Fault, find_fault
+from gpueval.numerics.counts import Counts
+
+_FAN_IN = 8
+
+
+class DaskBackend:
+    """Counts, and nothing more: the calls refuse whatever else is asked of Dask arrays."""
+
+    name = "dask"
+
+    def __init__(self, choose: Any) -> None:
+        self._choose = choose  # from a chunk's arrays to its backend
+
+    def counter(self, wanted: Wanted, rules: Rules, models: int) -> "_DaskCounter":
+        return _DaskCounter(wanted, self._choose)
+
+
+class _DaskCounter:
+    def __init__(self, wanted: Wanted, choose: Any) -> None:
+        self._wanted, self._choose = wanted, choose
+
+    def add(self, stack: Stack) -> None:
+        axes = len(stack.sample_shape)
+        lead = (
+            stack.pred
+            if stack.pred.place == "dask"
+            else next(a for a in stack.arrays if a.place == "dask")
+        )
+        sample_chunks = lead.data.chunks[1 : 1 + axes]
+        model_chunks = lead.data.chunks[0] if lead.shape[0] == stack.models else (stack.models,)
+        blocks = [_blocks(array, model_chunks, sample_chunks) for array in stack.arrays]
+        starts = [np.cumsum((0, *sizes)).tolist() for sizes in (model_chunks, *sample_chunks)]
+        dtypes = [array.dtype for array in stack.arrays]
+        totals = []
+        for group in range(len(model_chunks)):
+            wanted, threshold = self._wanted, self._wanted.threshold
+            if threshold is not None and len(threshold) > 1:
+                wanted = replace(
+                    wanted, threshold=threshold[starts[0][group] : starts[0][group + 1]]
+                )
+            job = dask.delayed(_Job(wanted, stack.rules, dtypes, self._choose), traverse=False)
+            level = [
+                dask.delayed(_count)(
+                    job,
+                    [first[i] for first, i in zip(starts, (group, *index), strict=True)],
+                    *(own[(group if len(own) > 1 else 0, *index)] for own in blocks),
+                )
+                for index in np.ndindex(tuple(map(len, sample_chunks)))
+            ]
+            while len(level) > 1:
+                level = [
+                    dask.delayed(_merge)(*level[i : i + _FAN_IN])
+                    for i in range(0, len(level), _FAN_IN)
+                ]
+            totals.append(level[0])
+        results = dask.compute(*totals)
+        for result in results:
+            if isinstance(result, Fault):
+                raise BadValues(result)
+        self._counts = Counts.concatenate(results)
+
+    def finish(self) -> tuple[Counts, None]:
+        return self._counts, None
+
+
+def _blocks(array: Array, model_chunks: tuple[int, ...], sample_chunks: tuple) -> np.ndarray:
+    """Delayed blocks by model group and sample chunk. A row's classes stay together."""
+    columns = array.shape[1 + len(sample_chunks) :]
+    chunks = (
+        (1,) if array.shape[0] == 1 else model_chunks,
+        *sample_chunks,
+        *((n,) for n in columns),
+    )
+    if array.place == "dask":
+        chunked = array.data.rechunk(chunks)
+    else:
+        chunked = da.from_array(array.stored(), chunks=chunks, name=False)
+    blocks = chunked.to_delayed()
+    return blocks[..., 0] if columns else blocks
+
+
+class _Job:
+    def __init__(self, wanted: Wanted, rules: Rules, dtypes: list[np.dtype], choose: Any) -> None:
+        self.wanted, self.rules, self.dtypes, self.choose = wanted, rules, dtypes, choose
+
+
+def _count(job: _Job, starts: list[int], *blocks: Any) -> Counts | Fault:
+    columns = [to_column(block, "A Dask chunk") for block in blocks]
+    if any(column.missing is not None for column in columns):
+        raise ValueError("A Dask chunk has masked values. Give those rows the truth ignore_index.")
+    truth, pred, *weight = arrays = [
+        Array(
+            column.array.data,
+            dtype if dtype.kind == "V" else column.array.dtype,
+            column.array.place,
+        )
+        for column, dtype in zip(columns, job.dtypes, strict=True)
+    ]
+    stack = Stack(truth, pred, weight[0] if weight else None, job.rules)
+    counter = job.choose(arrays).counter(job.wanted, job.rules, stack.models)
+    try:
+        counter.add(stack)
+        counts, skipped = counter.finish()
+        if skipped is None:
+            return counts
+    except BadValues:
+        pass
+    fault = find_fault(stack)
+    assert fault is not None
+    sample = tuple(i + start for i, start in zip(fault.sample, starts[1:], strict=True))
+    return replace(fault, model=fault.model + starts[0], sample=sample)
+
+
+def _merge(*parts: Any) -> Counts | Fault:
+    faults = [part for part in parts if isinstance(part, Fault)]
+    return min(faults, key=lambda fault: fault.model) if faults else sum(parts[1:], parts[0])

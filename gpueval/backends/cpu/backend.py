@@ -1,0 +1,77 @@
+"""The backend protocol, on the pieces beside this file."""
+
+from collections.abc import Collection
+from functools import partial
+
+import numpy as np
+
+from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.areas import exact_areas
+from gpueval.backends.cpu.counter import CpuCounter
+from gpueval.backends.cpu.curves import exact_curves
+from gpueval.backends.cpu.resampler import CpuResampler
+from gpueval.backends.cpu.rows import map_rows
+from gpueval.backends.cpu.threads import run_all
+from gpueval.backends.protocol import Curves
+from gpueval.inputs.array import Array
+from gpueval.inputs.stack import Stack, sample_blocks
+from gpueval.inputs.values import ignored
+from gpueval.numerics.areas import AreaSums
+from gpueval.numerics.keys import storage_dtype
+
+
+class CpuBackend:
+    name = "numpy"
+    counter = CpuCounter
+    resampler = CpuResampler
+
+    def highest_label(self, stack: Stack, with_pred: bool) -> int:
+        def highest(block: tuple[slice, ...]) -> int:
+            truth = stack.truth.numbers((slice(None), *block))
+            skipped = ignored(truth, stack.rules)
+            arrays = [truth, stack.pred.numbers((slice(None), *block))] if with_pred else [truth]
+            return max(_highest_label(labels, skipped) for labels in arrays)
+
+        models = stack.models if with_pred else stack.truth.shape[0]
+        blocks = sample_blocks(stack.sample_shape, max(1, 2 * chunks.CHUNK_VALUES // models))
+        return max(run_all(highest, blocks))
+
+    def check(self, stack: Stack) -> None:
+        """Raises `BadValues` if there are any."""
+        rows = max(1, 4 * chunks.CHUNK_VALUES // (stack.models * stack.rules.columns))
+        stack = chunks.in_memory_order(stack)
+        blocks = sample_blocks(stack.sample_shape, rows)
+        for _, part in stack.by_truth():
+            run_all(partial(chunks.check_block, part), blocks)
+
+    def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
+        sums = map_rows(partial(exact_areas, kinds=kinds), chunks.in_memory_order(stack), pooled)
+        return AreaSums.concatenate(sums).reshape((stack.models, -1))
+
+    def curves(self, stack: Stack) -> Curves:
+        work = partial(exact_curves, dtype=stack.pred.dtype)
+        return Curves.concatenate(map_rows(work, chunks.in_memory_order(stack)))
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        return Array(np.empty(shape, storage_dtype(dtype)), dtype)
+
+    def copy(self, source: Array, target: Array) -> None:
+        shaped = target.data.reshape(source.shape, copy=False)
+
+        def copy_block(block: tuple[slice, ...]) -> None:
+            shaped[block] = source.stored(block)
+
+        run_all(copy_block, sample_blocks(source.shape, 4 * chunks.CHUNK_VALUES))
+
+
+def _highest_label(labels: np.ndarray, skipped: np.ndarray | None) -> int:
+    if labels.size == 0 or (skipped is not None and skipped.all()):
+        return -1
+    if labels.dtype.kind in "ib" or (labels.dtype.kind == "u" and labels.itemsize < 8):
+        top = int(chunks.largest(labels if skipped is None else labels * ~skipped))
+        if top > 0 or skipped is None:
+            return max(top, -1)
+    with np.errstate(invalid="ignore"):
+        whole = labels.astype(np.int64)
+    valid = (whole == labels) & (whole >= 0) & (True if skipped is None else ~skipped)
+    return int(np.where(valid, whole, -1).max())

@@ -1,0 +1,83 @@
+"""Areas from grids and curves, and their averages over classes."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from gpueval.formulas.counts import divide, mean_of_defined
+from gpueval.numerics.areas import ROC, AreaSums, Steps, sum_shares, sum_steps, whole_pairs_fit
+from gpueval.numerics.counts import Counts
+from gpueval.numerics.limbs import scale
+
+# The sums of each column (*models, columns), or with True of all columns pooled (*models, 1).
+SumsOf = Callable[[bool], AreaSums]
+
+
+def average_area(sums_of: SumsOf, kind: str, average: str | None, class_axis: bool) -> np.ndarray:
+    sums = sums_of(class_axis and average == "micro")
+    return average_columns(sums.area(kind), sums.positives, average, class_axis)
+
+
+def average_columns(
+    areas: np.ndarray, positives: np.ndarray, average: str | None, class_axis: bool
+) -> np.ndarray:
+    if not class_axis or average == "micro":
+        return areas[..., 0]
+    if average is None:
+        return areas
+    weights = scale(positives, -np.frexp(positives.max(axis=-1, keepdims=True))[1])
+    return mean_of_defined(areas, weights if average == "weighted" else True)
+
+
+def grid_curves(counts: Counts, pooled: bool) -> tuple[np.ndarray, np.ndarray]:
+    """tp and fp (models, columns, T + 2) from nothing predicted, down the grid, to everything."""
+    bins = counts["grid"].sum(axis=2, keepdims=True) if pooled else counts["grid"]
+    above = np.zeros((*bins.shape[:-1], bins.shape[-1] + 1), np.int64)
+    np.cumsum(bins[..., ::-1], axis=-1, out=above[..., 1:])
+    return counts.value(above[..., 1, :]), counts.value(above[..., 0, :])
+
+
+def curve_sums(
+    tp: np.ndarray, fp: np.ndarray, kinds: Collection[str], ties: str = "halved"
+) -> AreaSums:
+    """The sums of curves that run from (0, 0) to the totals. Ties are "halved", "won" or "lost"."""
+    fp_before = fp[..., 1:] if ties == "lost" else fp[..., :-1]
+    fp_after = fp[..., :-1] if ties == "won" else fp[..., 1:]
+    steps = Steps(tp[..., :-1], tp[..., 1:], fp_before, fp_after, np.array([tp.shape[-1] - 1]))
+    return sum_steps(steps, tp[..., -1:], fp[..., -1:], kinds).reshape(tp.shape[:-1])
+
+
+def roc_bounds(tp: np.ndarray, fp: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The AUC if every pair that shares a bin is lost, and if every such pair is won."""
+    low, high = (curve_sums(tp, fp, [ROC], ties).area(ROC) for ties in ("lost", "won"))
+    exact = tp.dtype.kind != "f" and whole_pairs_fit(tp[..., -1] + fp[..., -1])
+    slack = np.where(exact, 0.0, 1e-13)  # rounding must not put the exact AUC outside
+    return np.maximum(low - slack, 0.0), np.minimum(high + slack, 1.0)
+
+
+def partial_auc(tp: np.ndarray, fp: np.ndarray, max_fpr: float) -> np.ndarray:
+    """The area up to `max_fpr`, standardised as McClish does: 0.5 is chance and 1 is perfect."""
+    undefined = (tp[..., -1] == 0) | (fp[..., -1] == 0)
+    tpr, fpr = divide(tp, tp[..., -1:], 0.0), divide(fp, fp[..., -1:], 0.0)
+    width = np.diff(np.minimum(fpr, max_fpr), axis=-1)
+    height = tpr[..., :-1] + np.diff(tpr, axis=-1) * divide(width, 2 * np.diff(fpr, axis=-1), 0.0)
+    mean_tpr, by_chance = sum_shares(width / max_fpr * height), max_fpr / 2
+    return np.where(undefined, np.nan, 0.5 * (1 + (mean_tpr - by_chance) / (1 - by_chance)))
+
+
+def pool_curves(
+    thresholds: np.ndarray, tp: np.ndarray, fp: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exact curves (..., columns, T), from (0, 0) on, as one (..., 1, columns * T)."""
+    shape = (*tp.shape[:-2], 1, -1)
+    scores = thresholds[..., :-1].reshape(shape)  # a point's threshold is the next point's score
+    order = np.argsort(-scores, axis=-1, kind="stable")
+    scores = np.take_along_axis(scores, order, axis=-1)
+    closes = np.diff((scores[..., 1:] != scores[..., :-1]).cumsum(-1), prepend=0, append=-1) != 0
+
+    def pooled(counts: np.ndarray) -> np.ndarray:
+        passed = np.take_along_axis(np.diff(counts).reshape(shape), order, axis=-1).cumsum(axis=-1)
+        held = np.maximum.accumulate(np.where(closes, passed, 0), axis=-1)  # no point within a tie
+        return np.concatenate([np.zeros((*held.shape[:-1], 1), held.dtype), held], axis=-1)
+
+    return pooled(tp), pooled(fp)

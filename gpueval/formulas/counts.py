@@ -1,0 +1,163 @@
+"""Metrics of tp, fp, fn and tn. To add one, add a row to `PER_CLASS` or `PER_MODEL`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpueval.numerics.limbs import scale
+
+AVERAGES = (None, "macro", "micro", "weighted")
+
+
+class Cells(NamedTuple):
+    """One-vs-rest counts of one shape. Where there is a class axis, it is last."""
+
+    tp: np.ndarray
+    fp: np.ndarray
+    fn: np.ndarray
+    tn: np.ndarray
+
+    def as_floats(self, class_axis: bool) -> "Cells":
+        """In float64, at a scale where products of four neither overflow nor vanish."""
+        if self.tp.dtype.kind != "f":
+            return Cells(*(np.array(cell, np.float64, order="C") for cell in self))
+        total = self.total
+        exponent = np.frexp(total.max(axis=-1, keepdims=True) if class_axis else total)[1]
+        return Cells(*(np.asarray(scale(cell, -exponent), order="C") for cell in self))
+
+    @property
+    def total(self) -> np.ndarray:
+        return (self.tp + self.fn) + (self.fp + self.tn)
+
+    def both_sides(self) -> "Cells":
+        """Binary counts as those of two classes."""
+        return Cells(*(np.stack(pair, axis=-1) for pair in zip(self[::-1], self, strict=True)))
+
+
+Ratio = Callable[[Cells], tuple[np.ndarray, np.ndarray]]
+AddUp = Callable[[np.ndarray], np.ndarray]
+
+
+def sum_classes(values: np.ndarray) -> np.ndarray:
+    """Along contiguous rows NumPy sums in an order that only their length decides."""
+    return np.ascontiguousarray(values).sum(axis=-1)
+
+
+def divide(numerator: np.ndarray, denominator: np.ndarray, undefined: float = np.nan) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.asarray(np.true_divide(numerator, denominator))
+    if not np.all(denominator):
+        np.copyto(ratio, undefined, where=denominator == 0)
+    return ratio
+
+
+def mean_of_defined(values: np.ndarray, weights: np.ndarray | bool = True) -> np.ndarray:
+    """The weighted mean along the last axis, leaving NaN out."""
+    defined = ~np.isnan(values)
+    weights = (defined * weights).astype(np.float64, copy=False)
+    return divide(sum_classes(np.where(defined, values, 0.0) * weights), sum_classes(weights))
+
+
+def fbeta(beta: float) -> Ratio:
+    if beta == np.inf:
+        return PER_CLASS["recall"].ratio
+    square = beta * beta
+    return lambda c: ((1 + square) * c.tp, square * (c.tp + c.fn) + (c.tp + c.fp))
+
+
+def _agreement(c: Cells) -> np.ndarray:
+    # Equal to n * tp - true * predicted, but with no large terms to cancel.
+    return c.tp * c.tn - c.fp * c.fn
+
+
+class PerClass(NamedTuple):
+    ratio: Ratio  # where its denominator is 0, the metric is `zero_division`
+    higher_is_better: bool = True
+
+
+PER_CLASS = {
+    "precision": PerClass(lambda c: (c.tp, c.tp + c.fp)),
+    "recall": PerClass(lambda c: (c.tp, c.tp + c.fn)),
+    "specificity": PerClass(lambda c: (c.tn, c.tn + c.fp)),
+    "fpr": PerClass(lambda c: (c.fp, c.tn + c.fp), False),
+    "fnr": PerClass(lambda c: (c.fn, c.tp + c.fn), False),
+    "npv": PerClass(lambda c: (c.tn, c.tn + c.fn)),
+    "f1": PerClass(fbeta(1.0)),
+    "jaccard": PerClass(lambda c: (c.tp, c.tp + c.fp + c.fn)),
+    "youden": PerClass(lambda c: (_agreement(c), (c.tp + c.fn) * (c.tn + c.fp))),
+}
+
+
+def per_class(ratio: Ratio, cells: Cells, zero_division: float) -> np.ndarray:
+    numerator, denominator = ratio(cells)
+    values = divide(numerator, denominator, zero_division)
+    if not np.all(denominator):
+        np.copyto(values, np.nan, where=cells.total == 0)
+    return values
+
+
+def averaged(
+    ratio: Ratio, cells: Cells, average: str, zero_division: float, included: np.ndarray | bool
+) -> np.ndarray:
+    """`included` says which classes a macro average runs over."""
+    if average == "micro":
+        return per_class(ratio, Cells(*map(sum_classes, cells)), zero_division)
+    values = per_class(ratio, cells, zero_division)
+    macro = mean_of_defined(values, included)
+    if average == "macro":
+        return macro
+    weighted = mean_of_defined(values, cells.tp + cells.fn)
+    return np.where(np.isnan(weighted), macro, weighted)  # no support: as scikit-learn does
+
+
+def _mcc(c: Cells, add_up: AddUp) -> np.ndarray:
+    spread = add_up((c.tp + c.fp) * (c.tn + c.fn)) * add_up((c.tp + c.fn) * (c.tn + c.fp))
+    values = divide(add_up(_agreement(c)), np.sqrt(spread), 0.0)
+    return values if np.all(spread) else np.where(add_up(c.total) > 0, values, np.nan)
+
+
+def _kappa(c: Cells, add_up: AddUp) -> np.ndarray:
+    by_chance = (c.tp + c.fn) * (c.tn + c.fn) + (c.tp + c.fp) * (c.tn + c.fp)
+    return divide(2 * add_up(_agreement(c)), add_up(by_chance))
+
+
+def _balanced_accuracy(c: Cells) -> np.ndarray:
+    # One division, so that equally good thresholds get equal values.
+    positives, negatives = c.tp + c.fn, c.tn + c.fp
+    both = 2 * positives * negatives
+    values = divide(c.tp * negatives + c.tn * positives, both)
+    return values if np.all(both) else np.where(both > 0, values, divide(c.tp + c.tn, c.total))
+
+
+def _share_of(part: np.ndarray, c: Cells) -> np.ndarray:
+    return divide(sum_classes(part), sum_classes(c.tp + c.fn))
+
+
+class PerModel(NamedTuple):
+    binary: Callable[[Cells], np.ndarray]  # element by element
+    multiclass: Callable[[Cells], np.ndarray]
+    higher_is_better: bool = True
+
+
+_ERROR = PerModel(lambda c: divide(c.fp + c.fn, c.total), lambda c: _share_of(c.fn, c), False)
+PER_MODEL = {
+    "accuracy": PerModel(lambda c: divide(c.tp + c.tn, c.total), lambda c: _share_of(c.tp, c)),
+    "error": _ERROR,
+    "hamming_loss": _ERROR,
+    "balanced_accuracy": PerModel(
+        _balanced_accuracy, lambda c: mean_of_defined(divide(c.tp, c.tp + c.fn))
+    ),
+    "mcc": PerModel(lambda c: _mcc(c, np.asarray), lambda c: _mcc(c, sum_classes)),
+    "kappa": PerModel(lambda c: _kappa(c, np.asarray), lambda c: _kappa(c, sum_classes)),
+}
+
+
+def weighted_kappa(matrix: np.ndarray, power: int) -> np.ndarray:
+    """Cohen's kappa of (..., C, C) counts, where an error costs its distance to this power."""
+    size = matrix.shape[-1]
+    shares = scale(matrix, -np.frexp(matrix.max(axis=(-2, -1), keepdims=True))[1])
+    cost = np.abs(np.subtract.outer(np.arange(size), np.arange(size))).astype(np.float64) ** power
+    true, predicted = sum_classes(shares), sum_classes(shares.swapaxes(-1, -2))
+    expected = sum_classes(sum_classes(cost * predicted[..., None, :]) * true)
+    return 1 - divide(sum_classes(sum_classes(cost * shares)) * sum_classes(true), expected)

@@ -1,0 +1,60 @@
+"""Choosing a threshold from a sweep."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueval.numerics.keys import threshold_keys
+
+
+class OperatingPoint(NamedTuple):
+    """For each model and class. Pass it, or its `threshold`, to `confusion(threshold=...)`."""
+
+    threshold: Any  # inf where the constraints cannot be met
+    value: Any  # NaN there
+    reachable: Any
+
+
+def best_point(
+    thresholds: np.ndarray,
+    values: np.ndarray,
+    allowed: np.ndarray,
+    higher_is_better: bool,
+    exact_dtypes: np.ndarray | None,
+) -> OperatingPoint:
+    """`exact_dtypes` holds the scores' dtype for each row of an exact sweep; None for a grid."""
+    allowed = allowed & ~np.isnan(values)
+    if exact_dtypes is not None and thresholds.shape[-1] > 1:
+        # No threshold lets a score of -inf through.
+        allowed[..., 0] &= thresholds[..., 1] > -np.inf
+    thresholds = np.broadcast_to(thresholds, values.shape)
+    merit = np.where(allowed, values if higher_is_better else -values, -np.inf)
+    allowed &= merit == merit.max(axis=-1, keepdims=True)
+    if exact_dtypes is None:
+        highest = np.where(allowed, thresholds, -np.inf).max(axis=-1, keepdims=True)
+        allowed &= thresholds == highest
+    last = values.shape[-1] - 1
+    place = last - allowed[..., ::-1].argmax(axis=-1, keepdims=True)
+
+    def at(array: np.ndarray, index: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(array, index, axis=-1)[..., 0]
+
+    reachable, threshold = at(allowed, place), at(thresholds, place)
+    if exact_dtypes is not None:
+        following = at(thresholds, np.minimum(place + 1, last))
+        for dtype in set(exact_dtypes.flat):
+            middle = _midway(threshold, following, dtype)
+            rows = np.reshape([own == dtype for own in exact_dtypes.flat], exact_dtypes.shape)
+            threshold = np.where(rows, middle, threshold)
+    value = np.where(reachable, at(values, place), np.nan)
+    return OperatingPoint(np.where(reachable, threshold, np.inf)[()], value[()], reachable[()])
+
+
+def _midway(lower: np.ndarray, upper: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Midway between scores, or on the lower where their dtype has no value between them."""
+    finite = np.isfinite(lower) & np.isfinite(upper)
+    middle = np.where(
+        finite, np.where(finite, lower, 0) / 2 + np.where(finite, upper, 0) / 2, lower
+    )
+    low, key, high = (threshold_keys(x, dtype).reshape(lower.shape) for x in (lower, middle, upper))
+    return np.where((low < key) & (key < high), middle, lower)

@@ -1,0 +1,231 @@
+"""What the classes are, and how the caller's labels map to them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gpueval import limits
+from gpueval.inputs.array import Array
+from gpueval.inputs.objects import Column
+from gpueval.inputs.options import Label, Options
+from gpueval.inputs.stack import BINARY, MULTILABEL, Rules, sample_blocks
+
+_NOT_A_CLASS = -2  # a string that is no class has this code less its place among the strings
+
+
+@dataclass(frozen=True)
+class Classes:
+    task: str
+    size: int
+    values: tuple[Label | None, ...] | None = None  # None: 0 to size - 1
+    ignore: Label | None = None
+    inferred: bool = False  # from the data, so strings have no stated order
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        if self.values is None:
+            return np.arange(self.size)
+        return np.array(self.values, object if None in self.values else None)
+
+    @cached_property
+    def is_text(self) -> bool:
+        return self.task != MULTILABEL and isinstance((self.values or [0])[-1], str)
+
+    @cached_property
+    def ignored_class(self) -> int | None:
+        values = self.values or range(self.size)
+        if self.task == MULTILABEL or self.ignore is None or self.ignore not in values:
+            return None
+        return values.index(self.ignore)
+
+    def rules(self, scores: bool) -> Rules:
+        if self.is_text:
+            ignore = None if self.ignore is None else self._codes[self.ignore]
+            return Rules(self.task, self.size, None, ignore, scores)
+        values: tuple | None = None if self.task == MULTILABEL else self.values
+        if values is not None and values[0] is None:
+            values = (values[1] ^ 1, values[1])  # no negative has been seen, so any stand-in does
+        assert not isinstance(self.ignore, str)
+        return Rules(self.task, self.size, values, self.ignore, scores)
+
+    @cached_property
+    def _codes(self) -> dict[Label | None, int]:
+        return {self.ignore: -1} | {value: code for code, value in enumerate(self.values or ())}
+
+    def encode(self, column: Column) -> Array:
+        """A column's array, with strings as the numbers of their classes."""
+        if column.strings is None:
+            return column.array
+        codes = [self._codes.get(text, _NOT_A_CLASS - i) for i, text in enumerate(column.strings)]
+        dtype = np.min_scalar_type(-max(self.size, len(codes) + 2))
+        return Array(np.array(codes or [0], dtype).take(column.array.data), dtype)
+
+    def decode(self, column: Column, value: float) -> object:
+        """What the caller wrote, for a value of `encode`'s array that is no class."""
+        if column.strings is None:
+            return value
+        return self.ignore if value == -1 else column.strings[_NOT_A_CLASS - int(value)]
+
+    def merged(self, other: "Classes") -> "Classes":
+        """The classes of two sets of counts that are to be added, which must agree."""
+        for known, open_ended in ((self, other), (other, self)):
+            values = open_ended.values
+            if values is not None and values[0] is None and known.task == BINARY:
+                values = (known.labels.tolist()[0], values[1])
+            found = (open_ended.task, open_ended.size, None if values == (0, 1) else values)
+            same_ignored = known.ignored_class == open_ended.ignored_class
+            if found == (known.task, known.size, known.values) and same_ignored:
+                return known
+        ours, theirs = (
+            f"{c.task} with {c.size} classes {c.labels[:8].tolist()} and ignore_index={c.ignore!r}"
+            for c in (self, other)
+        )
+        raise ValueError(
+            f"These counts have different classes: {ours}, and {theirs}. Count both with the "
+            "same task, ignore_index, and num_classes or labels."
+        )
+
+    def grown_to(self, highest_label: int) -> "Classes":
+        return replace(self, size=max(highest_label + 1, 1))
+
+
+def find_classes(
+    options: Options,
+    labelled: dict[str, Column],
+    columns: dict[str, int],
+    headers: dict[str, list],
+    infer: bool,
+) -> Classes:
+    """`labelled` are the arguments that hold labels, and `columns` the others' numbers of columns.
+
+    Multi-class integers with nothing to fix their number get a size of 0, to be inferred later.
+    """
+    task, labels, ignore = options.task, options.labels, options.ignore_index
+    text = _holds_text(options, labelled)
+    if task == BINARY:
+        return Classes(task, 2, _binary_pair(options, labelled, text, infer), ignore)
+    sizes = {f"{name} has {count} columns": count for name, count in columns.items()}
+    if labels is not None:
+        sizes[f"labels has {len(labels)} classes"] = len(labels)
+    elif options.num_classes is not None:
+        sizes[f"num_classes is {options.num_classes}"] = options.num_classes
+    inferred = labels is None and (text or not sizes)
+    if inferred and (not infer or (text and columns)):
+        what = "labels=[...], the classes in column order" if text else "num_classes or labels"
+        why = "their order in the score columns" if columns else "them from some of the data"
+        raise ValueError(
+            f"The classes of y_true are not stated, and nothing can tell {why}. Pass {what}."
+        )
+    if labels is None and text:
+        found = {value for column in labelled.values() for value in column.strings or ()}
+        labels = tuple(sorted(found - {ignore})) or ("",)
+        sizes[f"the data has {len(labels)} classes"] = len(labels)
+    if len(set(sizes.values())) > 1:
+        raise ValueError(
+            f"The number of classes is unclear: {', but '.join(sizes)}. Make them agree; "
+            "labels can name classes that the data lacks, and class_axis the axis that has them."
+        )
+    size = next(iter(sizes.values()), 0)
+    if size > limits.CLASSES:
+        raise ValueError(f"{next(iter(sizes))}, and the limit is {limits.CLASSES:,} classes.")
+    labels = _lined_up(task, labels, size, headers)
+    plain = labels is None or (isinstance(labels[0], int) and labels == tuple(range(size)))
+    return Classes(task, size, None if plain else labels, ignore, inferred)
+
+
+def _holds_text(options: Options, labelled: dict[str, Column]) -> bool:
+    kinds = {name: c.strings is not None for name, c in labelled.items() if 0 not in c.array.shape}
+    if options.task == MULTILABEL:
+        kinds["a multi-label task"] = False
+    elif options.labels is not None:
+        kinds["labels"] = isinstance(options.labels[0], str)
+    for name in ("pos_label", "ignore_index"):
+        if getattr(options, name) is not None:
+            kinds[name] = isinstance(getattr(options, name), str)
+    if len(set(kinds.values())) > 1:
+        first = {is_text: name for name, is_text in reversed(kinds.items())}
+        raise TypeError(
+            f"{first[True]} has strings, but {first[False]} has numbers. "
+            "Write every class in the same way."
+        )
+    return any(kinds.values())
+
+
+def _binary_pair(
+    options: Options, labelled: dict[str, Column], text: bool, infer: bool
+) -> tuple[Label | None, Label] | None:
+    """The negative and the positive label, or None for 0 and 1."""
+    labels, positive = options.labels, options.pos_label
+    if positive is None:
+        if not text and set(labels or (0, 1)) == {0, 1}:
+            return None
+        found = labels or next((c.strings[:3] for c in labelled.values() if c.strings), ())
+        raise ValueError(
+            f"y_true has the classes {list(found)}, not 0 and 1. Say which is positive with pos_label."
+        )
+    if labels is not None:
+        if positive not in labels:
+            raise ValueError(
+                f"pos_label is {positive!r}, which is not in labels {list(labels)}. Pick one of them."
+            )
+        negative: Label | None = labels[labels[0] == positive]
+    else:
+        others = (
+            _other_label(c, positive, options.ignore_index)
+            for c in labelled.values()
+            if infer or c.array.place == "host"
+        )
+        negative = next((label for label in others if label is not None), None)
+        if (
+            negative is None
+            and positive in (0, 1)
+            and (infer or labelled["y_true"].array.place != "host")
+        ):
+            negative = 1 - int(positive)
+    return None if (negative, positive) == (0, 1) else (negative, positive)
+
+
+def _other_label(column: Column, positive: Label, ignore: Label | None) -> Label | None:
+    """The first whole label that is neither of these. It is nearly always in the first block."""
+    if column.strings is not None:
+        return next((text for text in column.strings if text not in (positive, ignore)), None)
+    for block in sample_blocks(column.array.shape, 1 << 14):
+        values = column.array.numbers(block or ...).reshape(-1)
+        values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+        other = (values != positive) & (values != ignore) & (values == np.floor(values))
+        other &= np.abs(values) < 2.0**63
+        if other.any():
+            return int(values[other.argmax()])
+    return None
+
+
+def _lined_up(
+    task: str, labels: tuple[Label, ...] | None, size: int, headers: dict[str, list]
+) -> tuple[Label, ...] | None:
+    """The labels, once data frames' column names are seen not to contradict them."""
+    if not headers:
+        return labels
+    numbered = list(range(size))
+    expected, source = list(labels or numbered), "the classes are"
+    named = {name: found for name, found in headers.items() if found != numbered}
+    if (
+        task == MULTILABEL
+        and named
+        and not (labels and set(labels) & set(next(iter(named.values()))))
+    ):
+        name, expected = next(iter(named.items()))
+        source = f"{name} has"
+        labels = labels or tuple(
+            h if isinstance(h, int) and all(isinstance(x, int) for x in expected) else str(h)
+            for h in expected
+        )
+    for name, found in (headers if task != MULTILABEL else named).items():
+        texts, wanted = list(map(str, found)), list(map(str, expected))
+        shuffled = sorted(texts) == sorted(wanted) and (found != numbered or labels is None)
+        if texts != wanted and (task == MULTILABEL or shuffled):
+            raise ValueError(
+                f"{name} has the columns {found[:8]}, but {source} {expected[:8]}. Put the "
+                f"columns in the same order, or pass {name}.to_numpy() to go by position."
+            )
+    return labels

@@ -1,0 +1,188 @@
+"""Which axes are models, samples and classes. Decided from shapes alone, so it can be remembered."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from gpueval.inputs.array import Array
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Axes:
+    """How one argument's axes become (*leading, *samples[, classes])."""
+
+    leading: Shape
+    class_axis: int | None = None  # its place among the argument's own axes
+    column: bool = False  # the last sample axis has length 1, and is dropped
+
+    def arrange(self, array: Array) -> Array:
+        if self.class_axis is not None and self.class_axis != len(array.shape) - 1:
+            others = [axis for axis in range(len(array.shape)) if axis != self.class_axis]
+            array = array.transpose((*others, self.class_axis))
+        if self.column:
+            array = array[..., 0] if self.class_axis is None else array[..., 0, :]
+        return array
+
+    def position(self, model: int, sample: Shape, column: int | None) -> Shape:
+        """The index, in the caller's own array, of a value of the arranged one."""
+        index = [
+            *map(
+                int,
+                np.unravel_index(model % max(1, np.prod(self.leading, dtype=int)), self.leading),
+            ),
+            *sample,
+        ]
+        index += [0] * self.column
+        if self.class_axis is not None and column is not None:
+            index.insert(self.class_axis, column)
+        return tuple(index)
+
+
+@dataclass(frozen=True)
+class Layout:
+    truth: Axes
+    pred: Axes
+    samples: Shape
+    columns: int | None  # the length of the predictions' class axis, if they have one
+
+    def weight_axes(self, shape: Shape) -> Axes:
+        for leading in dict.fromkeys((self.truth.leading, ())):
+            if shape in (leading + self.samples, (*leading, *self.samples, 1)):
+                return Axes(leading, column=shape != leading + self.samples)
+        raise ValueError(
+            f"sample_weight has shape {shape}, but the samples have shape "
+            f"{self.truth.leading + self.samples}. Pass one weight for each sample; "
+            "np.broadcast_to spreads a weight over a mask without a copy."
+        )
+
+    def split(
+        self, truth: Array, pred: Array, weight: Array | None
+    ) -> list[tuple[Array, Array, Array | None]]:
+        """Arranged arrays as views with one model axis each, in the order of the models."""
+        leading, batch = self.pred.leading, len(self.truth.leading)
+        shared_weight = weight is not None and len(weight.shape) == len(self.samples)
+        if not batch:
+            truth = truth[None]
+        if weight is not None and shared_weight:
+            weight = weight[None]
+        if len(leading) <= 1:
+            return [(truth, pred if leading else pred[None], weight)]
+        if not batch and pred.place == "host":
+            with suppress(ValueError):
+                shape = (int(np.prod(leading)), *pred.shape[len(leading) :])
+                return [(truth, Array(pred.data.reshape(shape, copy=False), pred.dtype), weight)]
+        parts = []
+        for index in np.ndindex(leading[:-1]):
+            own = index[len(leading) - batch :]
+            part = weight if weight is None or shared_weight else weight[own]
+            parts.append((truth[own], pred[index], part))
+        return parts
+
+
+@lru_cache(maxsize=1024)
+def find_layout(
+    task: str,
+    truth: Shape,
+    pred: Shape,
+    class_axis: int,
+    batch_dims: int,
+    scores: bool | None,
+    name: str,
+) -> Layout:
+    """`scores` is whether multi-class predictions have a class axis; None lets the shapes say."""
+    batch, samples, labels, truth_axis = truth[:batch_dims], truth[batch_dims:], None, None
+    if len(samples) < 1 + (task == MULTILABEL):
+        needed = "a sample axis and a label axis" if task == MULTILABEL else "a sample axis"
+        raise ValueError(
+            f"y_true has shape {truth}, but needs {needed}"
+            + (f" after its {batch_dims} batch_dims. Lower batch_dims." if batch_dims else ".")
+            + (" Pass 0/1 indicators of shape (samples, labels)." if task == MULTILABEL else "")
+        )
+    if task == MULTILABEL:
+        axis = _axis(class_axis, len(samples), "y_true")
+        labels, samples, truth_axis = (
+            samples[axis],
+            samples[:axis] + samples[axis + 1 :],
+            axis + batch_dims,
+        )
+    is_column = task != MULTILABEL and len(samples) == 2 and samples[1] == 1
+    core = samples[:1] if is_column else samples
+    # The shapes that one model's samples may have. A column (N, 1) is the vector (N,).
+    forms = [core] if task == MULTILABEL or len(core) > 1 else [core, (*core, 1)]
+    like_truth = [form for form in forms if pred == batch + form]
+    if scores is None and core == (1,) and pred == (*batch, 1, 1):
+        scores = False
+    has_axis = task == MULTILABEL or (
+        task == MULTICLASS and (not like_truth if scores is None else scores)
+    )
+    truth_axes = Axes(batch, truth_axis, is_column)
+    if is_column and has_axis:
+        forms.reverse()
+    for form in forms if has_axis else like_truth or forms:
+        size = len(form) + has_axis
+        if len(pred) < size + batch_dims or (has_axis and form not in (samples, core)):
+            continue
+        leading, own, place, columns = (
+            pred[: len(pred) - size],
+            pred[len(pred) - size :],
+            None,
+            None,
+        )
+        if has_axis:
+            axis = _axis(class_axis, size, name)
+            place, columns, own = len(leading) + axis, own[axis], own[:axis] + own[axis + 1 :]
+        if (
+            own == form
+            and leading[len(leading) - batch_dims :] == batch
+            and labels in (None, columns)
+        ):
+            if 0 in leading or columns == 0:
+                raise ValueError(
+                    f"{name} has shape {pred}, with no models or no classes. Pass some."
+                )
+            return Layout(truth_axes, Axes(leading, place, form != core), core, columns)
+    raise ValueError(
+        f"{name} has shape {pred}, which does not fit y_true's shape {truth} in a {task} task. "
+        + _way_out(task, truth, pred, has_axis, name)
+    )
+
+
+def _axis(class_axis: int, axes: int, name: str) -> int:
+    if not -axes <= class_axis < axes:
+        raise ValueError(
+            f"class_axis is {class_axis}, but one model's {name} has {axes} axes. "
+            "Count it within one model's array, leaving out model and batch axes."
+        )
+    return class_axis % axes
+
+
+def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) -> str:
+    trailing = pred[: len(truth)] == truth and len(pred) == len(truth) + 1
+    if task == BINARY and trailing and pred[-1] == 2:
+        return (
+            f"If its columns are the two classes' probabilities, pass {name}[..., 1]. "
+            f"If they are two models, put the models first: {name}.T."
+        )
+    if task == MULTICLASS and has_axis and pred[-len(truth) :] == truth:
+        if len(truth) > 1:
+            return "If y_true is one-hot, pass y_true.argmax(-1). Labels of several models must be integers."
+        return (
+            f"Scores need the shape (samples, classes), or class_axis=0 for (classes, samples). If "
+            f"{name} holds labels, they must be integers, and cannot be ranked."
+        )
+    if trailing and not has_axis:
+        return (
+            f"If its columns are models, put the models first ({name}.T), or pass a mapping such as "
+            "dict(frame). If they are class scores, pass them as floats with task='multiclass'."
+        )
+    if has_axis:
+        return (
+            "Its axes must be any models, then the samples and the classes. If the classes are not "
+            "last, say where with class_axis; for a truth per model, use batch_dims."
+        )
+    return "Its axes must be any models, then y_true's. For a truth per model, use batch_dims."

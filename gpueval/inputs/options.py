@@ -1,0 +1,145 @@
+"""The options that every call shares: how to read the labels and the shapes."""
+
+import dataclasses
+import difflib
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+import numpy as np
+
+from gpueval import limits
+from gpueval.inputs.containers import to_column
+from gpueval.inputs.stack import BINARY, TASKS
+
+Label = int | str
+
+
+class SharedOptions(TypedDict, total=False):
+    num_classes: int | None
+    labels: Any
+    pos_label: Any
+    ignore_index: Any
+    class_axis: int
+    batch_dims: int
+    raw_scores: bool
+
+
+@dataclass(frozen=True)
+class Options:
+    task: str
+    num_classes: int | None = None
+    labels: tuple[Label, ...] | None = None
+    pos_label: Label | None = None
+    ignore_index: Label | None = None
+    class_axis: int = -1
+    batch_dims: int = 0
+    raw_scores: bool = False
+
+
+_NAMES = [field.name for field in dataclasses.fields(Options)]
+_PLAIN = {task: Options(task) for task in TASKS}
+
+
+def read_options(task: str, given: Mapping[str, Any]) -> Options:
+    one_of(task, "task", TASKS)
+    if not given:
+        return _PLAIN[task]
+    values = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        if name not in _NAMES:
+            raise TypeError(f"This call has no option {name!r}.{did_you_mean(name, _NAMES)}")
+    if "num_classes" in values:
+        values["num_classes"] = whole_number(
+            values["num_classes"], "num_classes", 1, limits.CLASSES
+        )
+    if "batch_dims" in values:
+        values["batch_dims"] = whole_number(values["batch_dims"], "batch_dims", 0, 32)
+    if "class_axis" in values:
+        values["class_axis"] = whole_number(values["class_axis"], "class_axis", -32, 32)
+    for name in ("pos_label", "ignore_index"):
+        if name in values:
+            values[name] = _label(values[name], name)
+    if "labels" in values:
+        values["labels"] = _labels(values["labels"])
+    values["raw_scores"] = bool(values.get("raw_scores"))
+    options = Options(task, **values)
+    _check_together(options)
+    return options
+
+
+def _check_together(options: Options) -> None:
+    labels, count = options.labels, options.num_classes
+    if labels is not None and count is not None and len(labels) != count:
+        raise ValueError(f"num_classes is {count}, but labels has {len(labels)}. Pass only labels.")
+    if options.task != BINARY:
+        if options.pos_label is not None:
+            raise ValueError(
+                f"pos_label is {options.pos_label!r}, but a {options.task} task has no positive "
+                "class. Leave it out, or use task='binary'."
+            )
+    elif count not in (None, 2) or (labels is not None and len(labels) != 2):
+        name = "labels" if count is None else "num_classes"
+        raise ValueError(
+            f"{name} gives {count or len(labels or ())} classes, but a binary task has 2. "
+            "Leave it out, or use task='multiclass'."
+        )
+    elif options.class_axis != -1:
+        raise ValueError(
+            f"class_axis is {options.class_axis}, but a binary task has no class axis. "
+            "Pass the positive class's scores alone, shaped like y_true."
+        )
+
+
+def one_of(value: Any, name: str, choices: tuple) -> None:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        listed = ", ".join(map(repr, choices[:-1]))
+        raise ValueError(f"{name} is {value!r}. Use {listed} or {choices[-1]!r}.")
+
+
+def did_you_mean(name: str, valid: Iterable[str]) -> str:
+    near = difflib.get_close_matches(name, list(valid), n=3, cutoff=0.5)
+    return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+
+
+def whole_number(value: Any, name: str, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is {value!r}. Pass a whole number.")
+    number = operator.index(value)
+    if not lowest <= number <= highest:
+        raise ValueError(f"{name} is {number}, but the limits are {lowest:,} to {highest:,}.")
+    return number
+
+
+def _label(value: Any, name: str) -> Label:
+    if hasattr(value, "item") and np.ndim(value) == 0:
+        value = value.item()
+    if isinstance(value, str | bytes):
+        return value.decode() if isinstance(value, bytes) else str.__str__(value)
+    if isinstance(value, int | float) and abs(value) < 1 << 63 and value == int(value):
+        return int(value)
+    raise ValueError(
+        f"{name} has {value!r}. A label is a whole number that fits int64, or a string."
+    )
+
+
+def _labels(given: Any) -> tuple[Label, ...]:
+    if (
+        isinstance(given, Iterable)
+        and not hasattr(given, "shape")
+        and not isinstance(given, str | set)
+    ):
+        given = list(given)
+    column = to_column(given, "labels")
+    shape = column.array.shape
+    if len(shape) != 1 or not 0 < shape[0] <= limits.CLASSES:
+        raise ValueError(
+            f"labels has shape {shape}. Pass a list of 1 to {limits.CLASSES:,} classes."
+        )
+    labels = tuple(_label(value, "labels") for value in column.as_objects().tolist())
+    if len(set(labels)) < len(labels):
+        seen: set[Label] = set()
+        repeated = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
+        raise ValueError(f"labels has {repeated!r} twice. List each class once.")
+    return labels

@@ -1,0 +1,208 @@
+"""The caller's arguments, read once: stacks for a backend, and names for results and errors."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueval.inputs.array import Array
+from gpueval.inputs.classes import Classes, find_classes
+from gpueval.inputs.containers import join, to_column
+from gpueval.inputs.layout import Axes, Layout, find_layout
+from gpueval.inputs.objects import Column
+from gpueval.inputs.options import Options
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Stack
+from gpueval.inputs.values import ignored
+from gpueval.numerics.keys import is_float
+
+_JOINED_VALUES = 1 << 21  # a mapping's arrays are copied into one if they hold no more in all
+
+
+class Argument(NamedTuple):
+    name: str
+    column: Column
+    axes: Axes
+    keys: list | None = None  # of the mapping that was joined along the first axis
+
+    def describe(self, model: int, sample: tuple[int, ...], column: int | None) -> str:
+        """One value's place as the caller would write it, such as y_pred['new'][3, 1]."""
+        name, index = self.name, self.axes.position(model, sample, column)
+        if self.keys is not None:
+            name, index = f"{name}[{self.keys[index[0]]!r}]", index[1:]
+        return f"{name}[{', '.join(map(str, index))}]"
+
+
+class Origin(NamedTuple):
+    """Where a stack came from."""
+
+    truth: Argument
+    pred: Argument
+    weight: Argument | None
+    first: int  # the number, within `pred`, of its first model
+
+
+@dataclass
+class Problem:
+    options: Options
+    classes: Classes
+    model_shape: tuple[int, ...]
+    models: list | None
+    stacks: list[Stack]  # their models, in turn, fill `model_shape` in row-major order
+    origins: list[Origin]
+    layouts: list[Layout]
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [array for stack in self.stacks for array in stack.arrays]
+
+    @property
+    def model_count(self) -> int:
+        return math.prod(self.model_shape)
+
+    @property
+    def values(self) -> int:
+        return sum(stack.models * stack.samples * stack.rules.columns for stack in self.stacks)
+
+    def with_classes(self, classes: Classes) -> "Problem":
+        stacks = [stack.ruled(classes=classes.size) for stack in self.stacks]
+        return replace(self, classes=classes, stacks=stacks)
+
+
+def read_problem(
+    y_true: Any,
+    y_pred: Any,
+    sample_weight: Any,
+    options: Options,
+    *,
+    ranks: bool = False,
+    batch: bool = False,
+    name: str = "y_pred",
+) -> Problem:
+    """`ranks`: multi-class predictions of any dtype are scores. `batch`: more data will follow."""
+    truth = to_column(y_true, "y_true")
+    weight = None if sample_weight is None else to_column(sample_weight, "sample_weight")
+    if weight is not None and weight.strings is not None:
+        raise TypeError("sample_weight has strings. Pass numbers.")
+    models = list(y_pred) if isinstance(y_pred, Mapping) else None
+    if models == []:
+        raise ValueError(f"{name} is an empty mapping. Pass at least one model.")
+    given = (
+        {name: y_pred} if models is None else {f"{name}[{key!r}]": y_pred[key] for key in models}
+    )
+    preds = {label: to_column(value, label) for label, value in given.items()}
+    check_indexes({"y_true": truth, **preds, "sample_weight": weight})
+
+    layouts = {label: _layout(truth, pred, label, options, ranks) for label, pred in preds.items()}
+    if len({layout.pred.leading for layout in layouts.values()}) > 1:
+        shapes = {label: pred.array.shape for label, pred in preds.items()}
+        raise ValueError(f"{name} holds different numbers of models, {shapes}. Give each the same.")
+    first = next(iter(layouts.values()))
+    model_shape = first.pred.leading if models is None else (len(models), *first.pred.leading)
+    infer = not batch and all(c.array.place != "dask" for c in (truth, *preds.values()))
+    classes = _classes(options, truth, preds, layouts, infer, ranks)
+
+    arguments = [Argument(label, pred, layouts[label].pred) for label, pred in preds.items()]
+    own_layouts = list(layouts.values())
+    if models is not None and not batch and _joinable(list(preds.values()), own_layouts):
+        place = first.pred.class_axis
+        axes = Axes(model_shape, None if place is None else place + 1, first.pred.column)
+        arguments = [Argument(name, join(list(preds.values()), name, axis=0), axes, models)]
+        own_layouts = [replace(first, pred=axes)]
+
+    problem = Problem(options, classes, model_shape, models, [], [], own_layouts)
+    of_truth = Argument("y_true", truth, first.truth)
+    of_weight = None
+    if weight is not None:
+        of_weight = Argument("sample_weight", weight, first.weight_axes(weight.array.shape))
+    truths = first.truth.arrange(classes.encode(truth))
+    weights = None if of_weight is None else of_weight.axes.arrange(of_weight.column.array)
+    for argument in (of_truth, of_weight, *arguments):
+        if argument is not None and argument.column.missing is not None:
+            _refuse_missing(argument, truths, classes)
+    for argument, layout in zip(arguments, own_layouts, strict=True):
+        column = argument.column
+        scores = layout.columns is not None or (options.task != MULTICLASS and not column.strings)
+        rules, count = classes.rules(scores), 0
+        for arrays in layout.split(truths, argument.axes.arrange(classes.encode(column)), weights):
+            problem.stacks.append(Stack(*arrays, rules))
+            problem.origins.append(Origin(of_truth, argument, of_weight, count))
+            count += arrays[1].shape[0]
+    return problem
+
+
+def _layout(truth: Column, pred: Column, name: str, options: Options, ranks: bool) -> Layout:
+    if pred.strings is not None and (ranks or options.task == MULTILABEL):
+        raise TypeError(f"{name} has strings, which cannot be ranked or thresholded. Pass scores.")
+    scores = True if ranks else None if is_float(pred.array.dtype) else False
+    shapes = (truth.array.shape, pred.array.shape)
+    return find_layout(options.task, *shapes, options.class_axis, options.batch_dims, scores, name)
+
+
+def _classes(
+    options: Options,
+    truth: Column,
+    preds: dict[str, Column],
+    layouts: dict[str, Layout],
+    infer: bool,
+    ranks: bool,
+) -> Classes:
+    labelled, columns, headers = {"y_true": truth}, {}, {}
+    if options.task == MULTILABEL and truth.headers is not None and options.class_axis in (1, -1):
+        headers["y_true"] = truth.headers
+    for name, pred in preds.items():
+        layout = layouts[name]
+        if layout.columns is not None:
+            columns[name] = layout.columns
+            if pred.headers is not None and layout.pred.class_axis == 1:
+                headers[name] = pred.headers
+        elif options.task == MULTICLASS or pred.strings is not None or not (ranks or is_float(pred.array.dtype) or truth.strings):
+            labelled[name] = pred
+    return find_classes(options, labelled, columns, headers, infer)
+
+
+def _joinable(preds: list[Column], layouts: list[Layout]) -> bool:
+    first = preds[0].array
+    return (
+        1 < len(preds) <= _JOINED_VALUES // max(1, math.prod(first.shape))
+        and not layouts[0].truth.leading
+        and all(layout == layouts[0] for layout in layouts)
+        and all(
+            p.array.place == "host" and p.array.dtype == first.dtype and p.strings is None
+            for p in preds
+        )
+    )
+
+
+def check_indexes(columns: dict[str, Column | None]) -> None:
+    indexes = [(name, i) for name, c in columns.items() if c is not None for i in c.indexes]
+    for name, index in indexes[1:]:
+        other_name, other = indexes[0]
+        if len(index) == len(other) and not index.equals(other):
+            raise ValueError(
+                f"The index of {name} differs from the index of {other_name}, so their rows may "
+                f"not line up. Reindex one by the other, or pass {name}.to_numpy() to go by position."
+            )
+
+
+def _refuse_missing(argument: Argument, truth: Array, classes: Classes) -> None:
+    """A missing value is allowed only in a sample that is ignored."""
+    assert argument.column.missing is not None
+    missing = argument.axes.arrange(Array(argument.column.missing, np.dtype(bool))).data
+    row_weight = classes.task == MULTILABEL and argument.axes.class_axis is None
+    if argument.name != "y_true" and not row_weight and classes.ignore is not None:
+        skipped = ignored(truth.numbers(), classes.rules(scores=True))
+        assert skipped is not None
+        by_class = classes.task == MULTICLASS and argument.axes.class_axis is not None
+        missing = missing & ~(skipped[..., None] if by_class else skipped)
+    if missing.any():
+        lead = len(argument.axes.leading)
+        where = tuple(map(int, np.unravel_index(missing.argmax(), missing.shape)))
+        model = int(np.ravel_multi_index(where[:lead], missing.shape[:lead])) if lead else 0
+        has_column = argument.axes.class_axis is not None
+        sample = where[lead : len(where) - has_column]
+        raise ValueError(
+            f"{argument.describe(model, sample, where[-1] if has_column else None)} is missing. "
+            "Drop that row, or give it the truth ignore_index."
+        )

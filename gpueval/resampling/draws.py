@@ -1,0 +1,110 @@
+"""Resamples as batches for a backend: seeded draws, the caller's own rows, and the jackknife."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpueval import limits
+from gpueval.backends.protocol import Draws
+from gpueval.inputs.array import Array
+from gpueval.inputs.containers import to_column
+from gpueval.resampling.units import Units
+
+_BLOCK_BITS = 15
+JACKKNIFE_GROUPS = 1000
+
+
+def _generator(seed: int, stream: int) -> tuple[np.ndarray, np.random.Generator]:
+    """Streams differ in the counter's top word; the row draws have stream 0."""
+    key = np.random.SeedSequence(seed).generate_state(2, np.uint64)
+    return key, np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, stream]))
+
+
+def seeded_draws(units: Units, seed: int, total: int, batch: int) -> Iterator[Draws | np.ndarray]:
+    """The classical bootstrap, by multinomials over interchangeable rows or over blocks of units.
+
+    The multinomials come from one stream in resample order, so no batch size changes them.
+    """
+    key, generator = _generator(seed, 1)
+    sizes, per_stratum = units.copies, units.strata
+    if sizes is None:
+        blocks = [_power_of_two_blocks(size) for size in units.strata.tolist()]
+        sizes, per_stratum = np.concatenate(blocks), np.array([len(own) for own in blocks])
+    # One row for each stratum, padded in front, since a multinomial's last cell takes the rest.
+    filled = np.arange(per_stratum.max()) >= per_stratum.max() - per_stratum[:, None]
+    table = np.zeros(filled.shape, np.int64)
+    table[filled] = sizes
+    totals = table.sum(axis=1)
+    shares, starts = table / totals[:, None], np.concatenate([[0], np.cumsum(sizes)])
+    for first in range(0, total, batch):
+        count = min(batch, total - first)
+        if len(totals) == 1:
+            landed = generator.multinomial(totals[0], shares[0], size=count)
+        else:
+            landed = generator.multinomial(totals, shares, size=(count, len(totals)))[:, filled]
+        yield (
+            landed
+            if units.copies is not None
+            else Draws(key, starts, first, np.ascontiguousarray(landed))
+        )
+
+
+def _power_of_two_blocks(size: int) -> list[int]:
+    rest = [1 << bit for bit in reversed(range(_BLOCK_BITS)) if size >> bit & 1]
+    return [1 << _BLOCK_BITS] * (size >> _BLOCK_BITS) + rest
+
+
+def read_resamples(resamples: Any, rows: int) -> Array:
+    column = to_column(resamples, "resamples")
+    array, shape = column.array, column.array.shape
+    if array.dtype.kind not in "iu" or column.strings is not None or column.missing is not None:
+        raise TypeError("resamples must hold row numbers. Pass integers, with none missing.")
+    if (
+        len(shape) != 2
+        or shape[1] != rows
+        or not 0 < shape[0] <= limits.RESAMPLES
+        or array.place == "dask"
+    ):
+        raise ValueError(
+            f"resamples has shape {shape}. Pass an array in memory of shape (resamples, {rows}), "
+            f"with 1 to {limits.RESAMPLES:,} resamples."
+        )
+    return array
+
+
+def given_draws(resamples: Array, batch: int) -> Iterator[np.ndarray]:
+    total, rows = resamples.shape
+    for first in range(0, total, batch):
+        part = resamples.stored(slice(first, first + batch))
+        if part.min() < 0 or part.max() >= rows:
+            resample, place = np.argwhere((part < 0) | (part >= rows))[0]
+            raise ValueError(
+                f"resamples[{first + resample}, {place}] is {part[resample, place]}, but the rows "
+                f"are numbered 0 to {rows - 1}. Pass row numbers in that range."
+            )
+        yield np.array([np.bincount(own.astype(np.intp), minlength=rows) for own in part], np.int32)
+
+
+class LeaveOuts:
+    """The jackknife's replicates: each unit left out in turn, or beyond 1,000 units each of 1,000
+    groups. Groups are dealt at random within the strata, so each holds its share of every one.
+    """
+
+    def __init__(self, units: Units, seed: int) -> None:
+        count = units.count
+        strata = np.repeat(np.arange(len(units.strata)), units.strata)
+        self._whole = np.ones(count, np.int32) if units.copies is None else units.copies
+        self._group, self.copies, self.strata = np.arange(count), self._whole, strata
+        if units.copies is None and count > JACKKNIFE_GROUPS:
+            dealt = np.lexsort((_generator(seed, 2)[1].permutation(count), strata))
+            self._group[dealt] = np.arange(count) % JACKKNIFE_GROUPS
+            self.copies, self.strata = (
+                np.ones(JACKKNIFE_GROUPS, int),
+                np.zeros(JACKKNIFE_GROUPS, int),
+            )
+
+    def draws(self, batch: int) -> Iterator[np.ndarray]:
+        for first in range(0, len(self.copies), batch):
+            groups = np.arange(first, min(first + batch, len(self.copies)))
+            yield self._whole - (self._group == groups[:, None])

@@ -1,0 +1,153 @@
+"""What a bootstrap draws: rows, whole images or groups, each within its stratum."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueval.backends.cpu.chunks import narrow_dtype
+from gpueval.backends.cpu.rows import whole_truth
+from gpueval.inputs.containers import to_column
+from gpueval.inputs.problem import Problem, check_indexes
+from gpueval.inputs.stack import MULTILABEL
+from gpueval.resampling.outcomes import Outcomes
+
+_ROWS_PER_KIND = 16  # a multinomial's cell costs about as much as drawing this many rows
+
+
+class Units(NamedTuple):
+    """Units are numbered stratum by stratum."""
+
+    of_sample: np.ndarray | None  # None if sample i is unit i
+    strata: np.ndarray  # the number of units in each
+    copies: np.ndarray | None = None  # if a unit stands for several interchangeable rows, how many
+
+    @property
+    def count(self) -> int:
+        return int(self.strata.sum())
+
+
+def find_units(problem: Problem, groups: Any, stratify: bool) -> Units:
+    shape = problem.stacks[0].sample_shape
+    of_sample, count = None, shape[0]
+    if groups is not None:
+        of_sample, count = _group_numbers(problem, groups, shape)
+    elif len(shape) > 1:
+        of_sample = np.repeat(np.arange(count, dtype=np.int32), math.prod(shape[1:]))
+    if not stratify or not math.prod(shape):
+        return Units(of_sample, np.array([count]))
+    strata = _strata(problem, of_sample, count)
+    numbers = np.empty(count, np.int32)
+    numbers[strata.argsort(kind="stable")] = np.arange(count)
+    sizes = np.bincount(strata)
+    return Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
+
+
+def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
+    column, origin = to_column(groups, "groups"), problem.origins[0]
+    check_indexes({"y_true": origin.truth.column, "y_pred": origin.pred.column, "groups": column})
+    if column.array.shape not in (shape, shape[:1], (shape[0], 1)) or column.array.place == "dask":
+        raise ValueError(
+            f"groups has shape {column.array.shape}, but the samples have shape {shape}. Pass an "
+            "array in memory with a group for each sample, or for each place along the first axis."
+        )
+    values = column.array.numbers()
+    missing = values != values if column.missing is None else column.missing
+    if missing.any():
+        where = ", ".join(map(str, np.argwhere(missing)[0]))
+        raise ValueError(
+            f"groups[{where}] is missing. Give that row a group of its own, or drop it."
+        )
+    distinct, numbers = np.unique(values.reshape(-1), return_inverse=True)
+    return np.repeat(numbers.astype(np.int32), math.prod(shape) // max(1, values.size)), len(
+        distinct
+    )
+
+
+def _strata(problem: Problem, of_sample: np.ndarray | None, count: int) -> np.ndarray:
+    """Each unit's class. Samples that are ignored or weigh nothing are in none."""
+    stack = problem.stacks[0]
+    if problem.options.batch_dims:
+        raise ValueError(
+            "stratify needs one truth for all models, and batch_dims gives each its own. Leave one out."
+        )
+    classes, skipped, weights = whole_truth(stack)
+    absent = np.zeros(len(classes), bool) if weights is None else weights == 0
+    if stack.rules.task == MULTILABEL:
+        sets = np.packbits(classes if skipped is None else np.hstack([classes, skipped]), axis=1)
+        rows = np.ascontiguousarray(sets).view(f"V{sets.shape[1]}")[:, 0]
+        _, classes, sizes = np.unique(rows, return_inverse=True, return_counts=True)
+        if 10 * np.count_nonzero(sizes == 1) > len(classes):
+            raise ValueError(
+                f"stratify keeps the size of each set of labels, but {np.count_nonzero(sizes == 1):,} "
+                f"of {len(classes):,} rows have a set of their own and would never vary. Leave it out."
+            )
+    elif skipped is not None:
+        absent |= skipped
+    present = np.flatnonzero(~absent)
+    owners, classes = (
+        present if of_sample is None else of_sample.take(present),
+        classes.take(present),
+    )
+    none = int(classes.max(initial=0)) + 1
+    strata = np.full(count, none, narrow_dtype(none + 1))
+    strata[owners] = classes
+    if of_sample is not None and (strata.take(owners) != classes).any():
+        raise ValueError(
+            "stratify keeps the class sizes, but whole groups (or images, or sequences) are drawn, "
+            "and one of them holds several classes. Leave stratify out."
+        )
+    return strata
+
+
+def merge_interchangeable(
+    units: Units, outcomes: list[Outcomes]
+) -> tuple[Units, list[Outcomes]] | None:
+    """Rows that every model treats alike as one unit each, if there are few kinds of them."""
+    rows = units.count
+    traits = []
+    if len(units.strata) > 1:
+        assert units.of_sample is not None
+        traits.append(np.repeat(np.arange(len(units.strata)), units.strata).take(units.of_sample))
+    for own in outcomes:
+        traits += [column for cells in own.cells.values() for model in cells for column in model.T]
+        traits += [] if own.weights is None else [own.weights]
+    kinds, span = np.zeros(rows, np.uint8), 1
+    for trait in traits:
+        if trait.dtype.kind == "f" or trait.max() >= rows:
+            if len(np.unique(trait[:4096])) * _ROWS_PER_KIND > max(rows, 4096 * 8):
+                return None
+            trait = np.unique(trait, return_inverse=True)[1]
+        size = int(trait.max()) + 1
+        if span * size > 4 * rows and span > 1:
+            distinct, kinds = _numbered(kinds, span)
+            span = len(distinct)
+            if span * _ROWS_PER_KIND > rows:
+                return None
+        span *= size
+        dtype = narrow_dtype(span + 1)
+        kinds = kinds.astype(dtype, copy=False) * dtype.type(size) + trait.astype(dtype, copy=False)
+    if span > 4 * rows:
+        kinds = _numbered(kinds, span)[1]
+    copies = np.bincount(kinds)
+    used = np.flatnonzero(copies)
+    if len(used) * _ROWS_PER_KIND > rows:
+        return None
+    if len(used) <= 16:
+        examples = np.array([(kinds == kind).argmax() for kind in used.tolist()])
+    else:
+        examples = np.empty(len(copies), np.intp)
+        examples[kinds] = np.arange(rows)
+        examples = examples.take(used)
+    strata = (
+        np.bincount(traits[0].take(examples)) if len(units.strata) > 1 else np.array([len(used)])
+    )
+    return Units(None, strata, copies.take(used)), [own.take(examples) for own in outcomes]
+
+
+def _numbered(kinds: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, by a table where that is small."""
+    if span > 4 * len(kinds):
+        return np.unique(kinds, return_inverse=True)
+    used = np.bincount(kinds) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1).take(kinds)

@@ -1,0 +1,1 @@
+"""What calls return: counts with their metrics, sweeps, reports, intervals and comparisons."""

@@ -1,0 +1,178 @@
+"""`Confusion`: the counts of one or many models, and their metrics."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpueval.formulas import counts as formulas
+from gpueval.formulas.counts import PER_MODEL, Cells, Ratio
+from gpueval.inputs.classes import Classes
+from gpueval.inputs.containers import to_column
+from gpueval.inputs.options import read_options
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
+from gpueval.inputs.values import bad_weights
+from gpueval.numerics.counts import Counts
+from gpueval.numerics.limbs import lowest_position, stacked_digits
+from gpueval.results import text
+from gpueval.results.count_metrics import CountMetrics, read_only
+from gpueval.results.naming import Naming
+
+
+class Confusion(CountMetrics):
+    """Counts are attributes and metrics are methods. Each has the model axes first."""
+
+    def __init__(self, counts: Counts, naming: Naming) -> None:
+        self._counts, self._naming = counts, naming
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, *, task: str, labels: Any = None) -> "Confusion":
+        """From counts with true rows: (..., 2, 2), (..., C, C) or, for multi-label, (..., L, 2, 2)."""
+        names = read_options(task, {"labels": labels}).labels
+        column = to_column(matrix, "matrix")
+        values, own = column.array.numbers(), 3 if task == MULTILABEL else 2
+        side = values.shape[-1] if task == MULTICLASS and values.ndim else 2
+        if values.ndim < own or values.shape[-2:] != (side, side) or values.size == 0:
+            wanted = {BINARY: "2, 2", MULTICLASS: "C, C", MULTILABEL: "L, 2, 2"}[task]
+            raise ValueError(
+                f"matrix has shape {values.shape}. A {task} task needs (..., {wanted})."
+            )
+        if column.strings is not None or column.missing is not None or bad_weights(values).any():
+            raise ValueError("matrix has a negative, infinite or missing value. Pass counts.")
+        size, model_shape = values.shape[-own], values.shape[:-own]
+        if names is not None and len(names) != size:
+            raise ValueError(
+                f"labels has {len(names)} classes, but matrix has {size}. Make them agree."
+            )
+        values, low = values.reshape(-1, *values.shape[-own:]), None
+        if values.dtype.kind == "f":
+            largest = values.max(axis=tuple(range(1, own + 1)), keepdims=True).astype(np.float64)
+            low = lowest_position(largest)
+        counts = Counts(
+            {"matrix": stacked_digits(values, low)}, None if low is None else low.ravel()
+        )
+        names = None if names == tuple(range(size)) else names
+        return cls(counts, Naming(Classes(task, size, names), model_shape, None, "numpy"))
+
+    @property
+    def matrix(self) -> Any:
+        """Rows are true and columns predicted: (..., 2, 2), (..., C, C) or (..., L, 2, 2)."""
+        if "matrix" not in self._counts:
+            size = self._naming.classes.size
+            raise ValueError(
+                f"The {size:,} x {size:,} matrix was not built; per-class counts and metrics work "
+                "without it. To have it, pass matrix=True."
+            )
+        return read_only(self._matrix)
+
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        return self._values(self._counts["matrix"])
+
+    def _values(self, limbs: np.ndarray) -> np.ndarray:
+        return np.asarray(self._naming.shaped(self._counts.value(limbs)))
+
+    @cached_property
+    def _cells(self) -> Cells:
+        if self.task != MULTICLASS:
+            matrix = self._matrix
+            return Cells(matrix[..., 1, 1], matrix[..., 0, 1], matrix[..., 1, 0], matrix[..., 0, 0])
+        tp, fn, fp = np.moveaxis(self._counts.margins(), -2, 0)
+        support = tp + fn
+        tn = support.sum(axis=-1, keepdims=True) - support - fp  # in limbs, where it is exact
+        return Cells(*map(self._values, (tp, fp, fn, tn)))
+
+    @cached_property
+    def _floats(self) -> Cells:
+        return self._cells.as_floats(self._naming.has_class_axis)
+
+    def _ratio(self, ratio: Ratio, average: str | None, zero_division: float) -> np.ndarray:
+        cells = self._floats
+        if average is None:
+            return formulas.per_class(ratio, cells, zero_division)
+        cells = cells.both_sides() if self.task == BINARY else cells
+        included: np.ndarray | bool = True
+        if self.task != MULTILABEL and average != "micro":
+            included = seen = cells.tp + cells.fp + cells.fn > 0
+            if self._naming.classes.ignored_class is not None:
+                seen[..., self._naming.classes.ignored_class] = False
+        return formulas.averaged(ratio, cells, average, zero_division, included)
+
+    def _overall(self, name: str) -> np.ndarray:
+        if self.task == MULTICLASS:
+            return PER_MODEL[name].multiclass(self._floats)
+        if self.task == MULTILABEL and name == "hamming_loss":
+            return PER_MODEL[name].binary(Cells(*map(formulas.sum_classes, self._floats)))
+        if self.task == MULTILABEL and name in ("accuracy", "error"):
+            if "rows" not in self._counts:
+                raise ValueError(
+                    f"Multi-label {name} counts whole rows, which per-label matrices do not show. "
+                    "Use hamming_loss, or count the data with confusion()."
+                )
+            rows = self._values(self._counts["rows"])
+            return formulas.divide(rows[..., int(name == "accuracy")], rows.sum(axis=-1))
+        return PER_MODEL[name].binary(self._floats)
+
+    def _weighted_kappa(self, power: int) -> np.ndarray:
+        classes = self._naming.classes
+        if self.task != MULTICLASS:
+            return super()._weighted_kappa(power)
+        if classes.inferred and classes.is_text:
+            raise ValueError(
+                "A weighted kappa needs the order of the classes, and these strings were only "
+                "sorted. Pass labels=[...] from lowest to highest."
+            )
+        return formulas.weighted_kappa(self.matrix, power)
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        if not isinstance(other, Confusion):
+            return NotImplemented
+        naming = self._naming.merged(other._naming)
+        return Confusion(self._counts + other._counts, naming)
+
+    def __radd__(self, other: int) -> "Confusion":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    def __getitem__(self, key: Any) -> "Confusion":
+        index, naming = self._naming.pick(key)
+        shape = self._naming.model_shape
+        models = np.arange(math.prod(shape)).reshape(shape)[index]
+        return Confusion(self._counts.take(np.ravel(models)), naming)
+
+    def __iter__(self) -> Iterator["Confusion"]:
+        return (self[i] for i in range((*self._naming.model_shape, 1)[0]))
+
+    def __repr__(self) -> str:
+        names, flat = self._naming.model_names(), replace(self._naming, model_shape=(), models=None)
+        if not self._naming.model_shape:
+            return self._report()
+        parts = [
+            f"{text.printable(name)}\n{Confusion(self._counts.take(np.array([i])), flat)._report()}"
+            for i, name in enumerate(names[:10])
+        ]
+        if len(names) > 10:
+            parts.append(f"... and {len(names) - 10} more models: pick one with [i].")
+        return "\n\n".join(parts)
+
+    def _report(self) -> str:
+        source = self
+        if self.task == BINARY:
+            classes = replace(self._naming.classes, task=MULTICLASS)
+            source = Confusion(self._counts, replace(self._naming, classes=classes))
+        metrics = (source.precision, source.recall, source.f1)
+        columns = [metric() for metric in metrics] + [source.support]
+        rows: list[list] = [["", "precision", "recall", "f1", "support"]]
+        for i in text.shortened(range(len(self.labels))):
+            rows.append(
+                ["..."] if i is None else [self.labels[i], *(text.number(c[i]) for c in columns)]
+            )
+        rows.append([""])
+        total = text.number(source.support.sum())
+        if self.task != MULTILABEL or "rows" in self._counts:
+            rows.append(["accuracy", "", "", text.number(self.accuracy())])
+        for average in ("micro", "macro", "weighted")[self.task != MULTILABEL :]:
+            rows.append([f"{average} avg", *(text.number(m(average)) for m in metrics), total])
+        return text.table(rows)

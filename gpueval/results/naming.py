@@ -1,0 +1,76 @@
+"""What a result's axes stand for."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpueval.inputs.classes import Classes
+from gpueval.inputs.stack import BINARY
+
+
+@dataclass(frozen=True)
+class Naming:
+    classes: Classes
+    model_shape: tuple[int, ...]
+    models: list | None  # the names along the first model axis
+    backend: str
+
+    @property
+    def has_class_axis(self) -> bool:
+        return self.classes.task != BINARY
+
+    def shaped(self, values: np.ndarray) -> Any:
+        """From a flat first axis of models to the caller's model axes; a scalar if no axes remain."""
+        return values.reshape(self.model_shape + values.shape[1:])[()]
+
+    def merged(self, other: "Naming") -> "Naming":
+        """The naming of two sets of counts that are to be added, which must agree."""
+        names = [naming.models and list(map(str, naming.models)) for naming in (self, other)]
+        if self.model_shape != other.model_shape or names[0] != names[1]:
+            ours, theirs = (
+                n.models or f"model axes of shape {n.model_shape}" for n in (self, other)
+            )
+            raise ValueError(
+                f"These counts are of different models: {ours}, and {theirs}. Pass the same "
+                "models, in the same order, each time."
+            )
+        return replace(self, classes=self.classes.merged(other.classes))
+
+    def model_names(self) -> list[str]:
+        """One for each model, in row-major order."""
+        names = []
+        for index in np.ndindex(self.model_shape):
+            if self.models is None:
+                names.append(f"model {', '.join(map(str, index))}".strip())
+            else:
+                names.append(", ".join(map(str, (self.models[index[0]], *index[1:]))))
+        return names
+
+    def pick(self, key: Any) -> tuple[Any, "Naming"]:
+        """An index along the first model axis for `key`, and the naming of what it picks."""
+        if not self.model_shape:
+            raise TypeError(f"There is one model here, so [{key!r}] has nothing to pick.")
+        key = place_of(key, self.models, self.model_shape[0], "model")
+        picked = np.arange(self.model_shape[0])[key]
+        models = None
+        if self.models is not None and picked.ndim:
+            models = [self.models[place] for place in picked]
+        return key, replace(self, model_shape=picked.shape + self.model_shape[1:], models=models)
+
+
+def place_of(key: Any, names: list | None, size: int, what: str) -> Any:
+    """Integers and slices are places; anything else is a name, or a list of either."""
+    if isinstance(key, slice):
+        return key
+    if isinstance(key, list | np.ndarray):
+        if np.asarray(key).dtype == bool:
+            return np.arange(size)[key]
+        return np.array([place_of(item, names, size, what) for item in key], np.intp)
+    if isinstance(key, int | np.integer):
+        if not -size <= key < size:
+            raise IndexError(f"There is no {what} {key}: there are {size}, numbered from 0.")
+        return key
+    if names is None or key not in names:
+        raise KeyError(f"There is no {what} {key!r}. The names are {names}; or use a number.")
+    return names.index(key)

@@ -1,0 +1,136 @@
+"""`Report`: metrics by name, printed as a leaderboard."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from gpueval.results import text
+from gpueval.results.interval import Interval
+from gpueval.results.naming import Naming
+
+
+class Report(Mapping[str, Any]):
+    """Maps each metric's name to its values, or from a bootstrap to its `Interval`.
+
+    `skipped` is the number of bad rows that each model left out. Only a meter on a GPU, read with
+    `skip_bad=True`, can have any.
+    """
+
+    def __init__(
+        self,
+        values: dict[str, Any],
+        naming: Naming,
+        lower_is_better: Collection[str] = (),
+        skipped: np.ndarray | None = None,
+    ) -> None:
+        self._values, self._naming, self._lower_is_better = values, naming, set(lower_is_better)
+        self.skipped = (
+            np.zeros(naming.model_shape, np.int64)[()]
+            if skipped is None
+            else naming.shaped(skipped)
+        )
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            raise KeyError(
+                f"This report has no {name!r}, only {list(self)}. Ask for it in metrics."
+            )
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @property
+    def models(self) -> list | None:
+        """The models' names, if they came in a mapping."""
+        return self._naming.models and list(self._naming.models)
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self._naming.classes.labels.copy()
+
+    @property
+    def backend(self) -> str:
+        return self._naming.backend
+
+    def _columns(self, name: str) -> Iterator[tuple[str, tuple[int, ...]]]:
+        """A heading and an index for each value that one model has of a metric."""
+        shape = np.shape(_estimate(self[name]))[len(self._naming.model_shape) :]
+        labels = self.labels if shape == self.labels.shape else None
+        for index in np.ndindex(shape):
+            place = ", ".join(map(str, index)) if labels is None else labels[index[0]]
+            yield (f"{name}[{place}]" if index else name), index
+
+    def to_pandas(self) -> Any:
+        """A row for each model, in the order given, and a column for each metric and class."""
+        import pandas as pd
+
+        data = {}
+        for name, value in self.items():
+            fields = {"": value}
+            if isinstance(value, Interval):
+                fields = {"": value.estimate}
+                fields |= {
+                    f"_{f}": getattr(value, f) for f in ("low", "high", "std_error", "n_undefined")
+                }
+            for heading, index in self._columns(name):
+                for suffix, array in fields.items():
+                    data[f"{heading}{suffix}"] = np.ravel(np.asarray(array)[(..., *index)])
+        shape = self._naming.model_shape or (1,)
+        levels = [self.models or range(shape[0]), *map(range, shape[1:])]
+        if len(shape) > 1:
+            return pd.DataFrame(data, index=pd.MultiIndex.from_product(levels))
+        return pd.DataFrame(data, index=pd.Index(levels[0], name="model", tupleize_cols=False))
+
+    def __repr__(self) -> str:
+        shape, names = self._naming.model_shape, self._naming.model_names()
+        single = [name for name in self if np.ndim(_estimate(self[name])) == len(shape)]
+        order = np.arange(len(names))
+        if single:
+            lead = np.ravel(_estimate(self[single[0]])).astype(np.float64)
+            order = np.argsort(lead if single[0] in self._lower_is_better else -lead, kind="stable")
+        places = list(np.ndindex(shape))
+        tables = []
+        if single:
+            extra = ["skipped"] * bool(np.any(self.skipped))
+            rows: list[list] = [["", *single, *extra]]
+            for model in text.shortened(order):
+                if model is None:
+                    rows.append(["..."])
+                    continue
+                cells = [_text_at(self[name], places[model]) for name in single]
+                rows.append(
+                    [names[model], *cells, *(_text_at(self.skipped, places[model]) for _ in extra)]
+                )
+            tables.append(text.table(rows))
+        for name in self:
+            if name not in single:
+                rows = [["", *(names[model] for model in order[:8]), *["..."] * (len(order) > 8)]]
+                for column in text.shortened(list(self._columns(name))):
+                    cells = [
+                        _text_at(self[name], places[m] + column[1]) for m in order[:8] if column
+                    ]
+                    rows.append([column[0] if column else "...", *cells])
+                tables.append(text.table(rows))
+        first = next(iter(self.values()))
+        if isinstance(first, Interval):
+            tables.append(
+                f"{100 * first.confidence:g}% intervals from {first.samples.shape[-1]:,} resamples."
+            )
+        return "\n\n".join(tables)
+
+
+def _estimate(value: Any) -> Any:
+    return value.estimate if isinstance(value, Interval) else value
+
+
+def _text_at(value: Any, index: tuple[int, ...]) -> str:
+    return (
+        value.text_at(index)
+        if isinstance(value, Interval)
+        else text.number(np.asarray(value)[index])
+    )

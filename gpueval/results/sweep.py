@@ -1,0 +1,214 @@
+"""`Sweep`: one-vs-rest counts at many thresholds, with curves, areas and operating points."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gpueval.formulas import areas
+from gpueval.formulas import counts as formulas
+from gpueval.formulas.counts import AVERAGES, PER_MODEL, Cells, Ratio, divide, mean_of_defined
+from gpueval.formulas.names import read_metric
+from gpueval.formulas.operating_points import OperatingPoint, best_point
+from gpueval.inputs.classes import Classes
+from gpueval.inputs.options import one_of
+from gpueval.inputs.stack import BINARY
+from gpueval.inputs.thresholds import read_numbers
+from gpueval.numerics.areas import PR, ROC
+from gpueval.results.count_metrics import CountMetrics, read_only
+from gpueval.results.naming import Naming, place_of
+from gpueval.results.report import Report
+from gpueval.results.sweep_sources import Source
+
+
+class Sweep(CountMetrics):
+    """Counts and their metrics have the shape (*models, [classes,] thresholds).
+
+    At each threshold, positive means `score > threshold`.
+    """
+
+    def __init__(
+        self, source: Source, naming: Naming, picks: tuple = (), whole: Naming | None = None
+    ) -> None:
+        self._source, self._naming = source, naming
+        self._picks, self._whole = picks, whole or naming
+
+    def _picked(self, values: np.ndarray) -> np.ndarray:
+        """This sweep's part of the source's (models, columns, ...), with the columns kept."""
+        values = values.reshape(self._whole.model_shape + values.shape[1:])
+        for index in self._picks:
+            values = values[index]
+        return values
+
+    def _shown(self, values: np.ndarray) -> np.ndarray:
+        values = self._picked(values)
+        return values if self._naming.has_class_axis else values[..., 0, :]
+
+    @property
+    def exact(self) -> bool:
+        """Whether every distinct score is a threshold."""
+        return self._source.dtypes is not None
+
+    @property
+    def thresholds(self) -> Any:
+        """A grid's values (T,); or -inf and the distinct scores, shaped like the counts."""
+        thresholds = self._source.thresholds
+        return read_only(self._shown(thresholds) if self.exact else thresholds)
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(*map(self._shown, self._source.cells))
+
+    @cached_property
+    def _floats(self) -> Cells:
+        return self._cells.as_floats(class_axis=False)
+
+    def _ratio(self, ratio: Ratio, average: str | None, zero_division: float) -> np.ndarray:
+        if average is None:
+            return formulas.per_class(ratio, self._floats, zero_division)
+        included: np.ndarray | bool = True
+        if not self._naming.has_class_axis:
+            cells = self._floats.both_sides()
+            included = cells.tp + cells.fp + cells.fn > 0
+        elif self.exact:
+            raise ValueError(
+                f"average is {average!r}, but in an exact sweep each class has thresholds of its "
+                "own. Sweep a grid, with thresholds=..., to average over classes."
+            )
+        else:
+            cells = Cells(*(cell.swapaxes(-1, -2) for cell in self._cells)).as_floats(True)
+        return formulas.averaged(ratio, cells, average, zero_division, included)
+
+    def _overall(self, name: str) -> np.ndarray:
+        return PER_MODEL[name].binary(self._floats)
+
+    def _curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        tp, fp, thresholds = self._source.curve(pooled=False)
+        thresholds = self._shown(thresholds) if self.exact else thresholds
+        return self._shown(tp), self._shown(fp), thresholds.copy()
+
+    def roc_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(fpr, tpr, thresholds), from (0, 0) to (1, 1). A grid gains inf and -inf as its ends."""
+        tp, fp, thresholds = self._curve()
+        return divide(fp, fp[..., -1:]), divide(tp, tp[..., -1:]), thresholds
+
+    def pr_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(precision, recall, thresholds), from recall 0 to 1. Predicting nothing has precision 1."""
+        tp, fp, thresholds = self._curve()
+        return divide(tp, tp + fp, 1.0), divide(tp, tp[..., -1:]), thresholds
+
+    def _pools(self, average: str | None) -> bool:
+        one_of(average, "average", AVERAGES)
+        return average == "micro" and self._naming.has_class_axis
+
+    def _averaged(self, values: np.ndarray, positives: np.ndarray, average: str | None) -> Any:
+        columns = (self._picked(values), self._picked(positives.astype(np.float64)))
+        return areas.average_columns(*columns, average, self._naming.has_class_axis)[()]
+
+    def _area(self, kind: str, average: str | None) -> Any:
+        sums = self._source.sums(self._pools(average))
+        return self._averaged(sums.area(kind), sums.positives, average)
+
+    def roc_auc(self, average: str | None = None, max_fpr: float | None = None) -> Any:
+        """The area under the ROC curve, or with `max_fpr` the standardised partial area.
+
+        A multi-class exact sweep also takes `average="ovo"`, for Hand and Till's one-vs-one area.
+        """
+        if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < float(max_fpr) <= 1):
+            raise ValueError(f"max_fpr is {max_fpr!r}. Pass a rate above 0 and at most 1.")
+        if average == "ovo" and max_fpr is None:
+            pairs = self._picked(self._source.one_vs_one())
+            return mean_of_defined(pairs.reshape(*pairs.shape[:-2], -1))[()]
+        if max_fpr is None or max_fpr == 1:
+            return self._area(ROC, average)
+        tp, fp, _ = self._source.curve(self._pools(average))
+        return self._averaged(areas.partial_auc(tp, fp, max_fpr), tp[..., -1], average)
+
+    def average_precision(self, average: str | None = None) -> Any:
+        """The mean, over the positives, of the precision at each one's score."""
+        return self._area(PR, average)
+
+    def roc_auc_bounds(self, average: str | None = None) -> tuple[Any, Any]:
+        """(low, high), certain to hold the exact AUC. They are equal for an exact sweep."""
+        if self.exact:
+            return self.roc_auc(average), self.roc_auc(average)
+        tp, fp, _ = self._source.curve(self._pools(average))
+        low, high = (self._averaged(end, tp[..., -1], average) for end in areas.roc_bounds(tp, fp))
+        return low, high
+
+    def best_threshold(
+        self,
+        metric: Any,
+        at_least: Mapping[Any, Any] | None = None,
+        at_most: Mapping[Any, Any] | None = None,
+    ) -> OperatingPoint:
+        """The threshold with the best `metric` among those that meet the constraints.
+
+        `metric` is a count metric's name, or a function of this sweep. Constraints map such
+        metrics to bounds. Of equally good thresholds, the highest wins.
+        """
+        values, higher_is_better = self._at_each_threshold(metric)
+        allowed = np.ones(values.shape, bool)
+        sides = (("at_least", at_least, np.greater_equal), ("at_most", at_most, np.less_equal))
+        for argument, constraints, holds in sides:
+            if not isinstance(constraints, Mapping | None):
+                raise TypeError(
+                    f"{argument} is {constraints!r}. Pass a mapping, as {{'recall': 0.9}}."
+                )
+            for name, bound in (constraints or {}).items():
+                bounds = read_numbers(bound, f"{argument}[{name!r}]")[..., None]
+                met = holds(self._at_each_threshold(name)[0], bounds)
+                if met.shape != values.shape:
+                    raise ValueError(
+                        f"{argument}[{name!r}] has shape {met.shape[:-1]}, but the metric has "
+                        f"{values.shape[:-1]}. Average both over the classes, or neither."
+                    )
+                allowed &= met
+        dtypes = None
+        if self._source.dtypes is not None:
+            each = np.array(self._source.dtypes, object)[:, None, None]
+            shape = self._source.thresholds.shape[:2]
+            dtypes = self._shown(np.broadcast_to(each, (*shape, 1)))[..., 0]
+        return best_point(self.thresholds, values, allowed, higher_is_better, dtypes)
+
+    def _at_each_threshold(self, given: Any) -> tuple[np.ndarray, bool]:
+        metric = read_metric(given)
+        if metric.of_counts is None:
+            raise ValueError(
+                f"{given!r} does not depend on a threshold. Name a count metric, such as 'f1'."
+            )
+        values = np.asarray(metric.of_counts(self), np.float64)
+        if metric.custom and values.shape != self.tp.shape:
+            raise ValueError(
+                f"The metric function gave shape {values.shape}. It must give a value for each "
+                f"count, {self.tp.shape}."
+            )
+        return values, metric.higher_is_better
+
+    def __getitem__(self, key: Any) -> "Sweep":
+        """Picks models or, once there is one model, a class."""
+        naming, index = self._naming, None
+        if naming.model_shape or not naming.has_class_axis:
+            index, naming = naming.pick(key)
+        else:
+            place = place_of(key, self.labels.tolist(), len(self.labels), "class")
+            if not isinstance(place, int | np.integer):
+                raise TypeError(f"[{key!r}] picks several classes. Pick one, by number or name.")
+            index, naming = [place], replace(naming, classes=Classes(BINARY, 2))
+        return Sweep(self._source, naming, (*self._picks, index), self._whole)
+
+    def __iter__(self) -> Iterator["Sweep"]:
+        return (self[i] for i in range((*self._naming.model_shape, len(self.labels))[0]))
+
+    def __repr__(self) -> str:
+        suffix, average = ("_macro", "macro") if self._naming.has_class_axis else ("", None)
+        values = {
+            "roc_auc": self.roc_auc(average),
+            "average_precision": self.average_precision(average),
+        }
+        report = Report({name + suffix: value for name, value in values.items()}, self._naming)
+        kind = "An exact sweep" if self.exact else f"A sweep of {len(self.thresholds):,} thresholds"
+        return f"{kind}, {self.task}\n{report!r}"

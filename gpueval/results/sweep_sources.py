@@ -1,0 +1,115 @@
+"""Where a `Sweep` gets its counts and areas. Arrays here are (models, columns, ...)."""
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from gpueval import limits
+from gpueval.backends.protocol import Curves
+from gpueval.formulas.areas import curve_sums, grid_curves, pool_curves
+from gpueval.formulas.counts import Cells
+from gpueval.inputs.thresholds import Grid
+from gpueval.numerics.areas import PR, ROC, AreaSums
+from gpueval.numerics.counts import Counts
+
+NO_PAIRS_ON_A_GRID = (
+    "The one-vs-one AUC needs each class's scores apart, which a grid does not keep. "
+    "Leave out thresholds."
+)
+
+
+class Areas(Protocol):
+    def sums(self, pooled: bool) -> AreaSums: ...
+
+    def one_vs_one(self) -> np.ndarray:
+        """(models, C, C): the AUC of each class's scores against each other class alone."""
+
+
+class Ranker(Areas, Protocol):
+    """Ranks scores of its own on request."""
+
+    dtypes: list[np.dtype]
+
+    def curves(self) -> Curves: ...
+
+
+class Source(Areas, Protocol):
+    dtypes: list[np.dtype] | None  # of each model's scores, if the sweep is exact
+
+    @property
+    def thresholds(self) -> np.ndarray: ...
+
+    @property
+    def cells(self) -> Cells: ...
+
+    def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """tp, fp and thresholds, from nothing predicted to everything."""
+
+
+class GridSource:
+    dtypes: list[np.dtype] | None = None
+
+    def __init__(self, counts: Counts, grid: Grid) -> None:
+        self._counts, self._grid = counts, grid
+        self.thresholds = grid.values
+
+    @cached_property
+    def cells(self) -> Cells:
+        passed = np.cumsum(self._counts["grid"], axis=-1)
+        below = passed[..., :-1]
+        if not self._grid.even:
+            below = passed.take(self._grid.ascending.searchsorted(self.thresholds), axis=-1)
+        above = passed[..., -1:] - below
+        limbs = (above[..., 1, :], above[..., 0, :], below[..., 1, :], below[..., 0, :])
+        return Cells(*map(self._counts.value, limbs))
+
+    def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        thresholds = np.concatenate([[np.inf], self._grid.ascending[::-1], [-np.inf]])
+        return *grid_curves(self._counts, pooled), thresholds
+
+    def sums(self, pooled: bool) -> AreaSums:
+        return curve_sums(*grid_curves(self._counts, pooled), (ROC, PR))
+
+    def one_vs_one(self) -> np.ndarray:
+        raise ValueError(NO_PAIRS_ON_A_GRID)
+
+
+class ExactSource:
+    """Ranks a private copy of the scores when it is asked, so that an area never builds a curve."""
+
+    def __init__(self, ranker: Ranker) -> None:
+        self._ranker = ranker
+        self.dtypes: list[np.dtype] | None = ranker.dtypes
+
+    def sums(self, pooled: bool) -> AreaSums:
+        return self._ranker.sums(pooled)
+
+    def one_vs_one(self) -> np.ndarray:
+        return self._ranker.one_vs_one()
+
+    @cached_property
+    def _padded(self) -> list[np.ndarray]:
+        lengths, *fields = self._ranker.curves()
+        shape = (len(self.dtypes or ()), -1, int(lengths.max()))
+        fields = [field for field in fields if len(field)]
+        if lengths.min() < shape[2]:
+            way_out = "Pass thresholds=1000 for a grid, or sweep fewer models at once."
+            limits.check_result_size(len(lengths) * shape[2], "Each array of this sweep", way_out)
+            repeats = np.ones(lengths.sum(), np.intp)
+            repeats[np.cumsum(lengths) - 1] += shape[2] - lengths
+            fields = [np.repeat(field, repeats) for field in fields]
+        return [field.reshape(shape) for field in fields]
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        return self._padded[0]
+
+    @cached_property
+    def cells(self) -> Cells:
+        _, tp, fp, *rest = self._padded
+        return Cells(tp, fp, *(rest or (tp[..., :1] - tp, fp[..., :1] - fp)))
+
+    def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        thresholds, tp, fp = (field[..., ::-1] for field in self._padded[:3])
+        return *(pool_curves(thresholds, tp, fp) if pooled else (tp, fp)), thresholds

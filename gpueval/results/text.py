@@ -1,0 +1,49 @@
+"""Plain-text tables."""
+
+import unicodedata
+from collections.abc import Sequence
+
+MOST_ROWS = 60
+
+
+def printable(name: object) -> str:
+    """A name on one line, with nothing in it that a terminal would act on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
+
+
+def number(value: float) -> str:
+    if isinstance(value, int) or getattr(value, "dtype", None) in ("int64", "bool"):
+        return f"{int(value):,}"
+    return (
+        f"{value:.4f}"
+        if value == 0 or not (abs(value) < 1e-4 or abs(value) >= 1e6)
+        else f"{value:.2e}"
+    )
+
+
+def shortened(rows: Sequence) -> list:
+    """The rows to print, with None in place of the middle of a long table."""
+    if len(rows) <= MOST_ROWS:
+        return list(rows)
+    return [*rows[: MOST_ROWS - 10], None, *rows[-9:]]
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first column to the left, and the others to the right. Short rows are padded."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    columns = range(max(map(len, cells)))
+    widths = [max(_width(row[i]) for row in cells if i < len(row)) for i in columns]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
+        padded = [
+            cell + gap if i == 0 else gap + cell
+            for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        ]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)

@@ -1,0 +1,1 @@
+"""`Meter`: metrics of data that comes in batches."""

@@ -1,0 +1,144 @@
+"""A meter's contents at one moment, and their saved form.
+
+The saved form holds only dicts, lists, strings, numbers and bytes, so that
+`torch.load(weights_only=True)` accepts it. docs/training-loops.md describes it. Every released
+format must keep loading: change it only with a new FORMAT, a migration and a fixture.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpueval.inputs.array import Array
+from gpueval.inputs.classes import Classes
+from gpueval.inputs.stack import Stack
+from gpueval.numerics.counts import Counts
+from gpueval.numerics.keys import BFLOAT16, dtype_name, storage_dtype
+from gpueval.results.naming import Naming
+from gpueval.streaming.kept import join_rows
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Contents:
+    naming: Naming
+    counts: Counts
+    kept: list[list[Stack]]  # parts, each with all the models; their arrays never change
+    updates: int
+
+    def __add__(self, other: "Contents") -> "Contents":
+        return Contents(
+            self.naming.merged(other.naming),
+            self.counts + other.counts,
+            self.kept + other.kept,
+            self.updates + other.updates,
+        )
+
+
+def plain(value: Any) -> Any:
+    """A setting in types that any unpickler knows."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(own) for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(own) for own in value]
+    return value if value is None or type(value) in (bool, int, float, str) else str(value)
+
+
+def save(settings: dict[str, Any], contents: Contents | None) -> dict[str, Any]:
+    state: dict[str, Any] = {"format": FORMAT, "settings": plain(settings), "contents": None}
+    if contents is not None:
+        naming, counts = contents.naming, contents.counts
+        state["contents"] = {
+            "classes": naming.classes.size,
+            "labels": plain(naming.classes.values),
+            "model_shape": list(naming.model_shape),
+            "models": plain(naming.models),
+            "updates": contents.updates,
+            "low": plain(counts.low),
+            "tables": {name: _pack(Array(counts[name], np.dtype(np.int64)), 1) for name in counts},
+            "kept": [
+                [_pack(array, 0) for array in stack.arrays]
+                for stack in (join_rows(contents.kept) if contents.kept else ())
+            ],
+        }
+    return state | {"checksum": _checksum(state)}
+
+
+def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
+    version = state.get("format") if isinstance(state, Mapping) else None
+    if type(version) is not int or version < 1:
+        raise ValueError(
+            "state is not a meter's: it has no format number. Pass what state_dict() gave."
+        )
+    if version > FORMAT:
+        raise ValueError(
+            f"state has format {version}, and this release reads up to {FORMAT}. Upgrade gpueval."
+        )
+    if state.get("checksum") != _checksum({key: state[key] for key in state if key != "checksum"}):
+        raise ValueError("state is damaged: its checksum does not match. Load another checkpoint.")
+    check_same_settings(plain(settings), state["settings"])
+    saved = state["contents"]
+    if saved is None:
+        return None
+    labels = None if saved["labels"] is None else tuple(saved["labels"])
+    classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
+    tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
+    stacks = []
+    for packed in saved["kept"]:
+        truth, pred, *weight = map(_unpack, packed)
+        stacks.append(Stack(truth, pred, weight[0] if weight else None, classes.rules(scores=True)))
+    return Contents(
+        Naming(classes, tuple(saved["model_shape"]), saved["models"], backend),
+        Counts(tables, None if saved["low"] is None else np.array(saved["low"], np.int64)),
+        [stacks] if stacks else [],
+        saved["updates"],
+    )
+
+
+def check_same_settings(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
+    for name, value in ours.items():
+        if theirs.get(name) != value:
+            raise ValueError(
+                f"The settings differ: this meter has {name}={value!r:.200}, and the other state has "
+                f"{name}={theirs.get(name)!r:.200}. Make a meter with the same settings."
+            )
+
+
+def _pack(array: Array, compression: int) -> dict[str, Any]:
+    stored = array.stored()
+    data = np.ascontiguousarray(stored, stored.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    return {
+        "dtype": dtype_name(array.dtype),
+        "shape": list(array.shape),
+        "zlib": zlib.compress(data.data, compression),
+    }
+
+
+def _unpack(packed: Mapping[str, Any]) -> Array:
+    dtype = BFLOAT16 if packed["dtype"] == "bfloat16" else np.dtype(packed["dtype"])
+    data = np.frombuffer(zlib.decompress(packed["zlib"]), storage_dtype(dtype).newbyteorder("<"))
+    return Array(data.astype(storage_dtype(dtype), copy=False).reshape(packed["shape"]), dtype)
+
+
+def _checksum(state: Any) -> str:
+    digest = hashlib.sha256()
+
+    def feed(value: Any) -> None:
+        if isinstance(value, Mapping):
+            value = [[key, value[key]] for key in sorted(value, key=str)]
+        if isinstance(value, list | tuple):
+            digest.update(b"[%d" % len(value))
+            for own in value:
+                feed(own)
+        else:
+            digest.update(value if isinstance(value, bytes) else ascii(value).encode() + b",")
+
+    feed(state)
+    return digest.hexdigest()

@@ -1,0 +1,166 @@
+"""One count of a problem: which tables it needs, under which rules."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpueval import limits
+from gpueval.backends.choice import CPU
+from gpueval.backends.protocol import Backend, Wanted
+from gpueval.inputs.problem import Problem
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Stack
+from gpueval.inputs.thresholds import Grid, spread_threshold
+from gpueval.inputs.values import BadValues, find_fault
+from gpueval.numerics.counts import Counts
+from gpueval.numerics.keys import is_float
+from gpueval.results.naming import Naming
+from gpueval.verbs.faults import explained
+
+_GUESS_ABOVE = 1 << 18  # predicted labels; with fewer, looking at them all costs next to nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Counting:
+    decisions: bool = True
+    matrix: bool | None = None
+    threshold: Any = None  # as `read_threshold` gives it
+    top_k: tuple[int, ...] = ()
+    grid: Grid | None = None
+    ranked: bool = False  # the scores are ranked too, and must be fit for that
+
+    def check(self, task: str) -> None:
+        if task == MULTICLASS and self.threshold is not None:
+            raise ValueError(
+                "threshold is given, but a multi-class prediction is the class with the highest "
+                "score. To threshold each class apart, use task='multilabel' with one-hot truth."
+            )
+        if task != MULTICLASS and self.top_k:
+            raise ValueError(f"Top-k accuracy needs task='multiclass', and task is {task!r}.")
+
+    def jobs(self, problem: Problem) -> list[tuple[Stack, Wanted]]:
+        task, size, models = problem.options.task, problem.classes.size, problem.model_count
+        matrix = self.matrix
+        if matrix is None:
+            matrix = size <= limits.MATRIX_CLASSES and models * size * size <= limits.MATRIX_CELLS
+        grid, threshold = self.grid, None
+        if self.decisions and task != MULTICLASS:
+            labels = size if task == MULTILABEL else None
+            threshold = spread_threshold(
+                self.threshold, problem.model_shape, problem.models, labels
+            )
+        ascending, even = (None, False) if grid is None else (grid.ascending, grid.even)
+        wanted = Wanted(self.decisions, matrix, threshold, self.top_k, ascending, even)
+        self._check_size(problem, wanted)
+        jobs, first = [], 0
+        for stack in problem.stacks:
+            own = wanted
+            if threshold is not None and len(threshold) > 1:
+                own = replace(wanted, threshold=threshold[first : first + stack.models])
+            jobs.append((self._ruled(stack, problem), own))
+            first += stack.models
+        return jobs
+
+    def _check_size(self, problem: Problem, wanted: Wanted) -> None:
+        models, rules = problem.model_count, problem.stacks[0].rules
+        for name, shape in wanted.shapes(rules).items():
+            cells = models * math.prod(shape)
+            if self.grid is not None and name == "grid":
+                cells = max(cells, 2 * models * rules.columns * len(self.grid.values))
+            if cells > limits.RESULT_CELLS:
+                fewer = {"grid": "Use fewer thresholds", "matrix": "Leave out matrix=True"}
+                way_out = (
+                    f"{fewer.get(name, 'Look for a stray large label')}, or pass fewer models."
+                )
+                what = f"Counting {models:,} models of {rules.classes:,} classes"
+                limits.check_result_size(cells, what, way_out)
+
+    def _ruled(self, stack: Stack, problem: Problem) -> Stack:
+        rules, even = stack.rules, self.grid is not None and self.grid.even
+        if rules.task == MULTICLASS:
+            ranked = self.ranked or self.grid is not None
+            probabilities = even or (ranked and not problem.options.raw_scores)
+            return stack.ruled(probabilities=True) if probabilities else stack
+        by_default = self.decisions and self.threshold is None
+        as_labels = not rules.scores or (
+            by_default
+            and rules.task == BINARY
+            and not is_float(stack.pred.dtype)
+            and (rules.values is not None or problem.classes.is_text)
+        )
+        if not as_labels:  # hard labels 0 and 1 are scores like any other
+            return stack.ruled(probabilities=True) if by_default or even else stack
+        if problem.classes.is_text and rules.scores:
+            raise TypeError(
+                "y_true has strings, but y_pred has integer labels. Write the classes in the same "
+                "way or, if these are scores, pass a threshold."
+            )
+        if self.grid is not None or self.threshold is not None:
+            raise ValueError(
+                "y_pred holds class labels, which no threshold can split. Pass scores as floats, "
+                "or leave out threshold and thresholds."
+            )
+        return stack.ruled(scores=False)
+
+
+def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Counts, Problem]:
+    """The counts, and the problem with its classes settled."""
+    if not problem.classes.size and problem.values > _GUESS_ABOVE:
+        # Predictions seldom hold a class that the truth lacks, so they are spared a pass.
+        guess = with_classes(problem, backend, with_pred=False)
+        counts = _try_counting(counting.jobs(guess), backend)
+        if isinstance(counts, Counts):
+            return counts, guess
+    problem = with_classes(problem, backend)
+    jobs = counting.jobs(problem)
+    counts = _try_counting(jobs, backend)
+    if not isinstance(counts, Counts):
+        number, bad = counts
+        raise explained(problem, number, jobs[number][0], bad.fault)
+    return counts, problem
+
+
+def _try_counting(
+    jobs: list[tuple[Stack, Wanted]], backend: Backend
+) -> Counts | tuple[int, BadValues]:
+    counters, parts = [], []
+    for number, (stack, wanted) in enumerate(jobs):
+        counters.append(backend.counter(wanted, stack.rules, stack.models))
+        try:
+            counters[-1].add(stack)
+        except BadValues as bad:
+            return number, bad
+    for number, counter in enumerate(counters):
+        counts, skipped = counter.finish()
+        if skipped is not None:
+            return number, BadValues()
+        parts.append(counts)
+    return Counts.concatenate(parts)
+
+
+def check_values(stack: Stack, backend: Backend) -> None:
+    """Raises `BadValues` if the stack has any."""
+    if backend is CPU:
+        return CPU.check(stack)
+    cheapest = Wanted(matrix=False, threshold=np.zeros((1, 1)))  # a GPU checks as it counts
+    if not isinstance(_try_counting([(stack, cheapest)], backend), Counts):
+        raise BadValues
+
+
+def with_classes(problem: Problem, backend: Backend, with_pred: bool = True) -> Problem:
+    """The problem with its number of classes inferred, if nothing stated it."""
+    if problem.classes.size:
+        return problem
+    stacks = problem.stacks if with_pred else problem.stacks[:1]
+    highest = max(backend.highest_label(stack, with_pred) for stack in stacks)
+    problem = problem.with_classes(problem.classes.grown_to(min(highest, limits.CLASSES - 1)))
+    if highest >= limits.CLASSES:
+        for number, stack in enumerate(problem.stacks):
+            if fault := find_fault(stack):
+                raise explained(problem, number, stack, fault)
+    return problem
+
+
+def naming_of(problem: Problem, backend: Backend) -> Naming:
+    return Naming(problem.classes, problem.model_shape, problem.models, backend.name)

@@ -1,0 +1,131 @@
+"""`confusion`, `sweep` and `evaluate`."""
+
+from functools import partial
+from typing import Any, Unpack
+
+from gpueval.backends.choice import choose_backend
+from gpueval.backends.protocol import Backend
+from gpueval.formulas.names import read_metrics
+from gpueval.inputs.options import SharedOptions, read_options
+from gpueval.inputs.problem import Problem, read_problem
+from gpueval.inputs.thresholds import read_grid, read_threshold
+from gpueval.results.confusion import Confusion
+from gpueval.results.naming import Naming
+from gpueval.results.report import Report
+from gpueval.results.sweep import Sweep
+from gpueval.results.sweep_sources import Areas, ExactSource, GridSource
+from gpueval.verbs.counting import Counting, check_values, count, naming_of
+from gpueval.verbs.faults import on_each, refuse_chunks
+from gpueval.verbs.ranking import (
+    StackRanker,
+    check_ranked_size,
+    private_copies,
+    ranked_stacks,
+    ranking_work,
+)
+from gpueval.verbs.scoring import Scoring, with_default_metrics
+
+
+def confusion(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    task: str,
+    threshold: Any = None,
+    matrix: bool | None = None,
+    sample_weight: Any = None,
+    backend: str | None = None,
+    **options: Unpack[SharedOptions],
+) -> Confusion:
+    """Count the predictions of one or many models against the truth.
+
+    `task` is "binary", "multiclass" or "multilabel". Floats in `y_pred` are scores, positive if
+    above `threshold` (0.5, or one for each model and label) or, for multi-class, highest in their
+    row; anything else is labels. Extra leading axes of `y_pred`, or its keys, are models. `matrix`
+    forces a multi-class matrix to be built or not; by default a very large one is not.
+    """
+    settings = read_options(task, options)
+    counting = Counting(matrix=matrix, threshold=read_threshold(threshold))
+    counting.check(task)
+    problem = read_problem(y_true, y_pred, sample_weight, settings)
+    engine = choose_backend(backend, problem.arrays)
+    counts, problem = count(problem, counting, engine)
+    return Confusion(counts, naming_of(problem, engine))
+
+
+def sweep(
+    y_true: Any,
+    y_score: Any,
+    *,
+    task: str,
+    thresholds: Any = None,
+    sample_weight: Any = None,
+    backend: str | None = None,
+    **options: Unpack[SharedOptions],
+) -> Sweep:
+    """Count one-vs-rest decisions at many thresholds.
+
+    `thresholds` is None for every distinct score, a count T for the grid i / (T - 1), or values.
+    """
+    settings, grid = read_options(task, options), read_grid(thresholds)
+    problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
+    engine = choose_backend(backend, problem.arrays, 0 if grid else ranking_work(problem))
+    naming = naming_of(problem, engine)
+    if grid is not None:
+        counts, _ = count(problem, Counting(decisions=False, grid=grid), engine)
+        return Sweep(GridSource(counts, grid), naming)
+    stacks = ranked_stacks(problem)
+    refuse_chunks(problem, "An exact sweep")
+    check_ranked_size(stacks[0], pooled=False)
+    copies = private_copies(stacks, engine, shared_truth=not settings.batch_dims)
+    on_each(problem, stacks, partial(check_values, backend=engine))
+    return Sweep(ExactSource(StackRanker(copies, engine)), naming)
+
+
+def evaluate(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    task: str,
+    metrics: Any = None,
+    threshold: Any = None,
+    thresholds: Any = None,
+    sample_weight: Any = None,
+    backend: str | None = None,
+    **options: Unpack[SharedOptions],
+) -> Report:
+    """Many metrics of many models, from one count and one ranking.
+
+    `metrics` lists names such as "f1_macro", "roc_auc" or "top5_accuracy", or maps names to
+    functions of a `Confusion`; by default it is a useful set for the task and the input. Areas are
+    exact unless `thresholds` gives a grid.
+    """
+    settings = read_options(task, options)
+    cut, grid = read_threshold(threshold), read_grid(thresholds)
+    scoring = None if metrics is None else Scoring(read_metrics(metrics), task, cut, grid)
+    ranks = grid is not None if scoring is None else scoring.needs_scores
+    problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+
+    def run(scoring: Scoring) -> Report:
+        engine = choose_backend(backend, problem.arrays, scoring.exact * ranking_work(problem))
+        values, naming, _ = measure(problem, scoring, engine)
+        return scoring.report(values, naming)
+
+    return with_default_metrics(problem, cut, grid, run) if scoring is None else run(scoring)
+
+
+def measure(
+    problem: Problem, scoring: Scoring, backend: Backend
+) -> tuple[dict[str, Any], Naming, Problem]:
+    """Each metric's values, with the problem's classes settled and all its values checked."""
+    counting, counts = scoring.counting, None
+    if scoring.exact:
+        refuse_chunks(problem, "An exact area")
+    areas: Areas | None = None
+    if counting.decisions or counting.grid is not None:
+        counts, problem = count(problem, counting, backend)
+        areas = None if counting.grid is None else GridSource(counts, counting.grid)
+    if scoring.exact:
+        areas = StackRanker(ranked_stacks(problem), backend, scoring.kinds, problem)
+    naming = naming_of(problem, backend)
+    return scoring.values(counts, areas, naming), naming, problem

@@ -1,0 +1,99 @@
+"""Exact areas and curves of some stacks, each ranked when it is first asked for."""
+
+import math
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpueval import limits
+from gpueval.backends.protocol import Backend, Curves
+from gpueval.inputs.array import Array
+from gpueval.inputs.problem import Problem
+from gpueval.inputs.stack import MULTICLASS, Stack
+from gpueval.numerics.areas import PR, ROC, AreaSums
+from gpueval.resampling.steps import one_vs_one_areas
+from gpueval.verbs.faults import on_each
+
+_SORT_VISITS = 16  # how many passes over a score its ranking is worth, for choosing a backend
+
+
+def ranking_work(problem: Problem) -> int:
+    return _SORT_VISITS * problem.values
+
+
+def ranked_stacks(problem: Problem) -> list[Stack]:
+    probabilities = problem.options.task == MULTICLASS and not problem.options.raw_scores
+    return [stack.ruled(probabilities=probabilities) for stack in problem.stacks]
+
+
+def check_pairs(task: str) -> None:
+    if task != MULTICLASS:
+        raise ValueError(
+            f"The one-vs-one AUC needs task='multiclass', and task is {task!r}. Use roc_auc."
+        )
+
+
+def check_ranked_size(stack: Stack, pooled: bool) -> None:
+    size = stack.samples * (stack.rules.columns if pooled else 1)
+    if size > limits.RANKED_SAMPLES:
+        raise ValueError(
+            f"An exact ranking would hold {size:,} scores, and the limit is "
+            f"{limits.RANKED_SAMPLES:,}. Pass thresholds=1000 for a grid, which has no such limit."
+        )
+
+
+class StackRanker:
+    """`problem` names bad values; without it, the stacks must have been checked."""
+
+    def __init__(
+        self,
+        stacks: list[Stack],
+        backend: Backend,
+        kinds: Collection[str] = (ROC, PR),
+        problem: Problem | None = None,
+    ) -> None:
+        self._stacks, self._backend, self._kinds, self._problem = stacks, backend, kinds, problem
+        self._sums: dict[bool, AreaSums] = {}
+        self.dtypes = [stack.pred.dtype for stack in stacks for _ in range(stack.models)]
+
+    def _each(self, work: Callable[[Stack], Any], pooled: bool = False) -> list:
+        check_ranked_size(self._stacks[0], pooled)
+        if self._problem is None:
+            return [work(stack) for stack in self._stacks]
+        return on_each(self._problem, self._stacks, work)
+
+    def sums(self, pooled: bool) -> AreaSums:
+        if pooled not in self._sums:
+            work = partial(self._backend.areas, kinds=self._kinds, pooled=pooled)
+            self._sums[pooled] = AreaSums.concatenate(self._each(work, pooled))
+        return self._sums[pooled]
+
+    def curves(self) -> Curves:
+        return Curves.concatenate(self._each(self._backend.curves))
+
+    def one_vs_one(self) -> np.ndarray:
+        check_pairs(self._stacks[0].rules.task)
+        return np.concatenate(self._each(one_vs_one_areas))
+
+
+def private_copies(stacks: list[Stack], backend: Backend, shared_truth: bool) -> list[Stack]:
+    """The stacks in the backend's own memory, with one sample axis."""
+
+    def copied(array: Array, axes: int) -> Array:
+        shape = (array.shape[0], math.prod(array.shape[1 : 1 + axes]), *array.shape[1 + axes :])
+        target = backend.empty(shape, array.dtype)
+        backend.copy(array, target)
+        return target
+
+    copies: list[Stack] = []
+    for stack in stacks:
+        axes = len(stack.sample_shape)
+        if copies and shared_truth:
+            truth, weight = copies[0].truth, copies[0].weight
+        else:
+            truth = copied(stack.truth, axes)
+            weight = None if stack.weight is None else copied(stack.weight, axes)
+        copies.append(Stack(truth, copied(stack.pred, axes), weight, stack.rules))
+    return copies

@@ -1,0 +1,154 @@
+"""Metrics of resamples: encode a problem once, then turn each batch of draws into values."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpueval.backends.cpu.threads import run_all
+from gpueval.backends.protocol import Backend, Draws, Wanted
+from gpueval.formulas.names import ONE_VS_ONE, Metric
+from gpueval.inputs.problem import Problem
+from gpueval.inputs.stack import Stack
+from gpueval.numerics.areas import PR, ROC, AreaSums
+from gpueval.numerics.counts import Counts
+from gpueval.resampling.outcomes import as_incidence, find_outcomes
+from gpueval.resampling.steps import EACH, PAIRS, POOLED, rank_into_steps
+from gpueval.resampling.units import Units, merge_interchangeable
+from gpueval.results.confusion import Confusion
+from gpueval.results.naming import Naming
+from gpueval.verbs.progress import Progress
+from gpueval.verbs.ranking import check_ranked_size, ranked_stacks
+from gpueval.verbs.scoring import Scoring, call_function
+
+_SMALL_MATRIX = 16  # up to this many classes, a sample in one cell beats one in two margins
+
+
+class Resampled:
+    """`problem` has been checked. `may_merge`: any rows that look alike may be drawn as one."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        scoring: Scoring,
+        naming: Naming,
+        units: Units,
+        may_merge: bool,
+        choose_backend: Any,
+    ) -> None:
+        self._scoring, self._naming, self._models = scoring, naming, problem.model_count
+        jobs: list[tuple[Stack, Wanted]] = []
+        if scoring.counting.decisions:
+            matrix = naming.classes.size <= _SMALL_MATRIX or scoring.counting.matrix
+            jobs = replace(scoring.counting, grid=None, matrix=matrix).jobs(problem)
+        outcomes = [own for stack, wanted in jobs for own in find_outcomes(stack, wanted)]
+        if may_merge and not scoring.kinds:
+            units, outcomes = merge_interchangeable(units, outcomes) or (units, outcomes)
+        self.units = units
+        self._tables = [(own.shapes, own.low) for own in outcomes]
+        tables = [
+            as_incidence(own, name, units.of_sample, units.count)
+            for own in outcomes
+            for name in own.shapes
+        ]
+        grid = None if scoring.grid is None else scoring.grid.ascending
+        rankings, self._modes = [], {}
+        for mode in sorted(set(map(self._mode, scoring.averages))):
+            check_ranked_size(problem.stacks[0], mode == POOLED)
+            first = len(rankings)
+            for stack in ranked_stacks(problem):
+                rankings += rank_into_steps(
+                    stack, mode, units.of_sample, grid, PR not in scoring.kinds
+                )
+            self._modes[mode] = slice(first, len(rankings))
+        entries = sum(len(own.units) for own in (*tables, *(r.incidence for r in rankings)))
+        backend: Backend = choose_backend(entries)
+        self.backend = backend.name
+        self._resampler = backend.resampler(units.count, tables, rankings, scoring.kinds)
+        self.batch = self._resampler.batch
+
+    def _mode(self, average: str | None) -> str:
+        if average == ONE_VS_ONE:
+            return PAIRS
+        return POOLED if average == "micro" and self._naming.has_class_axis else EACH
+
+    def values(
+        self, batches: Iterable[Draws | np.ndarray], total: int, progress: Progress
+    ) -> dict[str, np.ndarray]:
+        """Each metric in every resample, with the resamples last."""
+
+        def work(draws: Draws | np.ndarray) -> dict[str, np.ndarray]:
+            count = len(draws.landed if isinstance(draws, Draws) else draws)
+            values = self._batch_values(count, *self._resampler.run(draws))
+            progress.advance(count)
+            return values
+
+        threads = math.ceil(total / self.batch) if self._resampler.parallel else 1
+        parts = run_all(work, batches, threads)
+        return {
+            name: np.concatenate(
+                [np.moveaxis(part[name], 0, -1) for part in parts], axis=-1, dtype=np.float64
+            )
+            for name in parts[0]
+        }
+
+    def _batch_values(
+        self, count: int, tables: list[np.ndarray], sums: list[AreaSums]
+    ) -> dict[str, Any]:
+        """Resamples are treated as one more model axis, in front."""
+        naming = replace(self._naming, model_shape=(count, *self._naming.model_shape), models=None)
+        areas = _BatchAreas(
+            {mode: sums[own] for mode, own in self._modes.items()}, count * self._models
+        )
+
+        def one_at_a_time(name: str, metric: Metric, confusion: Confusion) -> np.ndarray:
+            assert counts is not None
+            models = np.arange(count * self._models).reshape(count, -1)
+            return np.array(
+                [
+                    call_function(name, metric, Confusion(counts.take(own), self._naming))
+                    for own in models
+                ]
+            )
+
+        counts = self._counts(count, tables) if tables else None
+        return self._scoring.values(counts, areas, naming, one_at_a_time)
+
+    def _counts(self, count: int, tables: list[np.ndarray]) -> Counts:
+        shapes, parts = self._tables[0][0], iter(tables)
+        groups = [
+            {
+                name: (own := next(parts)).reshape(len(own), count, -1, *shape)
+                for name, shape in shapes.items()
+            }
+            for _ in self._tables
+        ]
+        joined = {}
+        for name, shape in shapes.items():
+            table = (
+                groups[0][name]
+                if len(groups) == 1
+                else np.concatenate([g[name] for g in groups], axis=2)
+            )
+            joined[name] = table.reshape(len(table), -1, *shape)
+        low = None
+        if self._tables[0][1] is not None:
+            sizes = [next(iter(group.values())).shape[2] for group in groups]
+            low = np.tile(np.repeat([own or 0 for _, own in self._tables], sizes), count)
+        return Counts(dict(joined), low)
+
+
+class _BatchAreas:
+    def __init__(self, sums: dict[str, list[AreaSums]], models: int) -> None:
+        self._sums, self._models = sums, models
+
+    def _joined(self, mode: str) -> AreaSums:
+        return AreaSums.concatenate(self._sums[mode], axis=1).reshape((self._models, -1))
+
+    def sums(self, pooled: bool) -> AreaSums:
+        return self._joined(POOLED if pooled else EACH)
+
+    def one_vs_one(self) -> np.ndarray:
+        return self._joined(PAIRS).area(ROC)

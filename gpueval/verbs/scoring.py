@@ -1,0 +1,159 @@
+"""A set of metrics: what it needs counted and ranked, and its values from those."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from gpueval.formulas.areas import average_area
+from gpueval.formulas.counts import divide, mean_of_defined
+from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
+from gpueval.inputs.messages import NotProbabilities
+from gpueval.inputs.problem import Problem
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
+from gpueval.inputs.thresholds import Grid
+from gpueval.numerics.counts import Counts
+from gpueval.numerics.keys import is_float
+from gpueval.results.confusion import Confusion
+from gpueval.results.naming import Naming
+from gpueval.results.report import Report
+from gpueval.results.sweep_sources import NO_PAIRS_ON_A_GRID, Areas
+from gpueval.verbs.counting import Counting
+from gpueval.verbs.ranking import check_pairs
+
+DEFAULT_COUNT_METRICS = {
+    BINARY: ["accuracy", "precision", "recall", "f1", "mcc"],
+    MULTICLASS: ["accuracy", "balanced_accuracy", "f1_macro", "mcc"],
+    MULTILABEL: ["f1_micro", "f1_macro", "hamming_loss", "accuracy"],
+}
+_DEFAULT_AREAS = ["roc_auc", "average_precision"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    metrics: dict[str, Metric]
+    task: str
+    threshold: Any
+    grid: Grid | None
+
+    def __post_init__(self) -> None:
+        self.counting.check(self.task)
+        if ONE_VS_ONE in self.averages:
+            check_pairs(self.task)
+            if self.grid is not None:
+                raise ValueError(NO_PAIRS_ON_A_GRID)
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        """The kinds of area wanted."""
+        return {metric.area for metric in self.metrics.values() if metric.area}
+
+    @cached_property
+    def averages(self) -> set[str | None]:
+        return {metric.average for metric in self.metrics.values() if metric.area}
+
+    @property
+    def exact(self) -> bool:
+        return bool(self.kinds) and self.grid is None
+
+    @property
+    def needs_scores(self) -> bool:
+        return bool(self.kinds or self.counting.top_k)
+
+    @cached_property
+    def counting(self) -> Counting:
+        metrics = self.metrics.values()
+        matrix: bool | None = any(metric.needs_matrix and not metric.custom for metric in metrics)
+        if not matrix and any(metric.custom for metric in metrics):
+            matrix = None  # a function may or may not read it
+        return Counting(
+            decisions=any(metric.area is None for metric in metrics),
+            matrix=matrix,
+            threshold=self.threshold,
+            top_k=tuple(sorted({metric.top_k for metric in metrics if metric.top_k})),
+            grid=self.grid if self.kinds else None,
+            ranked=bool(self.kinds),
+        )
+
+    def values(
+        self,
+        counts: Counts | None,
+        areas: Areas | None,
+        naming: Naming,
+        call: Callable[[str, Metric, Confusion], Any] | None = None,
+    ) -> dict[str, Any]:
+        """Each metric's values. `call` takes the place of `call_function`."""
+        confusion = None if counts is None else Confusion(counts, naming)
+        sums_of = None if areas is None else cache(areas.sums)
+        values = {}
+        for name, metric in self.metrics.items():
+            if metric.of_counts is not None:
+                assert confusion is not None
+                through = (call or call_function) if metric.custom else None
+                values[name] = (
+                    through(name, metric, confusion) if through else metric.of_counts(confusion)
+                )
+                continue
+            if metric.top_k is not None:
+                assert counts is not None
+                hits = counts["hits"][..., self.counting.top_k.index(metric.top_k)]
+                rows = counts.margins()[:, :, :2].sum(axis=(2, 3))
+                flat = divide(counts.value(hits), counts.value(rows))
+            elif metric.average == ONE_VS_ONE:
+                assert areas is not None
+                pairs = areas.one_vs_one()
+                flat = mean_of_defined(pairs.reshape(len(pairs), -1))
+            else:
+                assert sums_of is not None and metric.area is not None
+                flat = average_area(sums_of, metric.area, metric.average, naming.has_class_axis)
+            values[name] = naming.shaped(flat)
+        return values
+
+    def report(
+        self, values: dict[str, Any], naming: Naming, skipped: np.ndarray | None = None
+    ) -> Report:
+        lower = [name for name, metric in self.metrics.items() if not metric.higher_is_better]
+        return Report(values, naming, lower, skipped)
+
+
+def call_function(name: str, metric: Metric, confusion: Confusion) -> Any:
+    """The value of a function of the caller's, which must keep the model axes."""
+    assert metric.of_counts is not None
+    value = np.array(metric.of_counts(confusion))
+    shape = np.shape(confusion.tp)[: -1 if confusion.task != BINARY else None]
+    if value.dtype.kind not in "biuf" or value.shape[: len(shape)] != shape:
+        raise ValueError(
+            f"The metric {name!r} gave {value.dtype} of shape {value.shape}, but must give numbers "
+            f"with the model axes {shape} first. Index counts as c.matrix[..., i, j], and sum "
+            "them with axis=-1."
+        )
+    return value[()]
+
+
+def with_default_metrics(
+    problem: Problem, threshold: Any, grid: Grid | None, run: Callable[[Scoring], Report]
+) -> Report:
+    """`run` on a useful set of metrics: all that the input allows."""
+    task, stacks = problem.options.task, problem.stacks
+    scoring = partial(Scoring, task=task, threshold=threshold, grid=grid)
+    counted = list(DEFAULT_COUNT_METRICS[task])
+    areas = [name + "_macro" * (task != BINARY) for name in _DEFAULT_AREAS]
+    scores = all(
+        s.rules.scores and (is_float(s.pred.dtype) or threshold is not None) for s in stacks
+    )
+    if task == MULTICLASS and scores and problem.classes.size > 10:
+        counted.insert(1, "top5_accuracy")
+    chunked = any(array.place == "dask" for array in problem.arrays)
+    if grid is None and (chunked or not scores):
+        return run(scoring(read_metrics(counted)))
+    try:
+        return run(
+            scoring(read_metrics(counted + areas if task == MULTICLASS else areas + counted))
+        )
+    except NotProbabilities:
+        if grid is not None and (grid.even or task == MULTICLASS):
+            raise
+    # Logits: argmax needs no probabilities, and binary areas need no threshold.
+    return run(scoring(read_metrics(counted if task == MULTICLASS else areas)))

@@ -1,0 +1,145 @@
+"""ROC and precision-recall curves, and metrics against the threshold."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gpueval.formulas.names import read_metrics
+from gpueval.plot.canvas import PLAIN, check_result, legend, new_axes, shown
+from gpueval.plot.series import STEP_AFTER, STEP_BEFORE, STRAIGHT, Selection, draw, joined
+from gpueval.results.sweep import Sweep
+
+_SIZE = (5.6, 5.0)
+_RATES = (-0.02, 1.02)
+_NO_SKILL: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1.8}
+_DASHES = ("-", "--", ":", "-.")
+
+
+def roc(
+    result: Sweep, ax: Axes | None = None, *, average: str | None = None, for_class: Any = None
+) -> Axes:
+    """A ROC curve for each model, with its area in the legend.
+
+    With classes, one model gets a line for each class, and several get their macro averages.
+    `average="macro"` asks for that of one model too, and `for_class` for one class of each model.
+    """
+    check_result(result, Sweep, "roc", "sweep")
+    selection = Selection(result, average, for_class)
+    fpr, tpr, _ = result.roc_curve()
+    ax = _with_areas(ax, selection, fpr, tpr, STRAIGHT, "AUC", result.roc_auc())
+    _no_skill(ax, 0, 1, "no skill")
+    ax.set(xlabel="False positive rate", ylabel="True positive rate")
+    legend(ax, "lower right", selection.note)
+    return ax
+
+
+def pr(
+    result: Sweep, ax: Axes | None = None, *, average: str | None = None, for_class: Any = None
+) -> Axes:
+    """Precision against recall, in steps whose area is the average precision. Options as `roc`."""
+    check_result(result, Sweep, "pr", "sweep")
+    selection = Selection(result, average, for_class)
+    precision, recall, _ = result.pr_curve()
+    areas = result.average_precision()
+    ax = _with_areas(ax, selection, recall, precision, STEP_BEFORE, "AP", areas)
+    # Predicting everything has the precision of guessing: the share of positives.
+    shares = selection.means(np.where(np.isnan(areas), np.nan, precision[..., -1]))
+    shares = shares[~np.isnan(shares)]
+    if shares.size:
+        mean = shares.mean()
+        label = f"no skill ({'' if np.allclose(shares, mean) else 'mean '}{mean:.3g})"
+        _no_skill(ax, mean, mean, label)
+    ax.set(xlabel="Recall", ylabel="Precision")
+    legend(ax, "best", selection.note)
+    return ax
+
+
+def thresholds(
+    result: Sweep,
+    ax: Axes | None = None,
+    *,
+    metrics: Any = None,
+    average: str | None = None,
+    for_class: Any = None,
+) -> Axes:
+    """Count metrics against the threshold: by default precision, recall and F1, or for many, F1.
+
+    `metrics` is as in `evaluate`, with functions of the sweep. The other options are as in `roc`.
+    """
+    check_result(result, Sweep, "thresholds", "sweep")
+    selection = Selection(result, average, for_class)
+    alone = len(selection.series) == 1
+    if metrics is None:
+        metrics = ["precision", "recall", "f1"] if alone else "f1"
+    chosen = read_metrics(metrics)
+    order = slice(None) if result.exact else np.argsort(result.thresholds)
+    xs = selection.parts(np.broadcast_to(_finite(result.thresholds[..., order]), result.tp.shape))
+    style = STEP_AFTER if result.exact else STRAIGHT
+    curves = {}
+    for name, metric in chosen.items():
+        values = None if metric.of_counts is None else np.asarray(metric.of_counts(result), float)
+        if values is None or values.shape != result.tp.shape:
+            raise ValueError(
+                f"{name!r} has no value for each class and threshold. Name a count metric with no "
+                "average, such as 'f1'; average='macro' averages it."
+            )
+        ys = selection.parts(values[..., order])
+        curves[name] = [joined(x, y, style) for x, y in zip(xs, ys, strict=True)]
+
+    ax = ax or new_axes(*_SIZE)[0]
+    (lead, first), *others = curves.items()
+    if alone:
+        for name, (curve,) in curves.items():
+            ax.plot(*curve, label=shown(name), drawstyle=style, linewidth=1.4)
+    else:
+        sign = 1 if chosen[lead].higher_is_better else -1
+        merit = np.array([np.fmax.reduce(sign * y, initial=-np.inf) for _, y in first])
+        names = [line.name for line in selection.series]
+        lines = draw(ax, first, names, merit, selection.by_class, style)
+        for (name, own), dashes in zip(curves.items() if others else (), cycle(_DASHES)):
+            ax.plot([], [], color="black", linestyle=dashes, label=shown(name))
+            for line, curve in zip(lines, own, strict=True) if name != lead else ():
+                look = {"color": line.get_color(), "zorder": line.get_zorder()}
+                ax.plot(*curve, linestyle=dashes, drawstyle=style, linewidth=1, **look)
+    ax.set_xlabel("Threshold (positive above it)")
+    ax.set_ylabel(shown(", ".join(map(str, curves))), **PLAIN)
+    ax.grid(True, alpha=0.3)
+    legend(ax, "best", selection.note)
+    return ax
+
+
+def _with_areas(
+    ax: Axes | None,
+    selection: Selection,
+    x: np.ndarray,
+    y: np.ndarray,
+    style: str,
+    area_name: str,
+    areas: Any,
+) -> Axes:
+    ax = ax or new_axes(*_SIZE)[0]
+    pairs = zip(selection.parts(x), selection.parts(y), strict=True)
+    curves, means = [joined(*pair, style) for pair in pairs], selection.means(areas)
+    labels = [
+        f"{line.name} ({area_name} {'undefined' if np.isnan(area) else f'{area:.4f}'})"
+        for line, area in zip(selection.series, means, strict=True)
+    ]
+    draw(ax, curves, labels, means, selection.by_class, style)
+    ax.set(xlim=_RATES, ylim=_RATES)
+    ax.grid(True, alpha=0.3)
+    return ax
+
+
+def _no_skill(ax: Axes, left: float, right: float, label: str) -> None:
+    if all(line.get_label() != label for line in ax.get_lines()):
+        ax.plot([0, 1], [left, right], label=label, **_NO_SKILL)
+
+
+def _finite(cuts: np.ndarray) -> np.ndarray:
+    """The thresholds, with infinite ones just beyond the others, where they can be drawn."""
+    finite = cuts[np.isfinite(cuts)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    margin = 0.01 * (high - low or 1)
+    return np.clip(cuts, low - margin, high + margin)

@@ -1,0 +1,165 @@
+"""Rank models whose predictions are in .npy files, and test every pair."""
+
+import argparse
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+import gpueval as ge
+from gpueval.backends.choice import NAMES
+from gpueval.cli.files import model_names, open_array
+from gpueval.cli.picture import blank_figure
+from gpueval.inputs.stack import TASKS
+
+# The options of `gpueval.compare`, each of which is a flag. Their defaults are the library's.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "task": {"required": True, "choices": TASKS},
+    "metric": {"required": True, "help": "such as roc_auc, accuracy or f1_macro"},
+    "test": {"choices": ("bootstrap", "delong", "mcnemar"), "help": "default: bootstrap"},
+    "correction": {"choices": ("holm", "bonferroni", "none"), "help": "default: holm"},
+    "confidence": {"type": float, "metavar": "LEVEL", "help": "default: 0.95"},
+    "n_resamples": {"type": int, "metavar": "N", "help": "default: 1000"},
+    "seed": {"type": int, "metavar": "N", "help": "default: 0"},
+    "method": {"choices": ("percentile", "basic", "bca"), "help": "default: percentile"},
+    "stratify": {"action": "store_true", "help": "keep the class sizes in each resample"},
+    "groups": {"metavar": "FILE", "help": "each row's patient or user, to be drawn whole"},
+    "sample_weight": {"metavar": "FILE", "help": "each row's weight"},
+    "threshold": {"help": "positive is above this number (default: 0.5), or a file of them"},
+    "thresholds": {"type": int, "metavar": "N", "help": "areas from a grid of N, not exact"},
+    "pos_label": {"metavar": "LABEL", "help": "the positive class, if the truth is not 0 and 1"},
+    "labels": {"metavar": "A,B,...", "help": "the classes, in the order of the score columns"},
+    "num_classes": {"type": int, "metavar": "N", "help": "default: from the data"},
+    "ignore_index": {"metavar": "LABEL", "help": "skip the rows with this truth"},
+    "class_axis": {"type": int, "metavar": "AXIS", "help": "default: the last"},
+    "raw_scores": {"action": "store_true", "help": "rank multi-class scores outside [0, 1]"},
+    "backend": {"choices": NAMES, "help": "default: GPUEVAL_BACKEND, or auto"},
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("truth", metavar="TRUTH.npy", help="the true labels")
+    parser.add_argument("models", metavar="MODEL.npy", nargs="+", help="scores or labels")
+    for name, settings in _OPTIONS.items():
+        parser.add_argument(_flag(name), default=argparse.SUPPRESS, **settings)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("--plot", metavar="FILE", help="also draw the ranking (.png, .svg, .pdf)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = {name: value for name, value in vars(arguments).items() if name in _OPTIONS}
+    truth, arrays = open_array(arguments.truth), [open_array(path) for path in arguments.models]
+    if len(arrays) < 2:
+        raise ValueError(f"{arguments.models[0]} is the only model. Give two or more files.")
+    names, options = model_names(arguments.models), _read_options(given, truth)
+    height = min(14, 1.6 + 0.3 * len(names))
+    figure = None if arguments.plot is None else blank_figure(arguments.plot, 7, height)
+    try:
+        result = ge.compare(truth, dict(zip(names, arrays, strict=True)), **options)
+    except (TypeError, ValueError) as error:
+        raise ValueError(_reworded(str(error), arguments, names)) from error
+    print(_as_json(result, arguments.models) if arguments.json else result)
+    if figure is not None:
+        ge.plot.intervals(result, figure.subplots())
+        figure.savefig(arguments.plot)
+    return 0
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _read_options(given: dict[str, Any], truth: np.ndarray) -> dict[str, Any]:
+    def label(text: str) -> int | str:
+        if truth.dtype.kind in "SU":
+            return text
+        if truth.dtype.kind == "b" and text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        return int(float(text)) if re.fullmatch(r"[-+]?\d+\.0*", text) else _number(text, int)
+
+    def threshold(text: str) -> Any:
+        return open_array(text) if isinstance(number := _number(text, float), str) else number
+
+    readers = {
+        "correction": lambda text: None if text == "none" else text,
+        "groups": open_array,
+        "sample_weight": open_array,
+        "threshold": threshold,
+        "pos_label": label,
+        "ignore_index": label,
+        "labels": lambda text: [label(part.strip()) for part in text.split(",")],
+    }
+    return {
+        name: readers[name](value) if name in readers else value for name, value in given.items()
+    }
+
+
+def _number(text: str, kind: type) -> Any:
+    try:
+        return kind(text)
+    except ValueError:
+        return text
+
+
+def _reworded(message: str, arguments: argparse.Namespace, names: list[str]) -> str:
+    """The library's message, with files for its arrays and flags for its keywords."""
+    paths = zip(names, arguments.models, strict=True)
+    files = {f"y_pred[{name!r}]": path for name, path in paths}
+    files |= {"y_pred": ", ".join(arguments.models), "y_true": arguments.truth}
+    for name in ("groups", "sample_weight"):
+        if name in arguments and message.startswith(name):
+            files[name] = getattr(arguments, name)
+
+    def instead(match: re.Match[str]) -> str:
+        if match[0] in files:
+            return files[match[0]]
+        if match["option"] is None:
+            return _flag(match[0])
+        value = match["value"].strip("'[]").replace(", ", ",")
+        return _flag(match["option"]) + ("" if value == "True" else f" {value}")
+
+    patterns = [
+        *map(re.escape, files),
+        rf"(?P<option>{'|'.join(_OPTIONS)})=(?P<value>'\w+'|\[.*?\]|\w+)",
+        *(name for name in _OPTIONS if "_" in name),
+    ]
+    return re.sub(rf"\b(?:{'|'.join(patterns)})(?!\w)", instead, message)
+
+
+def _as_json(result: ge.Comparison, paths: list[str]) -> str:
+    names, interval = result.models or [], result.interval
+    of_models = {
+        field: getattr(interval, field)
+        for field in ("estimate", "low", "high", "std_error", "n_undefined")
+    }
+    of_models |= {"p_best": result.p_best, "tied_with_best": result.tied_with_best}
+    of_pairs = {
+        field: getattr(result, field)
+        for field in ("difference", "low", "high", "statistic", "p_value", "p_adjusted")
+    }
+    ranking = result.ranking.tolist()
+    document = {
+        "metric": result.metric,
+        "higher_is_better": result.higher_is_better,
+        "test": result.test,
+        "correction": result.correction,
+        "confidence": interval.confidence,
+        "backend": result.backend,
+        "models": [{"name": names[i], "file": paths[i], **_at(of_models, i)} for i in ranking],
+        "pairs": [
+            {"first": names[i], "second": names[j], **_at(of_pairs, (i, j))}
+            for place, i in enumerate(ranking)
+            for j in ranking[place + 1 :]
+        ],
+    }
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def _at(fields: dict[str, Any], index: Any) -> dict[str, Any]:
+    """Each field's value at an index, with None for what JSON has no number for."""
+    values = {
+        name: None if array is None else array[index].item() for name, array in fields.items()
+    }
+    return {name: v if v is not None and math.isfinite(v) else None for name, v in values.items()}

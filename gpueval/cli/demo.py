@@ -1,0 +1,68 @@
+"""Evaluate and compare five real models on embedded data."""
+
+import argparse
+from importlib import resources
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import gpueval as ge
+from gpueval.backends.choice import requested_backend
+from gpueval.cli.picture import blank_figure
+from gpueval.inputs.gpu_view import cupy_problem
+from gpueval.results.text import table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TASK = "multiclass"
+_METRICS = ["accuracy", "f1_macro", "roc_auc_macro", "average_precision_macro"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="FILE", help="also draw the results (.png, .svg, .pdf)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    figure = None if arguments.plot is None else blank_figure(arguments.plot, 11, 8.4)
+    with (resources.files("gpueval.cli") / "digits.npz").open("rb") as file:
+        data = dict(np.load(file))
+    truth, models = data["truth"], dict(zip(data["models"].tolist(), data["scores"], strict=True))
+    backend = requested_backend(None)
+    if backend == "auto" and cupy_problem() is None:
+        backend = "cupy"  # "auto" would keep so small a job off the GPU
+
+    with ge.use_backend(backend):
+        report = ge.evaluate(truth, models, task=_TASK, metrics=_METRICS)
+        best = list(models)[report["accuracy"].argmax()]
+        confusion = ge.confusion(truth, models[best], task=_TASK)
+        comparison = ge.compare(truth, models, task=_TASK, metric="accuracy")
+        rows = [[digit, *row] for digit, row in enumerate(confusion.matrix)]
+        sections = [
+            f"{len(models)} models' out-of-fold predictions for {len(truth):,} handwritten digits."
+            f"\nData: {data['credit']}.\nBackend: {report.backend}",
+            f"Leaderboard\n{report}",
+            f"Confusion matrix of {best} (rows are true, columns predicted)\n"
+            + table([["", *confusion.labels], *rows]),
+            f"Which models are really worse than the best?\n{comparison}",
+        ]
+        print("\n\n".join(sections))
+        if figure is not None:
+            _draw(figure, ge.sweep(truth, models, task=_TASK), best, confusion, comparison)
+            figure.savefig(arguments.plot)
+    return 0
+
+
+def _draw(
+    figure: "Figure", sweep: ge.Sweep, best: str, confusion: ge.Confusion, comparison: ge.Comparison
+) -> None:
+    from gpueval import plot
+
+    (first, second), (third, fourth) = figure.subplots(2, 2)
+    hardest = int(sweep.average_precision().mean(axis=0).argmin())
+    plot.intervals(comparison, first).set_title("Paired bootstrap")
+    plot.confusion(confusion, second).set_title(f"Confusion matrix of {best}")
+    plot.pr(sweep, third, for_class=hardest).set_title(f"The hardest digit: {hardest}")
+    plot.roc(sweep, fourth).set(
+        title="ROC curves, magnified", xlim=(-0.004, 0.2), ylim=(0.8, 1.004)
+    )

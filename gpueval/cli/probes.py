@@ -1,0 +1,82 @@
+"""Public calls that, between them, launch every kernel and take every route to an area."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import gpueval as ge
+from gpueval.backends.gpu import tuning
+
+Put = Callable[[np.ndarray], Any]  # places an array where the backend works
+Probe = Callable[[Put], Sequence[Any]]
+
+_ROWS = 4099  # several blocks, and rows that no vector load divides
+_MODELS, _CLASSES, _MANY_CLASSES = 2, 5, 300
+_AREAS = ["roc_auc", "average_precision"]
+
+
+def probes() -> dict[str, Probe]:
+    random = np.random.default_rng(0)
+    binary = random.integers(2, size=_ROWS)
+    scores = random.random((_MODELS, _ROWS), np.float32).round(3)  # with ties
+    classes = random.integers(_CLASSES, size=_ROWS)
+    columns = random.random((_MODELS, _ROWS, _CLASSES), np.float32)
+    tags = random.random((_ROWS, _CLASSES)) < 0.3
+    many = random.integers(_MANY_CLASSES, size=(1 + _MODELS, _ROWS))
+    weights = random.lognormal(size=_ROWS)
+    rare = (random.random(_ROWS) < 0.25 / tuning.RARE_SHARE).astype(np.int64)
+    long_truth = random.integers(2, size=tuning.OWN_KEY_SAMPLES)
+    halves = random.normal(size=tuning.OWN_KEY_SAMPLES).astype(np.float16)
+
+    def matrix(result: ge.Confusion) -> list:
+        return [result.matrix]
+
+    def cells(result: ge.Sweep) -> list:
+        return [result.thresholds, result.tp, result.fp, result.fn, result.tn]
+
+    def values(result: ge.Report) -> list:
+        return list(result.values())
+
+    def samples(result: ge.Report) -> list:
+        return [interval.samples for interval in result.values()]
+
+    def areas(truth: np.ndarray, pred: np.ndarray, **options: Any) -> Probe:
+        return _probe(ge.evaluate, values, truth, pred, metrics=_AREAS, **options)
+
+    def resamples(**options: Any) -> Probe:
+        options |= {"metrics": _AREAS, "n_resamples": 6, "progress": False}
+        return _probe(ge.bootstrap, samples, binary, scores, **options)
+
+    def meter(put: Put) -> list:
+        running = ge.Meter(task="binary", metrics=["f1", "mcc"])
+        for scale in (1.0, 1e9):  # heavier weights move the fixed point
+            running.update(put(binary), put(scores), put(weights * scale))
+        return [running.confusion().matrix]
+
+    multiclass, multilabel = {"task": "multiclass"}, {"task": "multilabel"}
+    return {
+        "binary decisions": _probe(ge.confusion, matrix, binary, scores),
+        "multi-label decisions": _probe(ge.confusion, matrix, tags, columns, **multilabel),
+        "argmax": _probe(ge.confusion, matrix, classes, columns, ignore_index=0, **multiclass),
+        "top-k": _probe(
+            ge.evaluate, values, classes, columns, metrics="top2_accuracy", **multiclass
+        ),
+        "labels of many classes": _probe(ge.confusion, matrix, many[0], many[1:], **multiclass),
+        "float weights": _probe(ge.confusion, matrix, binary, scores, sample_weight=weights),
+        "grid sweep": _probe(ge.sweep, cells, tags, columns, thresholds=101, **multilabel),
+        "exact curves": _probe(ge.sweep, cells, binary, scores),
+        "areas": areas(binary, scores),
+        "areas with weights": areas(binary, scores, sample_weight=weights),
+        "areas of rare positives": areas(rare, scores),
+        "areas of 16-bit scores": areas(long_truth, halves),
+        "bootstrap": resamples(),
+        "bootstrap with weights": resamples(sample_weight=weights),
+        "meter with growing weights": meter,
+    }
+
+
+def _probe(
+    call: Callable, read: Callable, truth: np.ndarray, pred: np.ndarray, **options: Any
+) -> Probe:
+    return lambda put: read(call(put(truth), put(pred), **{"task": "binary"} | options))

@@ -1,0 +1,65 @@
+"""Which counter reads a pair of targets, and the counts that `labels` and `average` ask of it."""
+
+from typing import Any
+
+from gpueval.formulas.counts import Cells
+from gpueval.inputs.stack import MULTILABEL
+from gpueval.metrics.arguments import Inputs, check_headers, read_inputs
+from gpueval.metrics.classes import ClassCounter
+from gpueval.metrics.indicators import IndicatorCounter
+from gpueval.metrics.labels import read_labels
+from gpueval.metrics.sparse import SparseCounter
+
+Counter = ClassCounter | IndicatorCounter | SparseCounter
+
+
+def counter_for(y_true: Any, y_pred: Any, sample_weight: Any) -> Counter:
+    inputs = read_inputs(y_true, y_pred, sample_weight)
+    check_same_shape(inputs)
+    if not inputs.multilabel:
+        return ClassCounter(inputs)
+    if "sparse" in (inputs.truth.array.place, inputs.pred.array.place):
+        return SparseCounter(inputs)
+    return IndicatorCounter(inputs)
+
+
+def class_counter_for(inputs: Inputs, function: str) -> ClassCounter:
+    check_same_shape(inputs)
+    if inputs.multilabel:
+        raise ValueError(
+            f"{inputs.names[0]} has shape {inputs.truth.array.shape}, but {function} takes one "
+            "label for each row. For one-hot rows pass argmax(1); for multi-label data use "
+            "gpueval.confusion."
+        )
+    return ClassCounter(inputs)
+
+
+def check_same_shape(inputs: Inputs) -> None:
+    truth, pred, _, names = inputs
+    if truth.array.shape != pred.array.shape:
+        raise ValueError(
+            f"{names[0]} has shape {truth.array.shape}, but {names[1]} has {pred.array.shape}. "
+            "Pass two vectors of labels, or two multi-label matrices with the same columns."
+        )
+    if inputs.multilabel:
+        if truth.strings is not None or pred.strings is not None:
+            raise ValueError("A multi-label matrix holds 0 and 1, and this one has strings.")
+        check_headers(inputs, MULTILABEL)
+
+
+def chosen_labels(counter: Counter, labels: Any) -> list | None:
+    if labels is None:
+        return None
+    chosen, size = read_labels(labels, counter.classes), len(counter.classes)
+    if counter.inputs.multilabel and not 0 <= min(chosen) <= max(chosen) < size:
+        raise ValueError(
+            f"labels runs from {min(chosen)} to {max(chosen)}, but the labels of multi-label data "
+            f"are its column numbers, 0 to {size - 1}."
+        )
+    return chosen
+
+
+def per_row(counter: Counter, chosen: list | None, option: str) -> Cells:
+    if isinstance(counter, ClassCounter):
+        raise ValueError(f"{option} needs multi-label data, and y_true has one label for each row.")
+    return counter.per_row(chosen)

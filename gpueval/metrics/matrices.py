@@ -1,0 +1,55 @@
+"""`confusion_matrix` and `multilabel_confusion_matrix`."""
+
+from typing import Any
+
+import numpy as np
+
+from gpueval.formulas.counts import divide
+from gpueval.inputs.options import one_of
+from gpueval.metrics.arguments import flag, read_inputs
+from gpueval.metrics.counters import chosen_labels, class_counter_for, counter_for, per_row
+from gpueval.metrics.undefined import warn
+
+_AXES = {"true": 1, "pred": 0, "all": None}
+
+
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    normalize: str | None = None,
+) -> np.ndarray:
+    """The (C, C) counts, with true classes in rows and predicted classes in columns.
+
+    `labels` picks and orders the classes; a row with any other label is left out. `normalize`
+    divides by the sum of each row ("true"), of each column ("pred") or of everything ("all").
+    """
+    one_of(normalize, "normalize", (*_AXES, None))
+    inputs = read_inputs(y_true, y_pred, sample_weight)
+    matrix = class_counter_for(inputs, "confusion_matrix").matrix(labels, wrap=normalize is None)
+    if len(matrix) == 1 and labels is None:
+        warn("The data has one class, so the matrix is 1 x 1. List all in labels.", UserWarning)
+    if normalize is None:
+        return matrix
+    return divide(matrix, matrix.sum(axis=_AXES[normalize], keepdims=True), 0.0)
+
+
+def multilabel_confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    samplewise: bool = False,
+) -> np.ndarray:
+    """[[tn, fp], [fn, tp]] for each class, or with `samplewise` for each multi-label row."""
+    counter = counter_for(y_true, y_pred, sample_weight)
+    chosen, weight = chosen_labels(counter, labels), counter.inputs.weight
+    by_row = flag(samplewise, "samplewise")
+    cells = per_row(counter, chosen, "samplewise=True") if by_row else counter.per_class(chosen)
+    matrices = np.stack([cells.tn, cells.fp, cells.fn, cells.tp], axis=-1).reshape(-1, 2, 2)
+    if weight is None:
+        return matrices
+    return matrices * weight.numbers()[:, None, None] if by_row else matrices.astype(np.float64)

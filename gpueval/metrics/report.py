@@ -1,0 +1,93 @@
+"""`classification_report`, from one count."""
+
+from typing import Any
+
+from gpueval.inputs.options import whole_number
+from gpueval.metrics.arguments import flag, read_column
+from gpueval.metrics.averaging import Averager, over_rows
+from gpueval.metrics.counters import Counter, chosen_labels, counter_for
+from gpueval.metrics.labels import as_written
+from gpueval.metrics.per_class import support_of, three_scores
+from gpueval.metrics.undefined import warn
+
+_COLUMNS = ("precision", "recall", "f1-score", "support")
+_WARNED = ("precision", "recall", "f-score")
+
+Row = tuple[Any, tuple]  # a name, and a value for each column
+
+
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: Any = "warn",
+) -> Any:
+    """Each class's precision, recall, F1 and support, and their averages.
+
+    The result is a table rounded to `digits`, or with `output_dict` a dictionary of exact values.
+    """
+    digits = whole_number(digits, "digits", 0, 1000)
+    counter = counter_for(y_true, y_pred, sample_weight)
+    chosen, multilabel = chosen_labels(counter, labels), counter.inputs.multilabel
+    names = _names(counter, labels, chosen, target_names)
+    each = Averager(counter.per_class(chosen), None)
+    support = support_of(each, sample_weight is not None)
+    columns = [
+        column.tolist() for column in (*three_scores(each, 1, zero_division, _WARNED), support)
+    ]
+    classes = list(zip(names, zip(*columns, strict=True), strict=False))
+
+    averagers = [Averager(each.cells, average) for average in ("micro", "macro", "weighted")]
+    averagers += [over_rows(counter, chosen)] if multilabel else []
+    total, averages = support.sum().item(), []
+    for averager in averagers:
+        warned = _WARNED if averager.average == "samples" else ()  # the classes have warned
+        scores = three_scores(averager, 1, zero_division, warned)
+        averages.append((f"{averager.average} avg", (*scores, total)))
+    if not multilabel and (chosen is None or set(chosen) >= set(counter.classes)):
+        averages[0] = ("accuracy", (None, None, averages[0][1][0], total))  # what micro is then
+    if flag(output_dict, "output_dict"):
+        return {name: _entry(values) for name, values in classes + averages}
+    return _table(classes, averages, digits)
+
+
+def _names(counter: Counter, labels: Any, chosen: list | None, target_names: Any) -> list:
+    shown = counter.classes if chosen is None else chosen
+    if target_names is None:
+        if chosen is not None:
+            given = labels if hasattr(labels, "shape") else list(labels)
+            shown = as_written(chosen, read_column(given, "labels").array)
+        elif not counter.inputs.multilabel:
+            shown = as_written(shown, counter.inputs.truth.array, counter.inputs.pred.array)
+        return list(map(str, shown))
+    names = list(target_names)
+    if len(names) != len(shown):
+        message = f"target_names has {len(names)} names for {len(shown)} classes."
+        if chosen is None:
+            raise ValueError(f"{message} Say which classes they name with labels.")
+        warn(f"{message} The report lists only the classes that have a name.", UserWarning)
+    return names
+
+
+def _entry(values: tuple) -> Any:
+    return values[2] if values[0] is None else dict(zip(_COLUMNS, map(float, values), strict=True))
+
+
+def _table(classes: list[Row], averages: list[Row], digits: int) -> str:
+    width = max(digits, *(len(str(name)) for name, _ in classes + averages))
+
+    def line(name: Any, cells: Any) -> str:
+        return f"{name!s:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
+
+    def block(rows: list[Row]) -> str:
+        return "".join(
+            line(name, [*("" if x is None else f"{x:.{digits}f}" for x in values[:3]), values[3]])
+            for name, values in rows
+        )
+
+    return "\n".join([line("", _COLUMNS), block(classes), block(averages)])

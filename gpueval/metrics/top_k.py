@@ -1,0 +1,65 @@
+"""`top_k_accuracy_score`."""
+
+import sys
+from typing import Any
+
+from gpueval.backends.protocol import Wanted
+from gpueval.inputs.options import whole_number
+from gpueval.inputs.stack import Stack
+from gpueval.inputs.values import BadValues
+from gpueval.metrics import engine
+from gpueval.metrics.arguments import flag, read_scores
+from gpueval.metrics.labels import distinct
+from gpueval.metrics.rankings import binary_stack, check_one_label, class_stack, column_classes
+from gpueval.metrics.undefined import warn
+
+
+def top_k_accuracy_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    k: int = 2,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+) -> float:
+    """The share of rows whose class has one of the `k` highest scores, or else their count.
+
+    Columns are the classes in ascending order (`labels` names any that `y_true` lacks), and the
+    higher class wins a tie. Two classes take one vector, the greater label's scores, which is cut
+    at 0.5 if it lies within [0, 1] and otherwise at 0.
+    """
+    k = whole_number(k, "k", 1, sys.maxsize)
+    inputs = read_scores(y_true, y_score, sample_weight)
+    check_one_label(inputs)
+    present = distinct(inputs.truth, "y_true")
+    if len(present) <= 2 and inputs.pred.array.shape[1:] <= (2,):
+        stack = binary_stack(inputs, present, column_classes(present, labels, 2)[1])
+    else:  # a backend gives a tie to the first column
+        stack = class_stack(inputs, present, labels, descending=True)
+    size = stack.rules.classes
+    as_given = Stack(stack.truth, inputs.pred.array[None], stack.weight, stack.rules)
+    with engine.explaining(inputs.names, as_given):
+        hits, total = (_class_hits if stack.rules.has_columns else _binary_hits)(
+            stack, min(k, size)
+        )
+    if k >= size:
+        warn(f"k is {k} and there are {size} classes, so every row is a hit. Use a smaller k.")
+    return hits / total if flag(normalize, "normalize") else hits
+
+
+def _class_hits(stack: Stack, k: int) -> tuple[float, float]:
+    counts = engine.count(stack, Wanted(matrix=False, top_k=(k,)))
+    rows = counts.margins()[:, :, :2].sum(axis=(2, 3))
+    return float(counts.value(counts["hits"])[0, 0]), float(counts.value(rows)[0])
+
+
+def _binary_hits(stack: Stack, k: int) -> tuple[float, float]:
+    try:
+        counts = engine.count(stack.ruled(probabilities=True), engine.AT_HALF)
+    except BadValues:
+        counts = engine.count(stack, engine.AT_ZERO)
+    matrix = counts["matrix"]
+    total = matrix.sum(axis=(2, 3))
+    hits = matrix.trace(axis1=2, axis2=3) if k == 1 else total
+    return float(counts.value(hits)[0]), float(counts.value(total)[0])

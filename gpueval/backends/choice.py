@@ -20,6 +20,7 @@ GPU_WORK = 1 << 28
 
 CPU = CpuBackend()
 _chosen: ContextVar[str | None] = ContextVar("gpueval_backend", default=None)
+scoped_backend = _chosen.get
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpueval.numerics.limbs import scale
 
@@ -44,11 +45,11 @@ def sum_classes(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values).sum(axis=-1)
 
 
-def divide(numerator: np.ndarray, denominator: np.ndarray, undefined: float = np.nan) -> np.ndarray:
+def divide(numerator: np.ndarray, denominator: ArrayLike, undefined: float = np.nan) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.asarray(np.true_divide(numerator, denominator))
     if not np.all(denominator):
-        np.copyto(ratio, undefined, where=denominator == 0)
+        np.copyto(ratio, undefined, where=np.equal(denominator, 0))
     return ratio
 
 

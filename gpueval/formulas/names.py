@@ -34,7 +34,7 @@ class Metric:
 
 def read_metrics(metrics: Any) -> dict[str, Metric]:
     """From a name, a mapping of names to functions or names, or a list of any of these."""
-    found: dict[str, Metric] = {}
+    found: dict[Any, Metric] = {}
     many = not isinstance(metrics, str | Mapping) and hasattr(metrics, "__iter__")
     for item in metrics if many else [metrics]:
         pairs = item.items() if isinstance(item, Mapping) else [(item, item)]

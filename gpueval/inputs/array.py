@@ -27,7 +27,6 @@ class Array:
     def shape(self) -> tuple[int, ...]:
         return self.data.shape
 
-    @property
     def form(self) -> tuple:
         """All that decides how the array is read and where it is counted."""
         return self.data.shape, self.dtype, self.place == "gpu" and (self.data.device,)

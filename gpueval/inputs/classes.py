@@ -1,5 +1,6 @@
 """What the classes are, and how the caller's labels map to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,7 +35,7 @@ class Classes:
 
     @cached_property
     def ignored_class(self) -> int | None:
-        values = self.values or range(self.size)
+        values: Sequence = self.values or range(self.size)
         if self.task == MULTILABEL or self.ignore is None or self.ignore not in values:
             return None
         return values.index(self.ignore)
@@ -129,7 +130,10 @@ def find_classes(
     size = next(iter(sizes.values()), 0)
     if size > limits.CLASSES:
         raise ValueError(f"{next(iter(sizes))}, and the limit is {limits.CLASSES:,} classes.")
-    labels = _lined_up(task, labels, size, headers)
+    if task == MULTILABEL:
+        labels = _label_columns(labels, size, headers)
+    else:
+        _check_score_columns(labels or range(size), labels is not None, headers)
     plain = labels is None or (isinstance(labels[0], int) and labels == tuple(range(size)))
     return Classes(task, size, None if plain else labels, ignore, inferred)
 
@@ -155,34 +159,28 @@ def _holds_text(options: Options, labelled: dict[str, Column]) -> bool:
 def _binary_pair(
     options: Options, labelled: dict[str, Column], text: bool, infer: bool
 ) -> tuple[Label | None, Label] | None:
-    """The negative and the positive label, or None for 0 and 1."""
+    """The negative label (None until one is seen) and the positive one; or None for 0 and 1."""
     labels, positive = options.labels, options.pos_label
     if positive is None:
         if not text and set(labels or (0, 1)) == {0, 1}:
             return None
         found = labels or next((c.strings[:3] for c in labelled.values() if c.strings), ())
         raise ValueError(
-            f"y_true has the classes {list(found)}, not 0 and 1. Say which is positive with pos_label."
+            f"y_true has the classes {list(found)}, not 0 and 1. "
+            "Say which is positive with pos_label."
         )
-    if labels is not None:
-        if positive not in labels:
-            raise ValueError(
-                f"pos_label is {positive!r}, which is not in labels {list(labels)}. Pick one of them."
-            )
-        negative: Label | None = labels[labels[0] == positive]
-    else:
-        others = (
-            _other_label(c, positive, options.ignore_index)
-            for c in labelled.values()
-            if infer or c.array.place == "host"
+    if labels is not None and positive not in labels:
+        raise ValueError(
+            f"pos_label is {positive!r}, which is not in labels {list(labels)}. Pick one of them."
         )
-        negative = next((label for label in others if label is not None), None)
-        if (
-            negative is None
-            and positive in (0, 1)
-            and (infer or labelled["y_true"].array.place != "host")
-        ):
-            negative = 1 - int(positive)
+    negative: Label | None = None if labels is None else labels[labels[0] == positive]
+    # Looking at a meter's batch on a GPU would wait for it, and at Dask's would gather it.
+    visible = [column for column in labelled.values() if infer or column.array.place == "host"]
+    for column in visible:
+        if negative is None:
+            negative = _other_label(column, positive, options.ignore_index)
+    if negative is None and positive in (0, 1) and (infer or not visible):
+        negative = 1 - int(positive)
     return None if (negative, positive) == (0, 1) else (negative, positive)
 
 
@@ -200,32 +198,34 @@ def _other_label(column: Column, positive: Label, ignore: Label | None) -> Label
     return None
 
 
-def _lined_up(
-    task: str, labels: tuple[Label, ...] | None, size: int, headers: dict[str, list]
+def _label_columns(
+    labels: tuple[Label, ...] | None, size: int, headers: dict[str, list]
 ) -> tuple[Label, ...] | None:
-    """The labels, once data frames' column names are seen not to contradict them."""
-    if not headers:
+    """The names of a multi-label task's labels, on which data frames must agree."""
+    named = {name: found for name, found in headers.items() if found != list(range(size))}
+    if not named:
         return labels
-    numbered = list(range(size))
-    expected, source = list(labels or numbered), "the classes are"
-    named = {name: found for name, found in headers.items() if found != numbered}
-    if (
-        task == MULTILABEL
-        and named
-        and not (labels and set(labels) & set(next(iter(named.values()))))
-    ):
-        name, expected = next(iter(named.items()))
-        source = f"{name} has"
-        labels = labels or tuple(
-            h if isinstance(h, int) and all(isinstance(x, int) for x in expected) else str(h)
-            for h in expected
-        )
-    for name, found in (headers if task != MULTILABEL else named).items():
-        texts, wanted = list(map(str, found)), list(map(str, expected))
-        shuffled = sorted(texts) == sorted(wanted) and (found != numbered or labels is None)
-        if texts != wanted and (task == MULTILABEL or shuffled):
-            raise ValueError(
-                f"{name} has the columns {found[:8]}, but {source} {expected[:8]}. Put the "
-                f"columns in the same order, or pass {name}.to_numpy() to go by position."
-            )
-    return labels
+    name, expected = next(iter(named.items()))
+    if labels is not None and set(labels) & set(expected):
+        name, expected = "labels", list(labels)
+    for other, found in named.items():
+        if list(map(str, found)) != list(map(str, expected)):
+            raise _columns_differ(other, found, f"{name} has {expected[:8]}")
+    whole = all(isinstance(header, int) for header in expected)
+    return labels or tuple(expected if whole else map(str, expected))
+
+
+def _check_score_columns(classes: Sequence, stated: bool, headers: dict[str, list]) -> None:
+    """Refuses score columns that are named after the classes, but in another order."""
+    for name, found in headers.items():
+        texts, expected = list(map(str, found)), list(map(str, classes))
+        numbered = stated and found == list(range(len(found)))
+        if texts != expected and sorted(texts) == sorted(expected) and not numbered:
+            raise _columns_differ(name, found, f"the classes are {list(classes[:8])}")
+
+
+def _columns_differ(name: str, found: list, expected: str) -> ValueError:
+    return ValueError(
+        f"{name} has the columns {found[:8]}, but {expected}. Put the columns in the same order, "
+        f"or pass {name}.to_numpy() to go by position."
+    )

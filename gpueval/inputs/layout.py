@@ -1,5 +1,6 @@
-"""Which axes are models, samples and classes. Decided from shapes alone, so it can be remembered."""
+"""Which axes are models, samples and classes. Shapes alone decide, so it is remembered."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,22 +22,23 @@ class Axes:
     column: bool = False  # the last sample axis has length 1, and is dropped
 
     def arrange(self, array: Array) -> Array:
-        if self.class_axis is not None and self.class_axis != len(array.shape) - 1:
+        if self.class_axis is not None and self.class_axis != len(array.data.shape) - 1:
             others = [axis for axis in range(len(array.shape)) if axis != self.class_axis]
             array = array.transpose((*others, self.class_axis))
         if self.column:
             array = array[..., 0] if self.class_axis is None else array[..., 0, :]
         return array
 
+    def with_model_axis(self, array: Array) -> Array:
+        """Arranged as a stack has it, for an argument with one leading axis or none."""
+        if self.column or self.class_axis is not None:
+            array = self.arrange(array)
+        return array if self.leading else Array(array.data[None], array.dtype, array.place)
+
     def position(self, model: int, sample: Shape, column: int | None) -> Shape:
         """The index, in the caller's own array, of a value of the arranged one."""
-        index = [
-            *map(
-                int,
-                np.unravel_index(model % max(1, np.prod(self.leading, dtype=int)), self.leading),
-            ),
-            *sample,
-        ]
+        own = np.unravel_index(model % math.prod(self.leading), self.leading)
+        index = [*map(int, own), *sample]
         index += [0] * self.column
         if self.class_axis is not None and column is not None:
             index.insert(self.class_axis, column)
@@ -74,7 +76,7 @@ class Layout:
             return [(truth, pred if leading else pred[None], weight)]
         if not batch and pred.place == "host":
             with suppress(ValueError):
-                shape = (int(np.prod(leading)), *pred.shape[len(leading) :])
+                shape = (math.prod(leading), *pred.shape[len(leading) :])
                 return [(truth, Array(pred.data.reshape(shape, copy=False), pred.dtype), weight)]
         parts = []
         for index in np.ndindex(leading[:-1]):
@@ -95,61 +97,58 @@ def find_layout(
     name: str,
 ) -> Layout:
     """`scores` is whether multi-class predictions have a class axis; None lets the shapes say."""
-    batch, samples, labels, truth_axis = truth[:batch_dims], truth[batch_dims:], None, None
-    if len(samples) < 1 + (task == MULTILABEL):
-        needed = "a sample axis and a label axis" if task == MULTILABEL else "a sample axis"
-        raise ValueError(
-            f"y_true has shape {truth}, but needs {needed}"
-            + (f" after its {batch_dims} batch_dims. Lower batch_dims." if batch_dims else ".")
-            + (" Pass 0/1 indicators of shape (samples, labels)." if task == MULTILABEL else "")
-        )
-    if task == MULTILABEL:
-        axis = _axis(class_axis, len(samples), "y_true")
-        labels, samples, truth_axis = (
-            samples[axis],
-            samples[:axis] + samples[axis + 1 :],
-            axis + batch_dims,
-        )
-    is_column = task != MULTILABEL and len(samples) == 2 and samples[1] == 1
-    core = samples[:1] if is_column else samples
+    truth_axes, samples, labels = _truth_axes(task, truth, class_axis, batch_dims)
+    batch, column = truth_axes.leading, (*samples, 1)
     # The shapes that one model's samples may have. A column (N, 1) is the vector (N,).
-    forms = [core] if task == MULTILABEL or len(core) > 1 else [core, (*core, 1)]
+    forms = [samples] if task == MULTILABEL or len(samples) > 1 else [samples, column]
     like_truth = [form for form in forms if pred == batch + form]
-    if scores is None and core == (1,) and pred == (*batch, 1, 1):
-        scores = False
     has_axis = task == MULTILABEL or (
         task == MULTICLASS and (not like_truth if scores is None else scores)
     )
-    truth_axes = Axes(batch, truth_axis, is_column)
-    if is_column and has_axis:
+    if not has_axis:
+        forms = like_truth or forms
+    elif truth_axes.column:
         forms.reverse()
-    for form in forms if has_axis else like_truth or forms:
+    else:
+        forms = [samples]
+    for form in forms:
         size = len(form) + has_axis
-        if len(pred) < size + batch_dims or (has_axis and form not in (samples, core)):
+        if len(pred) < size + batch_dims:
             continue
-        leading, own, place, columns = (
-            pred[: len(pred) - size],
-            pred[len(pred) - size :],
-            None,
-            None,
-        )
+        leading, own, place, columns = pred[:-size], pred[-size:], None, None
         if has_axis:
             axis = _axis(class_axis, size, name)
             place, columns, own = len(leading) + axis, own[axis], own[:axis] + own[axis + 1 :]
-        if (
-            own == form
-            and leading[len(leading) - batch_dims :] == batch
-            and labels in (None, columns)
+        if own + leading[len(leading) - batch_dims :] != form + batch or labels not in (
+            None,
+            columns,
         ):
-            if 0 in leading or columns == 0:
-                raise ValueError(
-                    f"{name} has shape {pred}, with no models or no classes. Pass some."
-                )
-            return Layout(truth_axes, Axes(leading, place, form != core), core, columns)
+            continue
+        if 0 in leading or columns == 0:
+            raise ValueError(f"{name} has shape {pred}, with no models or no classes. Pass some.")
+        return Layout(truth_axes, Axes(leading, place, form != samples), samples, columns)
     raise ValueError(
         f"{name} has shape {pred}, which does not fit y_true's shape {truth} in a {task} task. "
         + _way_out(task, truth, pred, has_axis, name)
     )
+
+
+def _truth_axes(
+    task: str, truth: Shape, class_axis: int, batch_dims: int
+) -> tuple[Axes, Shape, int | None]:
+    """The truth's axes, the samples' shape and, for multi-label, the number of labels."""
+    batch, own = truth[:batch_dims], truth[batch_dims:]
+    if len(own) < 1 + (task == MULTILABEL):
+        needed = "0/1 indicators of shape (samples, labels)" if task == MULTILABEL else "samples"
+        raise ValueError(
+            f"y_true has shape {truth}, with too few axes. Pass an array of {needed}"
+            + (f" after the {batch_dims} batch_dims." if batch_dims else ".")
+        )
+    if task == MULTILABEL:
+        axis = _axis(class_axis, len(own), "y_true")
+        return Axes(batch, axis + batch_dims), own[:axis] + own[axis + 1 :], own[axis]
+    is_column = own[1:] == (1,)
+    return Axes(batch, None, is_column), own[:1] if is_column else own, None
 
 
 def _axis(class_axis: int, axes: int, name: str) -> int:
@@ -170,15 +169,15 @@ def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) ->
         )
     if task == MULTICLASS and has_axis and pred[-len(truth) :] == truth:
         if len(truth) > 1:
-            return "If y_true is one-hot, pass y_true.argmax(-1). Labels of several models must be integers."
+            return "If y_true is one-hot, pass y_true.argmax(-1). Pass labels of models as ints."
         return (
-            f"Scores need the shape (samples, classes), or class_axis=0 for (classes, samples). If "
-            f"{name} holds labels, they must be integers, and cannot be ranked."
+            "Scores need the shape (samples, classes), or class_axis=0 for (classes, samples). "
+            f"If {name} holds labels, they must be integers, and cannot be ranked."
         )
     if trailing and not has_axis:
         return (
-            f"If its columns are models, put the models first ({name}.T), or pass a mapping such as "
-            "dict(frame). If they are class scores, pass them as floats with task='multiclass'."
+            f"If its columns are models, put the models first ({name}.T), or pass a mapping such "
+            "as dict(frame). If they are class scores, pass them as floats with task='multiclass'."
         )
     if has_axis:
         return (

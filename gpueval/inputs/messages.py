@@ -42,9 +42,7 @@ def _about_label(fault: Fault, classes: Classes) -> str | None:
     if value != value:
         return "a missing label (NaN). Drop that row, or give it the truth ignore_index."
     if value % 1 and fault.cause == Cause.TRUE_LABEL:
-        return (
-            "but labels must be whole numbers. Pass hard labels, and check that y_true comes first."
-        )
+        return "but labels are whole numbers. Pass hard labels, and check that y_true comes first."
     if value % 1:
         return (
             "but floats shaped like y_true are labels, which must be whole. Scores need a class "
@@ -63,7 +61,7 @@ def explain_cause(cause: Cause, classes: Classes) -> str:
     if cause == Cause.WEIGHT:
         return "but weights must be finite and not negative. A weight of 0 leaves a row out."
     if cause == Cause.NAN_SCORE:
-        return "and a NaN score cannot be ranked. Fix the model, or give that row the truth ignore_index."
+        return "and NaN cannot be ranked. Fix the model, or give that row the truth ignore_index."
     if cause == Cause.SCORE_RANGE and classes.task == MULTICLASS:
         return (
             "outside [0, 1], but multi-class sweeps and areas assume probabilities. Apply softmax; "
@@ -87,7 +85,7 @@ def explain_cause(cause: Cause, classes: Classes) -> str:
         shown = f"{list(classes.values[:8])}{'...' * (classes.size > 8)}"
         return f"which is not among the labels {shown}. Add it to labels.{ignore}"
     span = "from 0" if classes.inferred else f"0 to {classes.size - 1}"
-    return f"but the classes are numbered {span}. State other classes with num_classes or labels.{ignore}"
+    return f"but the classes are numbered {span}. State others with num_classes or labels.{ignore}"
 
 
 def cause_subject(cause: Cause) -> str:

@@ -59,7 +59,7 @@ def from_objects(values: np.ndarray, name: str) -> Column:
         items = values[~missing].tolist()
         types = set(map(type, items))
     whole = all(issubclass(kind, Integral | np.bool_) for kind in types)
-    dtype = np.dtype(np.int64 if whole else np.float64)
+    dtype: np.dtype = np.dtype(np.int64 if whole else np.float64)
     if len(types) == 1 and issubclass(only := next(iter(types)), bool | np.generic):
         dtype = np.dtype(only)
     numbers = np.zeros(values.shape, dtype)
@@ -93,7 +93,7 @@ def _from_text(items: list, shape: tuple[int, ...], name: str) -> Column:
 
 
 def _is_missing(item: Any, name: str) -> bool:
-    """Whether an item that is not a string stands for no value; refuses what is no number either."""
+    """Whether an item, not a string, stands for no value. Refuses what is no number either."""
     pandas = sys.modules.get("pandas")
     if item is None or (pandas is not None and (item is pandas.NA or item is pandas.NaT)):
         return True

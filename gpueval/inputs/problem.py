@@ -157,7 +157,11 @@ def _classes(
             columns[name] = layout.columns
             if pred.headers is not None and layout.pred.class_axis == 1:
                 headers[name] = pred.headers
-        elif options.task == MULTICLASS or pred.strings is not None or not (ranks or is_float(pred.array.dtype) or truth.strings):
+        elif (
+            options.task == MULTICLASS
+            or pred.strings is not None
+            or not (ranks or is_float(pred.array.dtype) or truth.strings)
+        ):
             labelled[name] = pred
     return find_classes(options, labelled, columns, headers, infer)
 
@@ -182,7 +186,7 @@ def check_indexes(columns: dict[str, Column | None]) -> None:
         if len(index) == len(other) and not index.equals(other):
             raise ValueError(
                 f"The index of {name} differs from the index of {other_name}, so their rows may "
-                f"not line up. Reindex one by the other, or pass {name}.to_numpy() to go by position."
+                f"not line up. Reindex it, or pass {name}.to_numpy() to go by position."
             )
 
 

@@ -33,7 +33,7 @@ class Rules:
     )
     probabilities: bool = False  # a score must also lie in [0, 1]
 
-    @property
+    @cached_property
     def label_count(self) -> int:
         return self.classes if self.task == MULTICLASS else 2
 
@@ -46,6 +46,10 @@ class Rules:
     def columns(self) -> int:
         """The number of predicted values for each sample."""
         return self.classes if self.has_columns else 1
+
+    @cached_property
+    def for_labels(self) -> "Rules":
+        return replace(self, scores=False, probabilities=False)
 
     @cached_property
     def sorted_values(self) -> tuple[np.ndarray, np.ndarray]:

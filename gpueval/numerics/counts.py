@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from gpueval.numerics.limbs import FLOAT_LIMBS, INTEGER_LIMBS, LOWEST_TOP, from_limbs
+from gpueval.numerics.limbs import FLOAT_LIMBS, LOWEST_TOP, from_limbs
 
 Table = np.ndarray | Callable[[], np.ndarray]
 
@@ -88,7 +88,7 @@ class Counts:
             return self.low + (FLOAT_LIMBS - 1)
         table = self[next(iter(self))]
         used = table.reshape(*table.shape[:2], -1).any(axis=-1)
-        return np.where(used, np.arange(INTEGER_LIMBS)[: len(used), None], LOWEST_TOP).max(axis=0)
+        return np.where(used, np.arange(len(table)).reshape(-1, 1), LOWEST_TOP).max(axis=0)
 
     def _aligned(self, name: str, low: np.ndarray | None, limbs: int) -> np.ndarray:
         """A table with `limbs` limbs from position `low` up."""

@@ -92,7 +92,7 @@ class LeaveOuts:
     """
 
     def __init__(self, units: Units, seed: int) -> None:
-        count = units.count
+        count = units.size
         strata = np.repeat(np.arange(len(units.strata)), units.strata)
         self._whole = np.ones(count, np.int32) if units.copies is None else units.copies
         self._group, self.copies, self.strata = np.arange(count), self._whole, strata

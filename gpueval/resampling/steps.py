@@ -17,6 +17,7 @@ from gpueval.numerics.areas import ROC
 from gpueval.numerics.limbs import stacked_digits
 
 EACH, POOLED, PAIRS = "each", "pooled", "pairs"
+_LONG_ROW = 2048  # from here on a row is worth a call of its own, which is quicker for each step
 
 
 class _Entries(NamedTuple):
@@ -73,14 +74,16 @@ def _rankings(
 ) -> Iterator[Rankings]:
     keys = rows.keys if bins is None else bins.bins(rows.keys)
     merge = roc_only and rows.weights is None
-    if classes is None:
+    if classes is None and keys.shape[1] < _LONG_ROW:
         yield _as_rankings(_rank(keys, rows.positive, merge), rows, units)
         return
-    classes = classes if rows.samples is None else classes.take(rows.samples)
+    if classes is not None and rows.samples is not None:
+        classes = classes.take(rows.samples)
     for row, positive in zip(keys, np.broadcast_to(rows.positive, keys.shape), strict=True):
-        yield _as_rankings(
-            _by_other_class(_rank(row[None], positive[None], merge), classes, size), rows, units
-        )
+        entries = _rank(row[None], positive[None], merge)
+        if classes is not None:
+            entries = _by_other_class(entries, classes, size)
+        yield _as_rankings(entries, rows, units)
 
 
 def _rank(keys: np.ndarray, positive: np.ndarray, merge: bool) -> _Entries:

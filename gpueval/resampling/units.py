@@ -23,7 +23,7 @@ class Units(NamedTuple):
     copies: np.ndarray | None = None  # if a unit stands for several interchangeable rows, how many
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return int(self.strata.sum())
 
 
@@ -69,7 +69,7 @@ def _strata(problem: Problem, of_sample: np.ndarray | None, count: int) -> np.nd
     stack = problem.stacks[0]
     if problem.options.batch_dims:
         raise ValueError(
-            "stratify needs one truth for all models, and batch_dims gives each its own. Leave one out."
+            "stratify needs one truth for all models, unlike batch_dims. Leave one of them out."
         )
     classes, skipped, weights = whole_truth(stack)
     absent = np.zeros(len(classes), bool) if weights is None else weights == 0
@@ -77,10 +77,11 @@ def _strata(problem: Problem, of_sample: np.ndarray | None, count: int) -> np.nd
         sets = np.packbits(classes if skipped is None else np.hstack([classes, skipped]), axis=1)
         rows = np.ascontiguousarray(sets).view(f"V{sets.shape[1]}")[:, 0]
         _, classes, sizes = np.unique(rows, return_inverse=True, return_counts=True)
-        if 10 * np.count_nonzero(sizes == 1) > len(classes):
+        alone = np.count_nonzero(sizes == 1)
+        if 10 * alone > len(classes):
             raise ValueError(
-                f"stratify keeps the size of each set of labels, but {np.count_nonzero(sizes == 1):,} "
-                f"of {len(classes):,} rows have a set of their own and would never vary. Leave it out."
+                f"stratify keeps the size of each set of labels, but {alone:,} of {len(classes):,} "
+                "rows have a set of their own, and would never vary. Leave stratify out."
             )
     elif skipped is not None:
         absent |= skipped
@@ -104,7 +105,7 @@ def merge_interchangeable(
     units: Units, outcomes: list[Outcomes]
 ) -> tuple[Units, list[Outcomes]] | None:
     """Rows that every model treats alike as one unit each, if there are few kinds of them."""
-    rows = units.count
+    rows = units.size
     traits = []
     if len(units.strata) > 1:
         assert units.of_sample is not None

@@ -30,7 +30,7 @@ class Confusion(CountMetrics):
 
     @classmethod
     def from_matrix(cls, matrix: Any, *, task: str, labels: Any = None) -> "Confusion":
-        """From counts with true rows: (..., 2, 2), (..., C, C) or, for multi-label, (..., L, 2, 2)."""
+        """From counts whose rows are true: (..., 2, 2), (..., C, C) or (..., L, 2, 2), by task."""
         names = read_options(task, {"labels": labels}).labels
         column = to_column(matrix, "matrix")
         values, own = column.array.numbers(), 3 if task == MULTILABEL else 2

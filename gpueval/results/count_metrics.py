@@ -12,7 +12,7 @@ from gpueval.results.naming import Naming
 
 
 class CountMetrics:
-    """Per-class metrics take `average` (None, "macro", "micro" or "weighted") and `zero_division`."""
+    """Per-class metrics take `average` (None, "macro", "micro", "weighted") and `zero_division`."""
 
     _naming: Naming
 
@@ -35,7 +35,7 @@ class CountMetrics:
 
     @property
     def labels(self) -> np.ndarray:
-        """The classes, in the order of the class axis; for a binary task, negative then positive."""
+        """The classes, in the order of the class axis; if binary, negative then positive."""
         return read_only(self._naming.classes.labels)
 
     @property

@@ -21,7 +21,7 @@ class Naming:
         return self.classes.task != BINARY
 
     def shaped(self, values: np.ndarray) -> Any:
-        """From a flat first axis of models to the caller's model axes; a scalar if no axes remain."""
+        """From one flat axis of models to the caller's model axes; a scalar if none remain."""
         return values.reshape(self.model_shape + values.shape[1:])[()]
 
     def merged(self, other: "Naming") -> "Naming":

@@ -79,7 +79,7 @@ class Report(Mapping[str, Any]):
                 }
             for heading, index in self._columns(name):
                 for suffix, array in fields.items():
-                    data[f"{heading}{suffix}"] = np.ravel(np.asarray(array)[(..., *index)])
+                    data[f"{heading}{suffix}"] = np.ravel(array[(..., *index)])
         shape = self._naming.model_shape or (1,)
         levels = [self.models or range(shape[0]), *map(range, shape[1:])]
         if len(shape) > 1:

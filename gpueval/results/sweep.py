@@ -96,7 +96,7 @@ class Sweep(CountMetrics):
         return divide(fp, fp[..., -1:]), divide(tp, tp[..., -1:]), thresholds
 
     def pr_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(precision, recall, thresholds), from recall 0 to 1. Predicting nothing has precision 1."""
+        """(precision, recall, thresholds), from recall 0 to 1. With no alarms, precision is 1."""
         tp, fp, thresholds = self._curve()
         return divide(tp, tp + fp, 1.0), divide(tp, tp[..., -1:]), thresholds
 

@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
+
 MOST_ROWS = 60
 
 
@@ -21,7 +23,7 @@ def number(value: float) -> str:
     )
 
 
-def shortened(rows: Sequence) -> list:
+def shortened(rows: Sequence | np.ndarray) -> list:
     """The rows to print, with None in place of the middle of a long table."""
     if len(rows) <= MOST_ROWS:
         return list(rows)

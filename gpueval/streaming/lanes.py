@@ -2,13 +2,13 @@
 
 import bisect
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.protocol import Backend, Skipped, Wanted
-from gpueval.inputs.layout import Axes, Layout
-from gpueval.inputs.stack import Rules, Stack
+from gpueval.inputs.stack import Stack
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.counts import Counts
 from gpueval.streaming.kept import KeptRows
@@ -24,9 +24,9 @@ class Lane:
         self, jobs: Sequence[tuple[Stack, Wanted]], backend: Backend, keep: bool, shared_truth: bool
     ) -> None:
         self.backend, self._keep, self._shared_truth = backend, keep, shared_truth
-        self._counters = [
-            backend.counter(wanted, stack.rules, stack.models) for stack, wanted in jobs
-        ]
+        self._on_host = backend.name == "numpy"
+        counter: Any = Backlog if self._on_host else backend.counter
+        self._counters = [counter(wanted, stack.rules, stack.models) for stack, wanted in jobs]
         self._models = [stack.models for stack, _ in jobs]
         self._clear()
 
@@ -50,7 +50,7 @@ class Lane:
             kept.write(stacks)
             self._kept[key] = kept
         try:
-            if len(stacks) > 1 and self.backend.name == "numpy":
+            if len(stacks) > 1 and self._on_host:
                 for number, stack in enumerate(stacks):  # noqa: B007 (the error carries it)
                     check_values(stack, self.backend)
             for number, stack in enumerate(stacks):
@@ -60,7 +60,7 @@ class Lane:
         if kept is not None:
             kept.commit()
         self._adds += 1
-        if update - self._adds != self._ahead[-1] and self.backend.name != "numpy":
+        if not self._on_host and update - self._adds != self._ahead[-1]:
             self._firsts.append(self._adds)
             self._ahead.append(update - self._adds)
 
@@ -77,12 +77,3 @@ class Lane:
         add, cause = min((fault.first_add, fault.cause) for fault in found)
         update = add + self._ahead[bisect.bisect_right(self._firsts, add) - 1]
         return Counts.concatenate(counts), kept, Skipped(np.concatenate(rows), update, cause)
-
-
-class Route(NamedTuple):
-    """All that was decided for a batch, to be used again for batches of the same form."""
-
-    layout: Layout
-    weight_axes: Axes | None
-    rules: Rules
-    lane: Lane

@@ -31,6 +31,11 @@ class Contents:
     kept: list[list[Stack]]  # parts, each with all the models; their arrays never change
     updates: int
 
+    @property
+    def is_empty(self) -> bool:
+        # Not by `updates`, which misses the replays of a CUDA graph.
+        return not self.kept and not any(self.counts[name].any() for name in self.counts)
+
     def __add__(self, other: "Contents") -> "Contents":
         return Contents(
             self.naming.merged(other.naming),
@@ -59,7 +64,8 @@ def save(settings: dict[str, Any], contents: Contents | None) -> dict[str, Any]:
             "classes": naming.classes.size,
             "labels": plain(naming.classes.values),
             "model_shape": list(naming.model_shape),
-            "models": plain(naming.models),
+            "models": naming.models
+            and [str(name) if isinstance(name, tuple) else plain(name) for name in naming.models],
             "updates": contents.updates,
             "low": plain(counts.low),
             "tables": {name: _pack(Array(counts[name], np.dtype(np.int64)), 1) for name in counts},
@@ -106,7 +112,7 @@ def check_same_settings(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
     for name, value in ours.items():
         if theirs.get(name) != value:
             raise ValueError(
-                f"The settings differ: this meter has {name}={value!r:.200}, and the other state has "
+                f"The settings differ: this meter has {name}={value!r:.200}, and the other has "
                 f"{name}={theirs.get(name)!r:.200}. Make a meter with the same settings."
             )
 

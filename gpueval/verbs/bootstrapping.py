@@ -113,7 +113,7 @@ def bootstrap(
     )
     cut, grid = read_threshold(threshold), read_grid(thresholds)
     scoring = None if metrics is None else Scoring(read_metrics(metrics), task, cut, grid)
-    ranks = grid is not None if scoring is None else scoring.needs_scores
+    ranks = grid is not None if scoring is None else scoring.counting.needs_scores
     problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
 
     def run(scoring: Scoring) -> Report:
@@ -165,7 +165,7 @@ def replicate(
     def engine_for(entries: int) -> Backend:
         return choose_backend(backend, problem.arrays, entries * total)
 
-    may_merge = given is None and units.count == stack.samples and resampling.groups is None
+    may_merge = given is None and units.size == stack.samples and resampling.groups is None
     resampled = Resampled(problem, scoring, naming, units, may_merge, engine_for)
     units, batch = resampled.units, resampled.batch
     leave_outs = LeaveOuts(units, resampling.seed) if resampling.method == "bca" else None

@@ -25,7 +25,7 @@ from gpueval.verbs.ranking import ranked_stacks, ranking_work
 from gpueval.verbs.scoring import Scoring
 
 _TESTS = {"delong": "DeLong's test", "mcnemar": "McNemar's test"}
-_BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples")
+_BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples", "seed")
 
 
 class _Pairs(NamedTuple):
@@ -99,7 +99,9 @@ def compare(
     if len(scoring.metrics) > 1:
         raise ValueError(f"metric names {list(scoring.metrics)}. Compare on one at a time.")
     ((name, measured),) = scoring.metrics.items()
-    problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=scoring.needs_scores)
+    problem = read_problem(
+        y_true, y_pred, sample_weight, settings, ranks=scoring.counting.needs_scores
+    )
     if len(problem.model_shape) != 1 or problem.model_count < 2:
         raise ValueError(
             f"y_pred has model axes of shape {problem.model_shape}, and a comparison needs one, of "
@@ -178,8 +180,8 @@ def _check_independent_rows(problem: Problem, test: str) -> None:
         )
     if len(stack.sample_shape) > 1:
         raise ValueError(
-            f"y_true has the sample axes {stack.sample_shape}, but {_TESTS[test]} needs independent "
-            "rows along one. Use a bootstrap, which draws whole images or sequences."
+            f"y_true has the sample axes {stack.sample_shape}, but {_TESTS[test]} needs "
+            "independent rows along one. Use a bootstrap, which draws whole images or sequences."
         )
 
 

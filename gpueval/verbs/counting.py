@@ -9,6 +9,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.choice import CPU
 from gpueval.backends.protocol import Backend, Wanted
+from gpueval.inputs.array import Array
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Stack
 from gpueval.inputs.thresholds import Grid, spread_threshold
@@ -29,6 +30,10 @@ class Counting:
     top_k: tuple[int, ...] = ()
     grid: Grid | None = None
     ranked: bool = False  # the scores are ranked too, and must be fit for that
+
+    @property
+    def needs_scores(self) -> bool:
+        return bool(self.ranked or self.grid or self.top_k)
 
     def check(self, task: str) -> None:
         if task == MULTICLASS and self.threshold is not None:
@@ -58,7 +63,7 @@ class Counting:
             own = wanted
             if threshold is not None and len(threshold) > 1:
                 own = replace(wanted, threshold=threshold[first : first + stack.models])
-            jobs.append((self._ruled(stack, problem), own))
+            jobs.append((_comparable(self._ruled(stack, problem), own), own))
             first += stack.models
         return jobs
 
@@ -101,7 +106,16 @@ class Counting:
                 "y_pred holds class labels, which no threshold can split. Pass scores as floats, "
                 "or leave out threshold and thresholds."
             )
-        return stack.ruled(scores=False)
+        return replace(stack, rules=rules.for_labels)
+
+
+def _comparable(stack: Stack, wanted: Wanted) -> Stack:
+    """No int64 key lies below uint64's 0, so against a negative threshold those become floats."""
+    pred, cuts = stack.pred, (wanted.threshold, wanted.grid)
+    if pred.dtype != np.uint64 or not any(own is not None and own.min() < 0 for own in cuts):
+        return stack
+    floats = (pred.data if pred.place == "dask" else pred.stored()).astype(np.float64)
+    return replace(stack, pred=Array(floats, floats.dtype, pred.place.replace("gpu", "host")))
 
 
 def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Counts, Problem]:

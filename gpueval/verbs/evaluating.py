@@ -103,7 +103,7 @@ def evaluate(
     settings = read_options(task, options)
     cut, grid = read_threshold(threshold), read_grid(thresholds)
     scoring = None if metrics is None else Scoring(read_metrics(metrics), task, cut, grid)
-    ranks = grid is not None if scoring is None else scoring.needs_scores
+    ranks = grid is not None if scoring is None else scoring.counting.needs_scores
     problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
 
     def run(scoring: Scoring) -> Report:

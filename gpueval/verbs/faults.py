@@ -32,6 +32,6 @@ def on_each(problem: Problem, stacks: list[Stack], work: Callable[[Stack], Resul
 def refuse_chunks(problem: Problem, what: str) -> None:
     if any(array.place == "dask" for array in problem.arrays):
         raise ValueError(
-            f"{what} needs all rows in one place, and cannot be done on Dask chunks. Use confusion, "
-            "or sweep and evaluate with thresholds=1000; or call compute() on the arrays first."
+            f"{what} needs all rows in one place, and cannot be done on Dask chunks. Use "
+            "confusion, or sweep and evaluate with thresholds=1000; or compute() the arrays first."
         )

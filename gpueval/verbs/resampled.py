@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.cpu.threads import run_all
-from gpueval.backends.protocol import Backend, Draws, Wanted
+from gpueval.backends.protocol import Backend, Draws, Rankings, Wanted
 from gpueval.formulas.names import ONE_VS_ONE, Metric
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import Stack
@@ -49,12 +49,13 @@ class Resampled:
         self.units = units
         self._tables = [(own.shapes, own.low) for own in outcomes]
         tables = [
-            as_incidence(own, name, units.of_sample, units.count)
+            as_incidence(own, name, units.of_sample, units.size)
             for own in outcomes
             for name in own.shapes
         ]
         grid = None if scoring.grid is None else scoring.grid.ascending
-        rankings, self._modes = [], {}
+        rankings: list[Rankings] = []
+        self._modes: dict[str, slice] = {}
         for mode in sorted(set(map(self._mode, scoring.averages))):
             check_ranked_size(problem.stacks[0], mode == POOLED)
             first = len(rankings)
@@ -66,7 +67,7 @@ class Resampled:
         entries = sum(len(own.units) for own in (*tables, *(r.incidence for r in rankings)))
         backend: Backend = choose_backend(entries)
         self.backend = backend.name
-        self._resampler = backend.resampler(units.count, tables, rankings, scoring.kinds)
+        self._resampler = backend.resampler(units.size, tables, rankings, scoring.kinds)
         self.batch = self._resampler.batch
 
     def _mode(self, average: str | None) -> str:

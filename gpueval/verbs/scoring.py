@@ -58,10 +58,6 @@ class Scoring:
     def exact(self) -> bool:
         return bool(self.kinds) and self.grid is None
 
-    @property
-    def needs_scores(self) -> bool:
-        return bool(self.kinds or self.counting.top_k)
-
     @cached_property
     def counting(self) -> Counting:
         metrics = self.metrics.values()

@@ -99,7 +99,7 @@ def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
 
 def _mostly_below(keys: np.ndarray, key: int) -> bool:
     sample = keys[:: len(keys) // 256]
-    return 4 * np.count_nonzero(sample < key) > len(sample)
+    return bool(4 * np.count_nonzero(sample < key) > len(sample))
 
 
 def _sorted_steps(rows: Rows) -> Iterator[Steps]:

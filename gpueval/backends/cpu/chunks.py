@@ -15,6 +15,11 @@ from gpueval.numerics.limbs import lowest_position
 CHUNK_VALUES = 1 << 18
 
 UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+# Read as unsigned, a negative integer is at least this limit, so one maximum checks both ends.
+_AS_UNSIGNED = {
+    dtype: (UNSIGNED[dtype.itemsize], 1 << (8 * dtype.itemsize - (dtype.kind == "i")))
+    for dtype in map(np.dtype, "?bBhHiIlLqQ")
+}
 
 
 class Truth(NamedTuple):
@@ -71,18 +76,33 @@ def check_block(stack: Stack, block: tuple[slice, ...]) -> None:
         class_codes(as_numbers(stored, dtype), rules, skipped)
 
 
+def plainly_valid(truth: Array, pred: Array, rules: Rules) -> bool:
+    """A quick test that passes the commonest batches. Those it fails may yet be valid."""
+    if rules.values or truth.place != "host" or truth.dtype.kind == "V":
+        return False
+    if not _below(truth.data, rules.label_count):
+        return False
+    if not rules.scores:
+        return pred.dtype.kind != "V" and _below(pred.data, rules.label_count)
+    return pred.data.dtype.isnative and _scores_pass(pred.data, pred.dtype, rules.probabilities)
+
+
+def _below(labels: np.ndarray, count: int) -> bool:
+    """Whether labels are native integers from 0 to `count - 1`."""
+    unsigned, limit = _AS_UNSIGNED.get(labels.dtype, (None, 0))
+    return unsigned is not None and largest(labels.view(unsigned)) < min(count, limit)
+
+
 def class_codes(labels: np.ndarray, rules: Rules, skipped: np.ndarray | None) -> np.ndarray:
     """Checked labels as classes. `skipped` runs along their last axes, and gives class 0."""
     count, kind = rules.label_count, labels.dtype.kind
     dtype = narrow_dtype(count)
     if rules.values is None and kind != "f":
-        unsigned = labels.view(UNSIGNED[labels.itemsize])
         if skipped is not None:
-            unsigned = unsigned * ~skipped
-        limit = min(count, 1 << (8 * labels.itemsize - (kind == "i")))
-        if unsigned.size and largest(unsigned) >= limit:
+            labels = labels * ~skipped
+        if not _below(labels, count):
             raise BadValues
-        return unsigned.astype(dtype, copy=False)
+        return labels.view(UNSIGNED[labels.itemsize]).astype(dtype, copy=False)
     if rules.values is None and skipped is None:
         with np.errstate(invalid="ignore"):
             codes = labels.astype(np.int32)

@@ -1,4 +1,4 @@
-"""What the chunks of one call have counted, held apart until the whole call has passed its checks."""
+"""What the chunks of one call have counted, held apart until all have passed their checks."""
 
 import math
 import threading

@@ -30,9 +30,9 @@ def count_along(mask: np.ndarray, axis: int) -> np.ndarray:
 def any_in_row(mask: np.ndarray) -> np.ndarray:
     """`mask.any(axis=2)`, without its cost for each short row."""
     if mask.strides[2] != 1 or mask.size < _SMALL:
-        return mask.any(axis=2)
+        return np.logical_or.reduce(mask, axis=2)
     if mask.shape[2] <= 16:
-        return np.ascontiguousarray(mask.swapaxes(1, 2)).any(axis=1)
+        return np.logical_or.reduce(np.ascontiguousarray(mask.swapaxes(1, 2)), axis=1)
     return (mask.argmax(axis=2) > 0) | mask[:, :, 0]
 
 

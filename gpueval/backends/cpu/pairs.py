@@ -7,14 +7,14 @@ from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.masks import count_along
 
 _PACKED_CELLS = 1 << 14  # a joint table of several models must stay in the second-level cache
-_FEW_CLASSES = 64  # below this, `argmax` spends more on each row than on its values
+FEW_CLASSES = 64  # below this, `argmax` spends more on each row than on its values
 _MANY_ROWS = 512
 
 
 def best_layout(scores: np.ndarray) -> np.ndarray:
     """Scores (models, n, classes), copied class by class if their rows are short and many."""
     models, rows, classes = scores.shape
-    if classes < _FEW_CLASSES and models * rows > _MANY_ROWS and not _by_class(scores):
+    if classes < FEW_CLASSES and models * rows > _MANY_ROWS and not _by_class(scores):
         return np.ascontiguousarray(scores.transpose(2, 0, 1)).transpose(1, 2, 0)
     return scores
 

@@ -18,7 +18,7 @@ from gpueval.numerics.areas import (
 from gpueval.numerics.limbs import from_limbs
 
 _BATCH_VALUES = 1 << 19
-_LANES = 16  # resamples side by side: a unit's multiplicities then fill one cache line
+_LANES = 32  # resamples side by side: a unit's multiplicities then fill one cache line
 _WORKING_BYTES = 400 << 20
 _STEP_VALUES = 1 << 15
 
@@ -46,13 +46,13 @@ class CpuResampler:
     def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[AreaSums]]:
         drawn = multiplicities(draws) if isinstance(draws, Draws) else draws
         most = int(drawn.max(initial=0))
-        lanes = np.ascontiguousarray(drawn.T).astype(np.int32, copy=False)
+        lanes = _turned(drawn, _dtype_for(most))
         tables = [
             np.ascontiguousarray(product.apply(lanes, most).swapaxes(1, 2), dtype=np.int64)
             for product in self._tables
         ]
         sums = [
-            _area_sums(product.apply(lanes, most), lengths, product.low, self._kinds)
+            _area_sums(product.apply(lanes, most, summable=True), lengths, product.low, self._kinds)
             for product, lengths in self._rankings
         ]
         return tables, sums
@@ -83,6 +83,19 @@ def multiplicities(draws: Draws) -> np.ndarray:
     return drawn
 
 
+def _dtype_for(largest: int) -> type:
+    return np.int16 if largest < 1 << 15 else np.int32 if largest < 1 << 31 else np.int64
+
+
+def _turned(drawn: np.ndarray, dtype: type) -> np.ndarray:
+    """The transpose, copied in pieces that stay in cache."""
+    lanes: np.ndarray = np.empty(drawn.shape[::-1], dtype)
+    step = max(64, _STEP_VALUES // len(drawn))
+    for start in range(0, len(lanes), step):
+        lanes[start : start + step] = drawn[:, start : start + step].T
+    return lanes
+
+
 class _Product:
     """An incidence as SciPy matrices, one for each limb that is in use."""
 
@@ -91,24 +104,29 @@ class _Product:
 
         starts, amounts = incidence.starts, incidence.amounts
         self.low, self.cells = incidence.low, len(starts) - 1
-        self._entries = len(incidence.units)
+        self._entries, self._longest = len(incidence.units), int(np.diff(starts).max(initial=0))
         if self._entries < 1 << 31:
             starts = starts.astype(np.int32, copy=False)
         self._matrices = [
             csr_array((limb, incidence.units, starts), (self.cells, units)) if limb.any() else None
-            for limb in (np.ones((1, self._entries), np.int32) if amounts is None else amounts)
+            for limb in (np.ones((1, self._entries), np.int16) if amounts is None else amounts)
         ]
 
-    def apply(self, lanes: np.ndarray, most: int) -> np.ndarray:
-        """The limbs (limbs, cells, resamples); int32 only if sums over all cells fit that too."""
+    def apply(self, lanes: np.ndarray, most: int, summable: bool = False) -> np.ndarray:
+        """The limbs (limbs, cells, resamples), in a dtype that holds a cell or the sum of all."""
         matrix = self._matrices[0]
         if len(self._matrices) == 1 and matrix is not None:
-            return (matrix @ (lanes if most * self._entries < 1 << 31 else lanes.astype(int)))[None]
-        wide = lanes.astype(np.int64)
+            # The narrower the lanes, the more of them SciPy's loop takes at a time.
+            cells = matrix @ lanes.astype(_dtype_for(most * self._longest), copy=False)
+            if summable:
+                wide = np.promote_types(cells.dtype, _dtype_for(max(most * self._entries, 1 << 15)))
+                cells = cells.astype(wide, copy=False)
+            return cells[None]
+        lanes = lanes.astype(np.int64)
         limbs = np.zeros((len(self._matrices), self.cells, lanes.shape[1]), np.int64)
         for limb, matrix in zip(limbs, self._matrices, strict=True):
             if matrix is not None:
-                limb[:] = matrix @ wide
+                limb[:] = matrix @ lanes
         return limbs
 
 
@@ -143,7 +161,10 @@ def _roc_from_pairs(planes: np.ndarray, lengths: np.ndarray) -> AreaSums | None:
             return np.einsum("sr,sr->r", left, right, dtype=np.int64)[:, None]
         return add_up(np.multiply(left, right, dtype=np.int64).T)
 
-    positives = add_up(gains.T).astype(np.int64)
+    if len(lengths) == 1:
+        positives = np.einsum("sr->r", gains)[:, None].astype(np.int64)
+    else:
+        positives = add_up(gains.T).astype(np.int64)
     through = passed[ends].T.astype(np.int64)
     negatives = np.diff(through, axis=1, prepend=0)
     if not whole_pairs_fit(positives + negatives).all():

@@ -1,4 +1,4 @@
-"""Sort keys together with a small payload. Packed in one integer, that is far quicker than argsort."""
+"""Sort keys with a small payload. Packed in one integer, that is far quicker than argsort."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -24,6 +24,7 @@ struct Shortcuts {
   u64 direct;
   u64 one;  // these bits are `class_of_one`
   int class_of_one;
+  int plain;  // bits below this are their own class, and not ignored
 };
 
 // How scores become keys, and which keys are acceptable.
@@ -85,8 +86,9 @@ struct Job {
   int tile_columns;
   int team;       // the lanes that share a row
   int window;     // a block's cells in shared memory
-  int copy_bits;  // the log of how many copies each has
+  int copies;     // of each, a power of two, for lanes that would wait for one another
   int staged;     // a block's thresholds in shared memory
+  int all_near;   // 1 if shared memory holds all the cells and thresholds that a block needs
 };
 
 // Where a counting launch reports.

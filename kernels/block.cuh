@@ -35,11 +35,11 @@ struct Block {
 
   // A spare slot after every 32 keeps lanes whose cells are evenly spaced in different banks.
   __device__ __forceinline__ unsigned slot(unsigned cell) const {
-    return (cell + cell / WARP) << job.copy_bits;
+    return (cell + cell / WARP) * job.copies;
   }
 
   __device__ __forceinline__ unsigned own_copy() const {
-    return threadIdx.x & ((1u << job.copy_bits) - 1);
+    return threadIdx.x & (job.copies - 1);
   }
 
   __device__ __forceinline__ u64* total(int limb, unsigned cell) const {
@@ -57,6 +57,11 @@ struct Block {
     for (unsigned i = threadIdx.x; i < words; i += blockDim.x) window[i] = 0;
   }
 
+  // Counts 1 in a cell of the window. A block meets fewer than 2^32 values, so none overflows.
+  __device__ __forceinline__ void add_near(unsigned near) const {
+    atomicAdd(window + own_copy() + slot(near), 1u);
+  }
+
   __device__ __forceinline__ void add(unsigned cell, const Weight& weight) const {
     unsigned near = cell - origin;
     if constexpr (Weighted) {
@@ -69,7 +74,7 @@ struct Block {
         if (beyond != 0) atomicAdd(total(limb, cell), beyond);
       });
     } else if (near < unsigned(job.window)) {
-      atomicAdd(window + slot(near) + own_copy(), 1u);  // a block meets fewer than 2^32 values
+      add_near(near);
     } else {
       atomicAdd(total(0, cell), 1ull);
     }
@@ -87,13 +92,12 @@ struct Block {
   }
 
   __device__ __forceinline__ void flush() const {
-    unsigned copies = 1u << job.copy_bits;
     for (int limb = 0; limb < limbs(); ++limb) {
       for (unsigned near = threadIdx.x; near < unsigned(job.window); near += blockDim.x) {
         const unsigned* counters = window + limb * slot(job.window) + slot(near);
         u64 sum = 0;
 #pragma unroll 1
-        for (unsigned copy = 0; copy < copies; ++copy) sum += counters[copy ^ own_copy()];
+        for (unsigned copy = 0; copy < job.copies; ++copy) sum += counters[copy ^ own_copy()];
         if (sum != 0) atomicAdd(total(limb, origin + near), sum);
       }
     }

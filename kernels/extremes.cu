@@ -13,7 +13,7 @@ __device__ __forceinline__ u64 largest(const Inputs& in, const Search& search, M
   u64 most = 0;
   for (unsigned i = slab * blockDim.x + threadIdx.x; i < in.samples; i += slabs * blockDim.x)
     most = max(most, measure(Sample::numbered(in, blockIdx.x % search.models, i)));
-  for (int gap = WARP / 2; gap > 0; gap /= 2) most = max(most, __shfl_xor_sync(ALL_LANES, most, gap));
+  for (int gap = WARP / 2; gap != 0; gap /= 2) most = max(most, __shfl_xor_sync(ALL_LANES, most, gap));
   if (threadIdx.x % WARP == 0) atomicMax(shared, most);
   __syncthreads();
   return *shared;

@@ -112,41 +112,55 @@ __device__ __forceinline__ void push(int (&values)[V], int last) {
   values[V - 1] = last;
 }
 
-template <class Bits, int V>
-__device__ __forceinline__ void quick_classes(
-    int (&classes)[V], const Run<Bits, V>& run, const Shortcuts& known) {
+// The classes of a run of labels, each of which may also be IGNORED or BAD.
+template <int V>
+struct Classes {
+  int of[V];
+  int worst;  // BAD if any is, else IGNORED if any is, else not negative
+
+  __device__ __forceinline__ void find_worst() {
+    worst = of[0];
 #pragma unroll
-  for (int e = 0; e < V; ++e) {
-    if constexpr (sizeof(Bits) == 8) classes[e] = quick_class(run[e], known);
-    else classes[e] = quick_class(unsigned(run[e]), known);
+    for (int e = 1; e < V; ++e) worst = min(worst, of[e]);
   }
-}
 
-// Decodes the labels that the shortcuts did not settle.
-template <int V>
-__device__ __forceinline__ void settle_classes(
-    int (&classes)[V], const char* at, i64 stride, int count, const View& view,
-    const Shortcuts& known, const Inputs& in) {
-  int lowest = classes[0];
+  template <class Bits>
+  __device__ __forceinline__ void use_shortcuts(const Run<Bits, V>& run, const Shortcuts& known) {
+    unsigned highest = 0, high_halves = 0;
 #pragma unroll
-  for (int e = 1; e < V; ++e) lowest = min(lowest, classes[e]);
-  if (lowest != UNSURE) return;
-#pragma unroll 1
-  for (int e = 0; e < V; ++e)
-    push(classes, read_class(at + min(e, count - 1) * stride, view, known, in));
-}
+    for (int e = 0; e < V; ++e) {
+      of[e] = int(run[e]);
+      highest = max(highest, unsigned(run[e])), high_halves |= unsigned(u64(run[e]) >> 32);
+    }
+    worst = 0;
+    if (highest < unsigned(known.plain) && high_halves == 0) return;
+#pragma unroll
+    for (int e = 0; e < V; ++e) of[e] = quick_class(run[e] + 0u, known);
+    find_worst();
+  }
 
-template <int V>
-__device__ __forceinline__ void read_true_classes(
-    int (&classes)[V], const char* at, i64 stride, int count, const Inputs& in) {
-  auto read = [&](auto bits) {
-    Run<decltype(bits), V> run;
-    run.load(at, stride, count);
-    quick_classes(classes, run, in.true_labels);
-  };
-  if (in.truth.size == 8) read(u64());
-  else if (in.truth.size == 1) read(static_cast<unsigned char>(0));
-  else if (in.truth.size == 4) read(unsigned());
-  else read(static_cast<unsigned short>(0));
-  settle_classes(classes, at, stride, count, in.truth, in.true_labels, in);
-}
+  // Decodes the labels if the shortcuts did not settle them all.
+  __device__ __forceinline__ void settle(
+      const char* at, i64 stride, int count, const View& view, const Shortcuts& known,
+      const Inputs& in) {
+    if (worst != UNSURE) return;
+#pragma unroll 1
+    for (int e = 0; e < V; ++e)
+      push(of, read_class(at + min(e, count - 1) * stride, view, known, in));
+    find_worst();
+  }
+
+  __device__ __forceinline__ void read_truth(
+      const char* at, i64 stride, int count, const Inputs& in) {
+    auto read = [&](auto bits) {
+      Run<decltype(bits), V> run;
+      run.load(at, stride, count);
+      use_shortcuts(run, in.true_labels);
+    };
+    if (in.truth.size == 8) read(u64());
+    else if (in.truth.size == 1) read(static_cast<unsigned char>(0));
+    else if (in.truth.size == 4) read(unsigned());
+    else read(static_cast<unsigned short>(0));
+    settle(at, stride, count, in.truth, in.true_labels, in);
+  }
+};

@@ -26,25 +26,26 @@ __device__ __forceinline__ void count_pair(
   if (job.first_cell >= 0) block.add(job.first_cell + truth * classes + pred, weight);
 }
 
-// Counts a run of samples. A negative prediction is minus its cause.
-template <bool Weighted, int V>
+// Counts a run of samples. A negative prediction is bad, and cause(prediction) says why.
+template <bool Weighted, int V, class Explain>
 __device__ __forceinline__ void count_pairs(
-    const Block<Weighted>& block, const Sample& first, int count, int (&truth)[V], int (&pred)[V]) {
+    const Block<Weighted>& block, const Sample& first, int count, Classes<V>& truth,
+    Classes<V>& pred, Explain cause) {
   const Inputs& in = block.in;
-  int signs = 0;
-#pragma unroll
-  for (int e = 0; e < V; ++e) signs |= pred[e] | (truth[e] + 1);
-  if (!Weighted && signs >= 0 && count == V && block.job.margins < 0) {
+  const Job& job = block.job;
+  bool clean = truth.worst != BAD && pred.worst >= 0 && count == V;
+  if (!Weighted && clean && job.all_near && job.margins < 0) {
 #pragma unroll
     for (int e = 0; e < V; ++e)
-      if (truth[e] != IGNORED)
-        block.add(block.job.first_cell + truth[e] * in.classes + pred[e], Weight());
+      if (truth.of[e] != IGNORED)
+        block.add_near(job.first_cell + truth.of[e] * in.classes + pred.of[e]);
     return;
   }
 #pragma unroll 1
   for (int e = 0; e < count; ++e) {
-    count_pair(block, first.plus(in, e), truth[0], pred[0], pred[0] < 0 ? -pred[0] : NO_CAUSE);
-    push(truth, 0), push(pred, 0);
+    int label = pred.of[0];
+    count_pair(block, first.plus(in, e), truth.of[0], label, label < 0 ? cause(label) : NO_CAUSE);
+    push(truth.of, 0), push(pred.of, 0);
   }
 }
 
@@ -58,13 +59,11 @@ struct Labels {
       i64 stride = in.pred.sample_strides[2];
       Run<Bits, V> run;
       run.load(first.pred, stride, count);
-      int truth[V], pred[V];
-      read_true_classes(truth, first.truth, in.truth.sample_strides[2], count, in);
-      quick_classes(pred, run, in.predicted_labels);
-      settle_classes(pred, first.pred, stride, count, in.pred, in.predicted_labels, in);
-#pragma unroll
-      for (int e = 0; e < V; ++e) pred[e] = pred[e] < 0 ? -PREDICTED_LABEL : pred[e];
-      count_pairs(block, first, count, truth, pred);
+      Classes<V> truth, pred;
+      truth.read_truth(first.truth, in.truth.sample_strides[2], count, in);
+      pred.use_shortcuts(run, in.predicted_labels);
+      pred.settle(first.pred, stride, count, in.pred, in.predicted_labels, in);
+      count_pairs(block, first, count, truth, pred, [](int) { return int(PREDICTED_LABEL); });
     });
   }
 
@@ -197,19 +196,23 @@ struct Argmax {
           meet(runs[0], column);
         }
       }
-      int truth[V], pred[V];
+      Classes<V> truth, pred;
       Key highest = lowest;
 #pragma unroll
-      for (int e = 0; e < V; ++e) pred[e] = leaders[e].column, highest = max(highest, leaders[e].key);
-      if (score_cause(lowest, highest, in.ordering) != NO_CAUSE) {
+      for (int e = 0; e < V; ++e) {
+        pred.of[e] = leaders[e].column;
+        highest = max(highest, leaders[e].key);
+      }
+      pred.worst = acceptable(lowest, highest, in.ordering) ? 0 : BAD;
+      if (pred.worst == BAD) {
 #pragma unroll 1
         for (int e = 0; e < V; ++e) {
           int cause = row_cause<S>(first.pred + min(e, count - 1) * stride, in);
-          push(pred, cause == NO_CAUSE ? pred[0] : -cause);
+          push(pred.of, cause == NO_CAUSE ? pred.of[0] : -cause);
         }
       }
-      read_true_classes(truth, first.truth, in.truth.sample_strides[2], count, in);
-      count_pairs(block, first, count, truth, pred);
+      truth.read_truth(first.truth, in.truth.sample_strides[2], count, in);
+      count_pairs(block, first, count, truth, pred, [](int label) { return -label; });
     });
   }
 

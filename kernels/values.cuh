@@ -56,10 +56,15 @@ __device__ __forceinline__ i64 read_key(const char* at, const Inputs& in) {
   return Bits64::key(sign_extended(load_bits(at, in.pred.size), in.pred.size), in.ordering);
 }
 
+template <class Key>
+__device__ __forceinline__ bool acceptable(Key lowest, Key highest, const Ordering& ordering) {
+  return lowest >= Key(ordering.lowest) && highest <= Key(ordering.highest);
+}
+
 // What is wrong with scores whose keys span lowest to highest.
 template <class Key>
 __device__ __forceinline__ int score_cause(Key lowest, Key highest, const Ordering& ordering) {
-  if (lowest >= Key(ordering.lowest) && highest <= Key(ordering.highest)) return NO_CAUSE;
+  if (acceptable(lowest, highest, ordering)) return NO_CAUSE;
   bool nan = lowest < Key(ordering.lowest_number) || highest > Key(ordering.highest_number);
   return nan ? NAN_SCORE : SCORE_RANGE;
 }

@@ -74,6 +74,7 @@ class GpuCounter:
                     "An update from host arrays cannot be captured in a CUDA graph. "
                     "Put every input on the GPU."
                 )
+            self._state(stack, queue)  # before any upload, which can shrink to fit what is left
             for part, last in launchable_parts(self._device, stack):
                 self._plan(part, queue).run(part, last)
                 del part
@@ -87,24 +88,31 @@ class GpuCounter:
         return self._plans[key]
 
     def _new_plan(self, stack: Stack, queue: Queue) -> _Plan:
-        limbs = 1
-        if stack.weight is not None:
-            limbs = FLOAT_LIMBS if is_float(stack.weight.dtype) else INTEGER_LIMBS
-        tables, rules = self._tables_for(limbs, queue), stack.rules
-        values = None
-        if rules.values is not None:
-            values = self._constant(rules.values, lambda: class_table(rules), queue)
+        tables, values, tasks = self._state(stack, queue)
         inputs = describe(stack, values, tables.tops)
-        report = status_report(self._status, limbs)
+        report = status_report(self._status, tables.limbs)
         launches = []
         if self._models and tables.tops is not None:
             own, tops = stack.truth.shape[0], address(tables.tops)
             launches += [plan_search(self._device, "heaviest_weight", inputs, own, tops=tops)]
             launches += tables.realignments
         if self._models:
-            tasks = self._tasks(stack, tables, queue)
             launches += [plan_count(self._device, inputs, stack.pred.dtype, tasks, report)]
         return _Plan(inputs.truth, inputs.pred, inputs.weight, report, launches)
+
+    def _state(self, stack: Stack, queue: Queue) -> tuple[Tables, Any, list[Task]]:
+        """The tables, class values and tasks for a stack, allocated the first time."""
+        limbs, rules, values = 1, stack.rules, None
+        if stack.weight is not None:
+            limbs = FLOAT_LIMBS if is_float(stack.weight.dtype) else INTEGER_LIMBS
+        try:
+            tables = self._tables_for(limbs, queue)
+            if rules.values is not None:
+                values = self._constant(rules.values, lambda: class_table(rules), queue)
+            return tables, values, self._tasks(stack, tables, queue)
+        except MemoryError as error:
+            way_out = "Use fewer models or thresholds in a call, or matrix=False"
+            raise out_of_memory(self._device, "the tables of counts", way_out) from error
 
     def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> list[Task]:
         wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
@@ -136,14 +144,9 @@ class GpuCounter:
         if limbs not in self._tables:
             _refuse_capture(queue)
             device, memory, models = self._device, self._memory, self._models
-            try:
-                if self._status is None:
-                    self._status = memory.keep(device.zeros(STATUS_WORDS + models))
-                tables = Tables(device, memory, self._wanted, self._rules, models, limbs)
-            except MemoryError as error:
-                way_out = "Use fewer models or thresholds in a call, or matrix=False"
-                raise out_of_memory(device, "the tables of counts", way_out) from error
-            self._tables[limbs] = tables
+            if self._status is None:
+                self._status = memory.keep(device.zeros(STATUS_WORDS + models))
+            self._tables[limbs] = Tables(device, memory, self._wanted, self._rules, models, limbs)
         return self._tables[limbs]
 
     def _constant(self, key: Hashable, make: Callable[[], Any], queue: Queue) -> Any:

@@ -150,6 +150,10 @@ def _shortcuts(dtype: np.dtype, first_two: tuple[int, ...], direct: int, ignore:
     if zero is not None:
         room = 1 if is_float(dtype) else 1 << 8 * dtype.itemsize - (dtype.kind == "i")
         known.zero, known.direct = zero, min(direct, room, (1 << 31) - 1)
+        if zero == 0:
+            known.plain = (
+                known.direct if ignore is None or ignore < 0 else min(ignore, known.direct)
+            )
     if one is not None:
         known.one, known.class_of_one = one, 1
     if ignore is not None and (bits := _raw_bits(ignore, dtype)) is not None:

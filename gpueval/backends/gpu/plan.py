@@ -49,7 +49,7 @@ def plan_count(
         across = False  # a rank needs the true class's score before the others
     words = 0
     for task, job in zip(tasks, jobs, strict=True):
-        job.team = 1 if close_samples else _team(task.role, job.tile_columns, dtype)
+        job.team = 1 if close_samples else _team(job.tile_columns, dtype)
         words = max(words, _spread(device, inputs, dtype, task, job, across))
     name = count_instance(
         scores_type(dtype, roles[0] != LABELS), inputs.weight.size != 0, across, *roles[:2]
@@ -57,6 +57,11 @@ def plan_count(
     blocks = sum(job.blocks for job in jobs)
     structs = (inputs, jobs[0], jobs[-1], report)
     return device.prepare("count.cu", name, blocks, *structs, shared_bytes=4 * words)
+
+
+def _power_of_two(most: int) -> int:
+    """The largest one up to `most`, and at least 1."""
+    return 1 << max(1, most).bit_length() - 1
 
 
 def _padded(cells: int) -> int:
@@ -97,7 +102,7 @@ def _job(device: Device, inputs: Any, dtype: np.dtype, task: Task) -> Any:
         common_words = job.steps * key_words - own_words
         fitting = (room - common_words) // (limbs * (_padded(task.column_cells) + 1) + own_words)
         if fitting < inputs.columns:  # whole sectors of each row, where possible
-            job.tile_columns = fitting // 8 * 8 or 1 << max(fitting, 1).bit_length() - 1
+            job.tile_columns = fitting // 8 * 8 if fitting >= 8 else _power_of_two(fitting)
         hot_cells = job.tile_columns * task.column_cells
     job.tiles = -(-inputs.columns // job.tile_columns)
     if task.role in (DECISIONS, GRID):
@@ -108,11 +113,10 @@ def _job(device: Device, inputs: Any, dtype: np.dtype, task: Task) -> Any:
     return job
 
 
-def _team(role: str, columns: int, dtype: np.dtype) -> int:
-    """The lanes for a row: each gets four loads for an argmax, and otherwise two."""
+def _team(columns: int, dtype: np.dtype) -> int:
+    """The lanes for a row: each gets about four loads, over which to spread a row's fixed cost."""
     runs = -(-columns * min(dtype.itemsize, 4) // 16)
-    lanes = -(-runs // (4 if role == ARGMAX else 2))
-    return min(_WARP, 1 << (lanes - 1).bit_length())
+    return min(_WARP, 1 << (-(-runs // 4) - 1).bit_length())
 
 
 def _spread(
@@ -130,13 +134,15 @@ def _spread(
     adds = inputs.samples // job.slabs * (1 if task.role == ARGMAX else job.tile_columns)
     if adds * tuning.VALUES_PER_WORD < job.window:
         job.window = 0  # clearing and flushing it would cost more than it saves
+    needed = job.first_cell + job.tile_columns * job.column_cells if job.column_cells else job.cells
+    job.all_near = job.window >= needed and (job.staged > 0 or task.role in (LABELS, ARGMAX))
     fixed = _HEADER_WORDS + job.staged * key_size(dtype) // 4
     words = job.limbs * _padded(job.window)
     room = min(
         tuning.COPIED_WORDS, adds, min(tuning.SHARED_BYTES, device.shared_bytes) // 4 - fixed
     )
-    job.copy_bits = min(_WARP, max(1, room // max(1, words))).bit_length() - 1
-    return fixed + (words << job.copy_bits)
+    job.copies = _power_of_two(min(_WARP, room // max(1, words)))
+    return fixed + words * job.copies
 
 
 def plan_search(device: Device, name: str, inputs: Any, models: int, **fields: int) -> Launch:

@@ -1,7 +1,7 @@
 """Exact areas and curves. Every route ends in a table of steps, by ascending score."""
 
-from collections.abc import Collection, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Collection
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def exact_areas(device: Device, stack: Stack, kinds: Collection[str], pooled: bo
         return AreaSums(np.zeros(shape), np.zeros(shape), sums[0], sums[1])
 
     def areas(survey: Survey) -> list[AreaSums]:
-        return list(map(lambda steps: steps.areas(kinds, survey.low), _tables(survey)))
+        return [make().areas(kinds, survey.low) for make in _routes(survey)]
 
     return AreaSums.concatenate(map_groups(device, whole, areas)).reshape(shape)
 
@@ -63,21 +63,19 @@ def exact_curves(device: Device, stack: Stack) -> Curves:
     return Curves.concatenate(map_groups(device, whole, curves))
 
 
-def _tables(survey: Survey) -> Iterator[Steps]:
-    """The group's steps, by the cheapest route."""
+def _routes(survey: Survey) -> list[Callable[[], Steps]]:
+    """The cheapest way to the group's steps: a function for each part, to run one at a time."""
     group, dtype = survey.group, survey.group.stack.pred.dtype
     narrow_float = is_float(dtype) and dtype.itemsize <= 4
     rare = min(tuning.RARE_POSITIVES, group.length // tuning.RARE_SHARE)
     if narrow_float and dtype.itemsize == 2 and group.length >= tuning.OWN_KEY_SAMPLES:
-        yield _by_own_key(survey)
-    elif narrow_float and not group.pooled and survey.most_positives <= rare:
-        yield _by_positives(survey)
-    elif packing := _packing(survey):
+        return [partial(_by_own_key, survey)]
+    if narrow_float and not group.pooled and survey.most_positives <= rare:
+        return [partial(_by_positives, survey)]
+    if packing := _packing(survey):
         word_bits, most = packing
-        for part in group.split(most):
-            yield _by_packed_sort(survey, part, word_bits)
-    else:
-        yield _by_argsort(survey, mark_points=False)
+        return [partial(_by_packed_sort, survey, part, word_bits) for part in group.split(most)]
+    return [partial(_by_argsort, survey, mark_points=False)]
 
 
 def _packing(survey: Survey) -> tuple[int, int] | None:

@@ -28,7 +28,7 @@ class Tables:
         self, device: Device, memory: Memory, wanted: Wanted, rules: Rules, models: int, limbs: int
     ) -> None:
         self._shapes = shapes = wanted.shapes(rules)
-        self._hits = len(wanted.top_k)
+        self.limbs, self._hits = limbs, len(wanted.top_k)
         self.margins, self.first_cell = -1, ROW_CELLS if rules.task == MULTILABEL else self._hits
         matrix_cells = int(np.prod(shapes.get("matrix", 0)))
         too_large = not 0 < limbs * matrix_cells <= tuning.MATRIX_WORDS

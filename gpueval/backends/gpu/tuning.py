@@ -1,4 +1,4 @@
-"""Every number that decides speed and none that decides a result. Chosen for an H100 by analysis."""
+"""The numbers that decide speed, never a result. Chosen for an H100 by analysis, not timing."""
 
 THREADS = 512  # in a block; a multiple of 32, and at most the kernels' launch bound
 RESIDENT_BLOCKS = 2  # on each multiprocessor, as registers and SHARED_BYTES allow

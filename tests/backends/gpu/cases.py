@@ -15,6 +15,8 @@ from gpueval.numerics.areas import PR, ROC
 from gpueval.numerics.keys import BFLOAT16, is_float, round_to
 from gpueval.numerics.limbs import lowest_position, stacked_digits
 
+from .limits import tuned
+
 CPU = CpuBackend()
 FLOATS = ("float32", "float16", "bfloat16", "float64")
 INTEGERS = ("int64", "int32", "int16", "int8", "uint8", "uint16", "uint32", "uint64")
@@ -267,3 +269,35 @@ def check_resamples(seed=0, units=200, resamples=6, weights=None, planes=3, give
     for mine, theirs in zip(found[0], expected[0], strict=True):
         np.testing.assert_array_equal(mine, theirs, strict=True)
     assert_same_fields(found[1][0], expected[1][0])
+
+
+def check_highest_label(cupy, case, with_pred=True):
+    stack = case.stack()
+    placed = case.placed(cupy, stack)
+    found = GpuBackend(placed.arrays).highest_label(placed, with_pred)
+    assert found == CPU.highest_label(stack, with_pred)
+
+
+def _check_weights(*batches):
+    """Batches of weights, all of which land in one cell."""
+    stacks = []
+    for weights in batches:
+        zeros = stored(np.zeros((1, len(weights))), "int64")
+        weight = Array(weights[None], weights.dtype)
+        stacks.append(Stack(zeros, zeros, weight, Rules(MULTICLASS, 30, scores=False)))
+    found, expected = (counted(b, Wanted(), *stacks)[0] for b in (GpuBackend([]), CPU))
+    assert_same_counts(found, expected)
+
+
+def check_carries(cupy):
+    """A 32-bit counter ends exactly full, and then passes that several times."""
+    digit = (1 << 24) - 1
+    with tuned(COPIED_WORDS=1, THREADS=512):
+        _check_weights(np.array([digit] * 256 + [255]), np.full(1000, digit))
+
+
+def check_rising_weights(cupy):
+    sizes = np.linspace(0.1, 1, 200)
+    with tuned(THREADS=64):
+        _check_weights(np.zeros(3, np.float32))
+        _check_weights(*(sizes * scale for scale in (1e-320, 1e-12, 1, 1e-3, 1e9)))

@@ -1,0 +1,31 @@
+"""Every kernel instance that the backend can ask for, as (file, name)."""
+
+from itertools import product
+
+from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, KEYS, LABELS, count_instance
+from gpueval.backends.gpu.ranking import WORDS
+
+WIDTHS = ("Bits8", "Bits16", "Bits32", "Bits64")
+BOTH = (False, True)
+ALONE = "Nothing"
+ROLES = [(ARGMAX, ALONE), (DECISIONS, ALONE), (GRID, ALONE), (ARGMAX, GRID), (DECISIONS, GRID)]
+
+COUNTS = [
+    *product(WIDTHS, BOTH, [True], [(LABELS, ALONE)]),
+    *product([*WIDTHS, "Integer32"], BOTH, BOTH, ROLES),
+    *product(["Bits16"], BOTH, BOTH, [(KEYS, ALONE)]),
+]
+SORTING = ("pack_cells", "tabulate_packed", "list_cells", "tabulate_listed")
+OTHERS = {
+    "extremes.cu": ["highest_label", "heaviest_weight", "realign_limbs"],
+    "sorting.cu": ["gather_positives", *(f"{k}<{w}>" for k in SORTING for w in WORDS.values())],
+    "areas.cu": ["sum_areas", "list_points"],
+    "resample.cu": ["draw_units", "tally_cells<false>", "tally_cells<true>"],
+}
+
+
+def count_names(keep=lambda scores, weighted, across, roles: True):
+    return [count_instance(*case[:3], *case[3]) for case in COUNTS if keep(*case)]
+
+
+INSTANCES = {"count.cu": count_names(), **OTHERS}

@@ -1,0 +1,242 @@
+"""Workloads that count: confusions, grids and meters."""
+
+import numpy as np
+import sklearn.metrics as sk
+import torch
+import torcheval.metrics as te
+import torcheval.metrics.functional as tef
+import torchmetrics.classification as tm
+import torchmetrics.functional.classification as tmf
+
+import gpueval as ge
+from benchmarks.contest import Contest, Peer
+
+
+def labels(bench, models, rows, classes, dtype="int64", right=0.8, skew=0.0, form="plain"):
+    rows = bench.rows(rows)
+    y = bench.rng.integers(0, classes, rows) * (bench.rng.random(rows) >= skew)
+    pred = bench.predictions(y, classes, models, right).astype(dtype, copy=False)
+    y, ignore = y.astype(dtype), None
+    weights = bench.rng.random(rows) if form == "weights" else None
+    if form == "ignore":
+        ignore, y[::7] = -100, -100
+    pred = np.asfortranarray(pred) if form == "fortran" else pred
+    ty, tp = bench.tensor(y), bench.tensor(pred)
+    given = (ty, tp) if bench.gpu or form == "tensors" else (y, pred)
+    if form == "frame":
+        import pandas as pd
+
+        frame = pd.DataFrame(pred.T)
+        given = (pd.Series(y), dict(frame))
+    options = {"num_classes": classes, "ignore_index": ignore}
+    names = np.arange(classes)
+    peers = {}
+    if not bench.gpu:
+        some = pred[:4]
+        peers["scikit-learn"] = Peer(
+            lambda: [sk.confusion_matrix(y, p, labels=names, sample_weight=weights) for p in some],
+            checks_input=True,
+            scale=models / len(some),
+        )
+    if weights is None:
+        peers |= bench.torchmetrics(
+            lambda check: [
+                tmf.multiclass_confusion_matrix(p, ty, validate_args=check, **options) for p in tp
+            ]
+        )
+    if bench.gpu:
+        xp = bench.xp
+        xy, xpred = xp.from_dlpack(ty), xp.from_dlpack(tp)
+        peers["cupy.bincount"] = Peer(
+            lambda: [xp.bincount(xy * classes + p, minlength=classes**2) for p in xpred]
+        )
+    return Contest(
+        f"{models:,} x {rows:,}, {classes:,} classes, {dtype}",
+        lambda: ge.confusion(*given, task="multiclass", sample_weight=weights, **options).matrix,
+        peers,
+        y.nbytes + pred.nbytes,
+    )
+
+
+def macro_f1(bench, rows, classes):
+    rows = bench.rows(rows)
+    y = bench.rng.integers(0, classes, rows)
+    pred = bench.predictions(y, classes, 1)[0]
+    ty, tp = bench.tensor(y), bench.tensor(pred)
+    peers = bench.torch_peers(
+        "TorchEval", lambda: tef.multiclass_f1_score(tp, ty, num_classes=classes, average="macro")
+    )
+    peers["scikit-learn"] = Peer(lambda: sk.f1_score(y, pred, average="macro"), True)
+    return Contest(
+        f"{rows:,} rows, {classes:,} classes",
+        lambda: ge.evaluate(y, pred, task="multiclass", metrics="f1_macro")["f1_macro"],
+        peers,
+    )
+
+
+def logits(bench, models, rows, classes, dtype="float32"):
+    rows = bench.rows(rows)
+    y = bench.rng.integers(0, classes, rows)
+    ty, scores = bench.tensor(y), bench.tensor(bench.logits(y, classes, models))
+    scores = scores.to(getattr(torch, dtype))
+    given = (ty, scores) if bench.gpu or dtype == "bfloat16" else (y, scores.numpy())
+    peers = bench.torchmetrics(
+        lambda check: [
+            tmf.multiclass_confusion_matrix(s, ty, classes, validate_args=check).diagonal()
+            for s in scores
+        ]
+    )
+    return Contest(
+        f"{models} x {rows:,} x {classes:,}, {dtype}",
+        lambda: ge.confusion(*given, task="multiclass").tp,
+        peers,
+        scores.nbytes,
+    )
+
+
+def top_k(bench, rows, classes):
+    rows = bench.rows(rows)
+    y = bench.rng.integers(0, classes, rows)
+    scores = bench.logits(y, classes, 1)[0]
+    ty, ts = bench.tensor(y), bench.tensor(scores)
+    peers = bench.torch_peers("TorchEval", lambda: tef.multiclass_accuracy(ts, ty, k=5))
+    peers |= bench.torchmetrics(
+        lambda check: tmf.multiclass_accuracy(ts, ty, classes, "micro", 5, validate_args=check)
+    )
+    return Contest(
+        f"{rows:,} x {classes:,}",
+        lambda: ge.evaluate(y, scores, task="multiclass", metrics="top5_accuracy")["top5_accuracy"],
+        peers,
+    )
+
+
+def masks(bench, images, classes, side, background=0.0):
+    side = bench.rows(side * bench.stretch**-0.5, least=8)
+    y = bench.rng.integers(0, classes, (images, side, side))
+    y *= bench.rng.random(y.shape) >= background
+    scores = np.ascontiguousarray(np.moveaxis(bench.logits(y, classes, 1)[0], -1, 1))
+    y[bench.rng.random(y.shape) < 0.05] = 255
+    ty, ts = bench.tensor(y), bench.tensor(scores)
+    given = (ty, ts) if bench.gpu else (y, scores)
+    peers = bench.torchmetrics(
+        lambda check: tmf.multiclass_confusion_matrix(ts, ty, classes, None, 255, check)
+    )
+    if not bench.gpu:
+        names = np.arange(classes)
+        peers["scikit-learn"] = Peer(
+            lambda: sk.confusion_matrix(y.ravel(), scores.argmax(1).ravel(), labels=names), True
+        )
+    return Contest(
+        f"{scores.shape}, with ignore_index",
+        lambda: ge.confusion(*given, task="multiclass", class_axis=1, ignore_index=255).matrix,
+        peers,
+        y.nbytes + scores.nbytes,
+    )
+
+
+def binary(bench, models, rows):
+    rows = bench.rows(rows)
+    y = bench.binary_truth(rows, 0.3)
+    scores = bench.probabilities(y, models)
+    ty, ts = bench.tensor(y), bench.tensor(scores)
+    peers = bench.torchmetrics(
+        lambda check: [tmf.binary_confusion_matrix(s, ty, validate_args=check) for s in ts]
+    )
+    return Contest(
+        f"{models:,} x {rows:,}", lambda: ge.confusion(y, scores, task="binary").matrix, peers
+    )
+
+
+def multilabel(bench, rows, width, truth="int64", weighted=False):
+    rows = bench.rows(rows)
+    y = bench.binary_truth((rows, width), 0.2).astype(truth)
+    scores = bench.probabilities(y, 1)[0]
+    weights = bench.rng.random(rows) if weighted else None
+    ty, ts = bench.tensor(y), bench.tensor(scores)
+    given = (ty, ts) if bench.gpu else (y, scores)
+    peers = {}
+    if weighted:
+        peers["scikit-learn"] = Peer(
+            lambda: sk.multilabel_confusion_matrix(y, scores > 0.5, sample_weight=weights), True
+        )
+    else:
+        peers |= bench.torchmetrics(
+            lambda check: tmf.multilabel_confusion_matrix(ts, ty, width, validate_args=check)
+        )
+    return Contest(
+        f"{rows:,} x {width:,}, {truth} truth",
+        lambda: ge.confusion(*given, task="multilabel", sample_weight=weights).matrix,
+        peers,
+        y.nbytes + scores.nbytes,
+    )
+
+
+def grid(bench, rows, width, points, uneven=False, dtype="float32", truth="int64"):
+    rows = bench.rows(rows)
+    y = bench.binary_truth((rows, width), 0.2).astype(truth)
+    scores = bench.probabilities(y, 1)[0].astype(dtype)
+    values = np.geomspace(1e-6, 1, points) if uneven else np.linspace(0, 1, points)
+    ty, ts, cuts = bench.tensor(y), bench.tensor(scores), bench.tensor(values.astype(dtype))
+    given = (ty, ts) if bench.gpu else (y, scores)
+    # The peers count `score >= threshold`, so a score on the grid moves a row.
+    close = {"tolerance": max(5 / y.sum(axis=0).min(), 0.01 * (dtype == "float16"))}
+    peers = bench.torch_peers(
+        "TorchEval",
+        lambda: [
+            recall[:-1]
+            for recall in tef.multilabel_binned_precision_recall_curve(
+                ts, ty.long(), width, cuts, optimization="memory"
+            )[1]
+        ],
+        checks_input=True,
+        **close,
+    )
+    return Contest(
+        f"{rows:,} x {width:,} labels x {points:,} thresholds, {dtype}",
+        lambda: ge.sweep(
+            *given, task="multilabel", thresholds=values if uneven else points
+        ).recall(),
+        peers,
+        y.nbytes + scores.nbytes,
+    )
+
+
+def meter(bench, rows, classes, updates=500):
+    updates = bench.rows(updates, least=8)
+    truths = bench.rng.integers(0, classes, (8, rows))
+    pairs = [(bench.tensor(y), bench.tensor(bench.logits(y, classes, 1)[0])) for y in truths]
+    batches = [pairs[i % len(pairs)] for i in range(updates)]
+
+    def epoch(state, truth_first, read):
+        state.reset()
+        for y, scores in batches:
+            state.update(y, scores) if truth_first else state.update(scores, y)
+        return read(state)
+
+    ours = ge.Meter(task="multiclass", num_classes=classes, metrics=["accuracy"])
+    theirs = {
+        "TorchMetrics": tm.MulticlassConfusionMatrix(classes, validate_args=False),
+        "TorchMetrics, accuracy alone": tm.MulticlassAccuracy(
+            classes, average="micro", validate_args=False
+        ),
+        "TorchEval, accuracy alone": te.MulticlassAccuracy(),
+    }
+    if bench.both_modes:
+        theirs["TorchMetrics (checks on)"] = tm.MulticlassConfusionMatrix(classes)
+
+    def accuracy(state):
+        value = state.compute()
+        return value.trace() / value.sum() if value.ndim else value
+
+    peers = {}
+    for name, state in theirs.items():
+        state = state.to(bench.device)
+        peers |= bench.torch_peers(
+            name, lambda s=state: epoch(s, False, accuracy), checks_input="checks on" in name
+        )
+    return Contest(
+        f"{rows} x {classes:,}, each of {updates} updates",
+        lambda: epoch(ours, True, lambda state: state.compute()["accuracy"]),
+        peers,
+        calls=updates,
+    )

@@ -1,0 +1,123 @@
+"""The workloads of each table. Building one imports its peers, so that is left until it runs."""
+
+import importlib
+from typing import NamedTuple
+
+
+class Workload(NamedTuple):
+    title: str
+    builder: str  # a module of this package, and its function
+    arguments: dict
+    target: float = 1  # times the fastest peer
+    bandwidth: float | None = None  # on a GPU, as a share of a device copy's
+
+    def build(self, bench):
+        module, function = self.builder.split(".")
+        builder = getattr(importlib.import_module(f"benchmarks.{module}"), function)
+        return builder(bench, **self.arguments)
+
+
+def row(title, builder, target=1, bandwidth=None, **arguments):
+    return Workload(title, builder, arguments, target, bandwidth)
+
+
+K, M = 1_000, 1_000_000
+LABELS, LOGITS, GRID, AREAS = "counting.labels", "counting.logits", "counting.grid", "ranking.areas"
+AUC, METER, WRAPPER = "resampling.auc", "counting.meter", "ranking.wrapper"
+
+# fmt: off
+CPU = [
+    row("Confusion from labels", LABELS, 2, models=16, rows=M, classes=10),
+    row("Confusion from logits", LOGITS, 2, models=1, rows=50 * K, classes=K),
+    row("Segmentation", "counting.masks", 8, images=8, classes=21, side=512),
+    row("Multi-label confusion", "counting.multilabel", 20, rows=200 * K, width=100),
+    row("Multi-label confusion, narrow truth", "counting.multilabel", 20, rows=200 * K, width=100,
+        truth="uint8"),
+    row("Grid sweep", GRID, 10, rows=50 * K, width=100, points=200),
+    row("Exact AUC and AP", AREAS, 5, models=8, rows=M),
+    row("Exact AUC and AP, through sweep", AREAS, 5, models=8, rows=M, form="sweep"),
+    row("Exact AUC and AP, heavy ties", AREAS, 5, models=8, rows=M, decimals=2),
+    row("Exact AUC and AP, 0.1% positives", AREAS, 5, models=8, rows=M, rate=0.001),
+    row("One-vs-rest macro AUC", "ranking.one_vs_rest", 8, rows=50 * K, classes=200),
+    row("Bootstrap AUC", AUC, 10, models=1, rows=100 * K),
+    row("Bootstrap AUC, paired", AUC, 30, models=8, rows=100 * K),
+    row("Bootstrap binary F1", "resampling.binary_f1", 200, rows=100 * K),
+    row("Bootstrap macro F1", "resampling.macro_f1", 100, models=8, rows=50 * K, classes=K),
+    row("Meter.update, few classes", METER, 2, rows=256, classes=10),
+    row("Meter.update, many classes", METER, 2, rows=256, classes=K),
+    row("metrics.roc_auc_score", WRAPPER, 10, name="roc_auc_score", rows=K),
+    row("metrics.f1_score", WRAPPER, 10, name="f1_score", rows=K),
+]
+
+GPU = [
+    row("Confusion from labels", LABELS, 10, 0.7, models=64, rows=10 * M, classes=10),
+    row("Confusion from labels, skewed", LABELS, 10, 0.7, models=16, rows=10 * M, classes=10,
+        right=0.99, skew=0.95),
+    row("Confusion from logits", LOGITS, 2, 0.7, models=8, rows=50 * K, classes=K),
+    row("Masks", "counting.masks", 2, 0.7, images=48, classes=21, side=512, background=0.9),
+    row("Multi-label confusion", "counting.multilabel", 10, 0.7, rows=M, width=256, truth="uint8"),
+    row("Grid sweep", GRID, 10, 0.5, rows=M, width=256, points=K, truth="uint8"),
+    row("Exact AUC and AP", AREAS, 3, models=16, rows=10 * M),
+    row("Exact AUC and AP, 16-bit", AREAS, 10, models=16, rows=10 * M, dtype="float16"),
+    row("One-vs-rest macro AUC", "ranking.one_vs_rest", 10, rows=50 * K, classes=K),
+    row("Bootstrap AUC", AUC, 100, models=8, rows=100 * K),
+    row("Meter.update", METER, 5, rows=256, classes=K),
+]
+
+WIDE = [
+    *(
+        workload
+        for rows in (100, 100 * K, 10 * M)
+        for workload in (
+            row("Labels", LABELS, models=1, rows=rows, classes=10),
+            row("Binary scores", "counting.binary", models=1, rows=rows),
+            row("Logits", LOGITS, models=1, rows=rows, classes=5),
+            row("Grid", GRID, rows=rows, width=2, points=100),
+            row("Exact areas", AREAS, models=1, rows=rows),
+            row("best_threshold", "ranking.best_threshold", rows=rows),
+            row("Bootstrap AUC", AUC, models=1, rows=rows, resamples=100 if rows > M else K),
+            row("delong", "resampling.delong", models=2, rows=rows),
+            row("metrics.f1_score, strings", WRAPPER, name="f1_score", rows=rows, strings=True),
+        )
+    ),
+    row("Labels, many models", LABELS, models=K, rows=K, classes=10),
+    row("Labels, two classes", LABELS, models=4, rows=M, classes=2, dtype="uint8"),
+    row("Labels, many classes", LABELS, models=2, rows=M, classes=K, dtype="int16"),
+    row("Labels, near-perfect and skewed", LABELS, models=4, rows=M, classes=20, right=0.999,
+        skew=0.95),
+    *(
+        row(f"Labels, {form}", LABELS, models=8, rows=500 * K, classes=10, form=form)
+        for form in ("weights", "ignore", "fortran", "tensors", "frame")
+    ),
+    row("Macro F1, a vocabulary", "counting.macro_f1", rows=100 * K, classes=50 * K),
+    row("Logits, float16", LOGITS, models=1, rows=20 * K, classes=K, dtype="float16"),
+    row("Logits, bfloat16", LOGITS, models=1, rows=500, classes=4 * K, dtype="bfloat16"),
+    row("Logits, 100 classes", LOGITS, models=4, rows=100 * K, classes=100),
+    row("Top-5 accuracy", "counting.top_k", rows=20 * K, classes=K),
+    row("Multi-label, few labels", "counting.multilabel", rows=M, width=5),
+    row("Multi-label, weights", "counting.multilabel", rows=100 * K, width=50, weighted=True),
+    row("Grid, uneven", GRID, rows=100 * K, width=20, points=K, uneven=True),
+    row("Grid, float64", GRID, rows=100 * K, width=20, points=K, dtype="float64"),
+    row("Exact areas, many models", AREAS, models=K, rows=K),
+    row("Exact areas, float16", AREAS, models=4, rows=M, dtype="float16"),
+    row("Exact areas, float64 logits", AREAS, models=4, rows=M, dtype="float64", form="logits"),
+    row("Exact areas, near-perfect", AREAS, models=4, rows=M, lead=7.0),
+    row("Exact areas, weights", AREAS, models=4, rows=M, form="weights"),
+    row("One-vs-rest, few classes", "ranking.one_vs_rest", rows=M, classes=3),
+    row("One-vs-rest, many classes", "ranking.one_vs_rest", rows=5 * K, classes=K),
+    row("One-vs-one", "ranking.one_vs_one", rows=100 * K, classes=10),
+    row("Bootstrap AP", AUC, models=1, rows=50 * K, metric="average_precision"),
+    *(
+        row(f"Bootstrap AUC, {form}", AUC, models=1, rows=50 * K, form=form)
+        for form in ("bca", "strata", "groups", "weights")
+    ),
+    row("Bootstrap multi-label F1", "resampling.multilabel_f1", rows=20 * K, width=50),
+    row("compare, many models", "resampling.compare", models=100, rows=K),
+    row("compare", "resampling.compare", models=5, rows=M),
+    row("The command line", "resampling.compare", models=3, rows=100 * K, command_line=True),
+    row("Meter.update, small batches", METER, rows=8, classes=2),
+    row("Meter.update, large batches", METER, rows=4096, classes=100, updates=100),
+]
+# fmt: on
+
+TABLES = {"cpu": CPU, "gpu": GPU, "wide": WIDE}

@@ -101,7 +101,7 @@ def thresholds(
         for (name, own), dashes in zip(curves.items() if others else (), cycle(_DASHES)):
             ax.plot([], [], color="black", linestyle=dashes, label=shown(name))
             for line, curve in zip(lines, own, strict=True) if name != lead else ():
-                look = {"color": line.get_color(), "zorder": line.get_zorder()}
+                look: dict[str, Any] = {"color": line.get_color(), "zorder": line.get_zorder()}
                 ax.plot(*curve, linestyle=dashes, drawstyle=style, linewidth=1, **look)
     ax.set_xlabel("Threshold (positive above it)")
     ax.set_ylabel(shown(", ".join(map(str, curves))), **PLAIN)

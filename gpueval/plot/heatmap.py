@@ -38,7 +38,7 @@ def confusion(
     # On a linear scale the diagonal would wash out the errors, which are what one looks for.
     norm = PowerNorm(0.5, vmin=0, vmax=values.max() or 1)
     for panel, name, cells in zip(panels, names, values, strict=True):
-        image = panel.imshow(cells, cmap=cmap, norm=norm, aspect="auto" if multilabel else "equal")
+        image = panel.imshow(cells, cmap=cmap, norm=norm, aspect="auto")
         scale = f"Share of the {_SHARES[normalize]}" if normalize else "Count"
         panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)), label=scale)
         name_ticks(panel, "x", ["TN", "FP", "FN", "TP"] if multilabel else labels)
@@ -74,15 +74,18 @@ def _panels(ax: Any, models: int, rows: int, columns: int) -> list[Axes]:
 def _write_values(ax: Axes, cells: np.ndarray, image: Any, shares: bool) -> None:
     """Each cell's value, if the cells have room for text that can be read."""
     width, height = np.divide(size_in_points(ax), cells.shape[::-1])
-    if min(width, height) < _SMALLEST_TEXT:
+    if width < 2 * _SMALLEST_TEXT or height < _SMALLEST_TEXT:
         return
     texts = [_text(value, shares) for value in cells.flat]
-    size = min(11, 0.85 * height, 1.3 * width / max(map(len, texts)))
+    size = min(11, 0.85 * height, 1.2 * width / max(map(len, texts)))
     if size < _SMALLEST_TEXT:
         return
     dark = image.to_rgba(cells)[..., :3] @ (0.299, 0.587, 0.114) < 0.5
     for (row, column), text in zip(np.ndindex(cells.shape), texts, strict=True):
-        look = {"color": "white" if dark[row, column] else "black", "fontsize": size}
+        look: dict[str, Any] = {
+            "color": "white" if dark[row, column] else "black",
+            "fontsize": size,
+        }
         faint = 1 if cells[row, column] else 0.3
         ax.text(column, row, text, ha="center", va="center", alpha=faint, in_layout=False, **look)
 

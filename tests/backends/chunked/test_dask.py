@@ -1,0 +1,175 @@
+"""Dask arrays are counted chunk by chunk, with the result of one call in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gpueval as ge
+from tests.resampling.problems import PROBLEMS, TASKS, make
+from tests.streaming.feeding import assert_matches_evaluate
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+
+NUMERIC = [name for name, problem in PROBLEMS.items() if problem.y_true.dtype.kind != "U"]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def on_a_grid(problem):
+    metrics = [metric for metric in problem.options["metrics"] if metric != "roc_auc_ovo"]
+    if "thresholds" in problem.options or "roc_auc" not in metrics:
+        return problem.but(metrics=metrics)
+    return problem.but(metrics=metrics, thresholds=[0.25, 0.5, 0.7])
+
+
+def chunked(problem, truth=17, pred=17, weights=17):
+    """Each argument in chunks of that size along every axis, or left in memory if None."""
+
+    def cut(array, size):
+        if isinstance(array, dict):
+            return {name: cut(own, size) for name, own in array.items()}
+        return array if size is None or array is None else da.from_array(array, size)
+
+    return replace(
+        problem,
+        y_true=cut(problem.y_true, truth),
+        y_pred=cut(problem.y_pred, pred),
+        weights=cut(problem.weights, weights),
+    )
+
+
+@pytest.mark.parametrize("name", NUMERIC)
+def test_chunks_equal_one_call(name):
+    problem = on_a_grid(PROBLEMS[name])
+    assert_matches_evaluate(chunked(problem).call(ge.evaluate), problem)
+
+
+@pytest.mark.parametrize("sizes", [(7, 2, 11), (None, 9, None), (9, None, None), (None, None, 9)])
+@pytest.mark.parametrize(
+    "name", ["multiclass-float-weights", "class-axis-first", "masks-float-weights"]
+)
+def test_arguments_may_be_chunked_differently_or_not_at_all(name, sizes):
+    problem = on_a_grid(PROBLEMS[name])
+    assert_matches_evaluate(chunked(problem, *sizes).call(ge.evaluate), problem)
+
+
+def test_models_in_chunks_of_their_own_keep_their_thresholds():
+    problem = on_a_grid(PROBLEMS["thresholds-by-label"])
+    assert_matches_evaluate(chunked(problem, pred=(1, 15, 2)).call(ge.evaluate), problem)
+
+
+@pytest.mark.parametrize("sizes", [(0, 30, 0, 10), (0,)])
+def test_empty_chunks_count_nothing(sizes):
+    problem = on_a_grid(make("binary", (sum(sizes),), weights="float"))
+    lazy = chunked(problem, (sizes,), ((2,), sizes), (sizes,))
+    assert_matches_evaluate(lazy.call(ge.evaluate), problem)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_confusions_and_grid_sweeps_equal_one_call(task, backend):
+    problem = make(task, ignore=-1)
+    lazy, options = chunked(problem), {"task": task, "ignore_index": -1}
+    for call, counts in [(ge.confusion, "matrix"), (ge.sweep, "tp")]:
+        options |= {"thresholds": 7} if call is ge.sweep else {}
+        found = call(lazy.y_true, lazy.y_pred, **options)
+        expected = call(problem.y_true, problem.y_pred, backend="numpy", **options)
+        np.testing.assert_array_equal(
+            getattr(found, counts), getattr(expected, counts), strict=True
+        )
+
+
+def test_each_chunk_is_computed_once_and_on_the_callers_scheduler():
+    loads, runs = [], []
+
+    def load(block):
+        loads.append(len(block))
+        return block
+
+    def scheduler(graph, keys, **options):
+        runs.append(keys)
+        return dask.get(graph, keys)
+
+    y = da.from_array(np.arange(200) % 2, 10)
+    scores = (y * 0.75).map_blocks(load, meta=np.empty(0))
+    with dask.config.set(scheduler=scheduler):
+        report = ge.evaluate(y, scores, task="binary", thresholds=5)
+    assert report["roc_auc"] == report["f1"] == 1
+    assert (loads, len(runs)) == ([10] * 20, 1)
+
+
+def test_the_default_metrics_leave_out_exact_areas():
+    lazy = chunked(make("binary").but(metrics=None))
+    assert list(lazy.call(ge.evaluate)) == ["accuracy", "precision", "recall", "f1", "mcc"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "place"), [("y_pred", (1, 33, 2)), ("y_true", 20), ("weights", 39)]
+)
+def test_a_bad_value_gets_the_error_of_one_call(argument, place):
+    problem = on_a_grid(make("multiclass", weights="integer"))
+    getattr(problem, argument)[place] = np.nan if argument == "y_pred" else -7
+    with pytest.raises(ValueError) as expected:
+        problem.evaluate()
+    with pytest.raises(ValueError) as found:
+        chunked(problem, pred=(1, 9, 2)).call(ge.evaluate)
+    assert str(found.value) == str(expected.value)
+
+
+BINARY = {"task": "binary"}
+REFUSED = {
+    "exact sweep": (lambda y, s: ge.sweep(y, s, **BINARY), "thresholds="),
+    "exact area": (lambda y, s: ge.evaluate(y, s, metrics="roc_auc", **BINARY), "thresholds="),
+    "bootstrap": (lambda y, s: ge.bootstrap(y, s, **BINARY), "Dask"),
+    "compare": (lambda y, s: ge.compare(y, s, metric="f1", **BINARY), "Dask"),
+    "mcnemar": (lambda y, s: ge.compare(y, s, metric="error", test="mcnemar", **BINARY), "Dask"),
+    "delong": (ge.delong, "Dask"),
+    "meter": (lambda y, s: ge.Meter(**BINARY).update(y, s), "Dask"),
+    "inferred classes": (lambda y, s: ge.confusion(y, y, task="multiclass"), "num_classes"),
+    "unknown sizes": (
+        lambda y, s: ge.confusion(y[y > 0], y[y > 0], **BINARY),
+        "compute_chunk_sizes",
+    ),
+    "strings": (lambda y, s: ge.confusion(y.astype(str), s, pos_label="1", **BINARY), "Dask"),
+    "list of arrays": (lambda y, s: ge.sweep(y, [s[0], s[1]], **BINARY), "Dask"),
+    "groups": (lambda y, s: ge.bootstrap([0] * 40, [0] * 40, groups=y, **BINARY), "in memory"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_chunks_cannot_do_is_refused_before_anything_is_computed(name):
+    call, message = REFUSED[name]
+    lazy = chunked(make("binary"))
+    with (
+        dask.config.set(scheduler=lambda *_, **__: pytest.fail("an array was computed")),
+        pytest.raises((ValueError, TypeError), match=message),
+    ):
+        call(lazy.y_true, lazy.y_pred)
+
+
+def test_a_cluster_of_processes_equals_one_call():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+        dask.config.set(scheduler=client),
+    ):
+        for name in ("multiclass-float-weights", "multilabel-grid", "thresholds-by-name"):
+            problem = on_a_grid(PROBLEMS[name])
+            with distributed.get_task_stream(client) as tasks:
+                assert_matches_evaluate(chunked(problem, 4, 4, 4).call(ge.evaluate), problem)
+            assert len(tasks.data) >= 10
+        bad = da.from_array(np.array([0.1, 0.2, np.nan, 0.4]), 2)
+        with pytest.raises(ValueError, match=r"y_pred\[2\]"):
+            ge.confusion([0, 1, 0, 1], bad, task="binary")

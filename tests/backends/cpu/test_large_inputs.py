@@ -1,0 +1,158 @@
+"""The paths that open only at thousands of rows, against vectorised brute force and scikit-learn."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import gpueval as ge
+from tests import reference
+from tests.reference import assert_close, assert_same_bits, counts_above
+from tests.strategies import FLOATS, INTEGERS, LAYOUTS, laid_out, random_scores, random_weights
+
+KINDS = ["probabilities", "ties", "logits", "extremes"]
+
+
+@pytest.fixture
+def rng():
+    with ge.use_backend("numpy"):
+        yield np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, np.dtype(bool)], ids=str)
+def test_grids_of_any_spacing(rng, dtype):
+    y = rng.random(9000) < 0.3
+    for kind in KINDS:
+        scores = random_scores(rng, y.shape, dtype, kind)
+        wide = scores.astype(np.float64)
+        grids = [
+            np.linspace(0, 1, 300),
+            rng.choice(wide, 50),
+            [0.3],
+            [-3.0],
+            [-np.inf, np.inf],
+            [np.inf],
+            [0.0, 1e-300, 1e-40, 1e300],
+            0.5 + np.arange(-40, 40) * 2.0**-26,
+        ]
+        for grid in grids:
+            sweep = ge.sweep(y, scores, task="binary", thresholds=grid)
+            tp, fp = counts_above(y, wide, [reference.rounded(t, dtype) for t in grid])
+            assert_same_bits({"tp": sweep.tp, "fp": sweep.fp}, {"tp": tp, "fp": fp})
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, np.dtype(bool)], ids=str)
+@pytest.mark.parametrize(("rows", "share"), [(5000, 0.01), (70_000, 0.4)])
+def test_exact_curves_and_areas(rng, dtype, rows, share):
+    y = rng.random(rows) < share
+    for kind in KINDS:
+        scores = random_scores(rng, (2, rows), dtype, kind)
+        weights = random_weights(rng, rows, "small") if kind == "ties" else None
+        sweep = ge.sweep(y, scores, task="binary", sample_weight=weights)[1]
+        wide = scores[1].astype(np.float64)
+        tp, fp = counts_above(y, wide, sweep.thresholds[1:], weights)
+        assert_same_bits({"tp": sweep.tp[1:], "fp": sweep.fp[1:]}, {"tp": tp, "fp": fp})
+        tp, fp = sweep.tp, sweep.fp
+        assert_close(sweep.roc_auc(), np.trapezoid(tp[::-1], fp[::-1]) / (tp[0] * fp[0]))
+        precision = tp[:-1] / np.maximum(1, tp + fp)[:-1]
+        assert_close(sweep.average_precision(), -np.diff(tp) @ precision / tp[0])
+
+
+@pytest.mark.parametrize("weights", [None, "small", "wide"])
+@pytest.mark.parametrize("share", [0.001, 0.5])
+def test_areas_of_rows_longer_than_a_chunk(rng, weights, share):
+    y = rng.random(300_000) < share
+    scores = (rng.standard_normal(len(y)) + 3 * y).astype(np.float32).round(4)
+    options = {"sample_weight": random_weights(rng, len(y), weights)}
+    report = ge.evaluate(
+        y, scores, task="binary", metrics=["roc_auc", "average_precision"], **options
+    )
+    assert_close(report["roc_auc"], metrics.roc_auc_score(y, scores, **options))
+    assert_close(report["average_precision"], metrics.average_precision_score(y, scores, **options))
+
+
+@pytest.mark.parametrize("weights", [None, "small"])
+@pytest.mark.parametrize(
+    ("models", "rows", "classes"),
+    [
+        (7, 300_000, 2),
+        (9, 40_000, 3),
+        (3, 30_000, 16),
+        (2, 9000, 17),
+        (2, 9000, 256),
+        (2, 900, 300),
+    ],
+)
+def test_pairs_of_labels(rng, models, rows, classes, weights):
+    y, pred = rng.integers(-1, classes, rows), rng.integers(0, classes, (models, rows))
+    weights = random_weights(rng, rows, weights)
+    counted = (y >= 0) * (1 if weights is None else weights)
+    cells = [np.bincount(np.abs(y) * classes + own, counted, classes**2) for own in pred]
+    expected = np.reshape(cells, (models, classes, classes)).astype(np.int64)
+    options = {"task": "multiclass", "ignore_index": -1, "sample_weight": weights}
+    assert_same_bits(ge.confusion(y, pred, **options).matrix, expected)
+    margins = ge.confusion(y, pred, matrix=False, **options)
+    assert_same_bits(margins.support, expected.sum(axis=2))
+    assert_same_bits(margins.tp + margins.fp, expected.sum(axis=1))
+
+
+def test_a_class_that_only_a_late_prediction_holds_is_inferred(rng):
+    y, pred = np.zeros((2, 300_000), np.int16)
+    pred[-1] = 4
+    assert ge.confusion(y, pred, task="multiclass").matrix[0].tolist() == [299_999, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.dtype(np.int8)], ids=str)
+@pytest.mark.parametrize("classes", [3, 70, 300])
+def test_argmax_and_top_k(rng, dtype, classes):
+    y = rng.integers(0, classes, 1500)
+    scores = random_scores(rng, (2, len(y), classes), dtype, "extremes")
+    order = np.argsort(-scores.astype(np.float64), axis=-1, kind="stable")
+    ranks = (order == y[:, None]).argmax(axis=-1)
+    names = ["accuracy", "top2_accuracy", "top40_accuracy"]
+    expected = {name: (ranks < k).mean(axis=1) for name, k in zip(names, (1, 2, 40), strict=True)}
+    for layout in LAYOUTS:
+        report = ge.evaluate(y, laid_out(scores, layout), task="multiclass", metrics=names)
+        assert_same_bits(report, expected)
+
+
+@pytest.mark.parametrize("weights", [None, "small"])
+@pytest.mark.parametrize(("rows", "labels"), [(70_000, 1), (40_000, 5), (200, 70), (3000, 300)])
+def test_multilabel_decisions(rng, rows, labels, weights):
+    y = rng.choice([0, 1, 255], (rows, labels), p=[0.1, 0.8, 0.1]).astype(np.uint8)
+    said = (y == 1) ^ (rng.random((2, rows, labels)) < 0.3 / labels)
+    weights = random_weights(rng, rows, weights)
+    each = np.ones(rows, np.int64) if weights is None else weights.astype(np.int64)
+    cells = [each @ ((y == true) & (said == guess)) for true in (0, 1) for guess in (0, 1)]
+    seen = each * (y != 255).any(axis=1)
+    accuracy = ((said == y) | (y == 255)).all(axis=2) @ seen / seen.sum()
+    for layout in LAYOUTS[:4]:
+        arrays = laid_out(y, layout), laid_out(said.astype(np.float32), layout)
+        result = ge.confusion(*arrays, task="multilabel", ignore_index=255, sample_weight=weights)
+        assert_same_bits(result.matrix, np.stack(cells, axis=-1).reshape(2, labels, 2, 2))
+        assert_same_bits(result.accuracy(), accuracy)
+
+
+def test_masks_with_the_classes_in_the_middle(rng):
+    y, logits = rng.integers(0, 5, (3, 300, 310)), rng.random((3, 5, 300, 310), np.float32)
+    expected = metrics.confusion_matrix(y.ravel(), logits.argmax(axis=1).ravel())
+    assert_same_bits(ge.confusion(y, logits, task="multiclass", class_axis=1).matrix, expected)
+
+
+@pytest.mark.parametrize("layout", ["plain", "reversed", "swapped"])
+def test_counting_never_copies_or_widens_an_input_whole(rng, layout, monkeypatch):
+    monkeypatch.setenv("GPUEVAL_THREADS", "1")
+    rows = 2**24 + 3
+    y, scores = np.broadcast_to(True, rows), laid_out(np.ones(rows, np.float16), layout)
+    tracemalloc.start()
+    try:
+        counts = [
+            ge.confusion(y, scores, task="binary").tp,
+            ge.sweep(y, scores, task="binary", thresholds=100).tp[0],
+        ]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert counts == [16_777_219] * 2
+    assert peak < scores.nbytes / 3

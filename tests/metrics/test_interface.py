@@ -1,0 +1,231 @@
+"""Signatures, containers, types, warnings and refusals."""
+
+import inspect
+import subprocess
+import sys
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn.metrics
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+
+from gpueval import metrics
+from tests.metrics.support import assert_like_scikit_learn
+
+TRUTH, PRED = np.array([0, 1, 1, 0, 1, 0]), np.array([0, 1, 0, 0, 1, 1])
+SCORE = np.array([0.125, 0.75, 0.25, 0.25, 1.0, 0.5])
+WEIGHT = np.array([1.0, 2.0, 0.5, 1.0, 3.0, 0.0])
+ROWS = np.array([[1, 0, 1], [0, 1, 0], [1, 1, 0]])
+
+
+@pytest.mark.parametrize("name", [name for name in metrics.__all__ if name.islower()])
+def test_signatures_are_scikit_learns(name):
+    def described(module):
+        parameters = inspect.signature(getattr(module, name)).parameters.values()
+        return [(p.name, p.kind, repr(p.default)) for p in parameters if p.kind != p.VAR_POSITIONAL]
+
+    assert described(metrics) == described(sklearn.metrics)
+
+
+def test_neither_scikit_learn_nor_scipy_is_imported():
+    code = (
+        "import sys, gpueval as ge; ge.metrics.f1_score([0, 1], [0, 1]);"
+        "ge.metrics.roc_auc_score([0, 1], [0, 1]); assert not {'sklearn', 'scipy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "options"),
+    [
+        ("f1_score", "predict", {"pos_label": "no"}),
+        ("recall_score", "predict", {"average": "macro", "pos_label": None}),
+        ("roc_auc_score", "decision_function", {}),
+        ("average_precision_score", "predict_proba", {"pos_label": "no"}),
+    ],
+)
+def test_make_scorer(name, method, options):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(60, 2))
+    target = np.where(features[:, 0] > rng.normal(size=60), "yes", "no")
+
+    def scored(module):
+        function = getattr(module, name)
+        scorer = sklearn.metrics.make_scorer(function, response_method=method, **options)
+        return cross_val_score(LogisticRegression(), features, target, scoring=scorer, cv=2)
+
+    np.testing.assert_allclose(scored(metrics), scored(sklearn.metrics), equal_nan=False)
+
+
+def tensor(values):
+    return pytest.importorskip("torch").tensor(values)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.ndarray.tolist,
+        pd.Series,
+        pd.DataFrame,
+        pd.array,
+        pl.Series,
+        tensor,
+        np.ma.masked_array,
+        lambda x: pd.Series(x, dtype="category"),
+        lambda x: x[:, None],
+        lambda x: x.astype(object),
+        lambda x: x.astype(np.float16),
+        lambda x: x.astype(x.dtype.newbyteorder()),
+        lambda x: x[::-1].copy()[::-1],
+    ],
+)
+def test_every_container_gives_the_same_bits(form):
+    for function, pred in [
+        (metrics.accuracy_score, PRED),
+        (metrics.f1_score, PRED),
+        (metrics.roc_auc_score, SCORE),
+        (metrics.roc_curve, SCORE),
+    ]:
+        found = function(form(TRUTH), form(pred), sample_weight=form(WEIGHT))
+        np.testing.assert_array_equal(found, function(TRUTH, pred, sample_weight=WEIGHT))
+
+
+@pytest.mark.parametrize("weight", [None, WEIGHT, np.arange(6)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+def test_arrays_have_scikit_learns_dtypes_and_can_be_written(weight, dtype):
+    score = (SCORE * 8).astype(dtype)
+    for name, pred in [
+        ("confusion_matrix", PRED),
+        ("multilabel_confusion_matrix", PRED),
+        ("precision_recall_fscore_support", PRED),
+        ("confusion_matrix_at_thresholds", score),
+        ("roc_curve", score),
+        ("precision_recall_curve", score),
+        ("det_curve", score),
+    ]:
+        found, expected = (
+            getattr(module, name)(TRUTH, pred, sample_weight=weight)
+            for module in (metrics, sklearn.metrics)
+        )
+        assert [part.dtype for part in found] == [part.dtype for part in expected], name
+        assert all(part.flags.writeable for part in found)
+
+
+@pytest.mark.parametrize("dtype", [bool, float, int])
+def test_a_report_names_classes_as_the_data_writes_them(dtype):
+    assert_like_scikit_learn("classification_report", TRUTH.astype(dtype), PRED.astype(dtype))
+
+
+def test_zero_division_warns_at_the_callers_line_unless_it_is_set():
+    with pytest.warns(metrics.UndefinedMetricWarning, match="Precision.*zero_division") as record:
+        assert metrics.precision_score([1, 0], [0, 0]) == 0
+    assert [warning.filename for warning in record] == [__file__]
+    with warnings.catch_warnings(action="error"):
+        assert metrics.precision_score([1, 0], [0, 0], zero_division=1) == 1
+        metrics.precision_recall_fscore_support([1, 0], [0, 0], warn_for=("recall",))
+
+
+def test_an_overflowing_matrix_warns():
+    with pytest.warns(RuntimeWarning, match="overflows int64"):
+        metrics.confusion_matrix([0, 1, 1], [0, 1, 1], sample_weight=np.full(3, 2**62))
+
+
+def test_options_of_confusion_matrix_at_thresholds_still_work_by_position():
+    expected = metrics.confusion_matrix_at_thresholds(
+        TRUTH, SCORE, pos_label=0, sample_weight=WEIGHT
+    )
+    with pytest.warns(FutureWarning):
+        found = metrics.confusion_matrix_at_thresholds(TRUTH, SCORE, 0, WEIGHT)
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_infinite_scores_are_ordinary_scores():
+    score = [-np.inf, np.inf, 0.0, -np.inf]
+    assert metrics.roc_auc_score([0, 1, 0, 1], score) == 0.625
+    assert metrics.precision_recall_curve([0, 1, 0, 1], score)[2].tolist() == [-np.inf, 0, np.inf]
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_sparse_matrices_stay_sparse():
+    truth = sparse.eye_array(20_000, format="csr")
+    for average in ("micro", "samples"):
+        assert peak_bytes(lambda a=average: metrics.f1_score(truth, truth, average=a)) < 10e6
+
+
+def test_stored_zeros_are_no_labels_and_are_left_in_place():
+    truth = sparse.csr_array(ROWS)
+    truth.data[0] = 0
+    assert metrics.hamming_loss(truth, ROWS) == 1 / 9
+    assert truth.nnz == 5
+
+
+def test_a_few_of_very_many_classes_need_no_large_matrix():
+    truth = np.arange(50_000) * 3
+    pred, labels = np.roll(truth, 1), [3, 0, 1, 6]
+    assert peak_bytes(lambda: metrics.confusion_matrix(truth, pred, labels=labels)) < 50e6
+    assert_like_scikit_learn("confusion_matrix", truth, pred, labels=labels)
+    assert metrics.cohen_kappa_score(truth, truth) == metrics.matthews_corrcoef(truth, truth) == 1
+    with pytest.raises(ValueError, match="50,000 classes"):
+        metrics.confusion_matrix(truth, pred)
+
+
+def test_long_inputs_are_read_to_their_end():
+    rng = np.random.default_rng(0)
+    truth, pred = rng.integers(0, 2, (2, 70_000)) * 4
+    pred[-1] = 2
+    assert_like_scikit_learn("confusion_matrix", truth, pred)
+    truth, pred = rng.integers(0, 2, (2, 40_000, 3))
+    assert_like_scikit_learn("multilabel_confusion_matrix", truth, pred, samplewise=True)
+
+
+FRAME = pd.DataFrame(ROWS, columns=["a", "b", "c"])
+THIRDS = np.full((3, 3), 1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options", "message"),
+    [
+        ("accuracy_score", (TRUTH, SCORE), {}, r"y_pred\[0\] is 0.125"),
+        ("accuracy_score", ([0, np.nan], [0, 1]), {}, r"y_true\[1\] is nan"),
+        ("accuracy_score", (["a", None], ["a", "b"]), {}, r"y_true\[1\] is missing"),
+        ("accuracy_score", (["0", "1"], [0, 1]), {}, "strings for both"),
+        ("accuracy_score", (TRUTH, PRED[1:]), {}, "5 rows"),
+        ("accuracy_score", ([], []), {}, "at least one row"),
+        ("accuracy_score", (pd.Series(TRUTH), pd.Series(PRED)[::-1]), {}, "index of y_pred"),
+        ("accuracy_score", (FRAME, FRAME[["b", "a", "c"]]), {}, "same order"),
+        ("accuracy_score", (ROWS, ROWS / 2), {}, r"y_pred\[0, 0\] is 0.5"),
+        ("accuracy_score", (ROWS, ROWS * 2), {}, r"y_pred\[0, 0\] is 2"),
+        ("accuracy_score", (ROWS * 2 - 1, ROWS), {}, r"y_true\[0, 1\] is -1"),
+        ("accuracy_score", (ROWS, sparse.csr_array(ROWS * 2)), {}, r"y_pred\[0, 0\] is 2"),
+        ("f1_score", (TRUTH, PRED), {"sample_weight": -WEIGHT}, r"sample_weight\[0\] is -1"),
+        ("f1_score", (TRUTH, PRED), {"sample_weight": 0 * WEIGHT}, "0 in every row"),
+        ("f1_score", (TRUTH, PRED), {"labels": [0]}, "which labels leaves out"),
+        ("f1_score", (TRUTH, PRED), {"zero_division": 0.5}, "zero_division is 0.5"),
+        ("confusion_matrix", (TRUTH, PRED), {"labels": [0, 1, 0]}, "twice"),
+        ("roc_curve", (TRUTH, SCORE), {"sample_weight": 0 * WEIGHT}, "0 in every row"),
+        ("roc_auc_score", (TRUTH, SCORE), {"sample_weight": 0 * WEIGHT}, "0 in every row"),
+        ("roc_auc_score", ([0, 1], [0.5, np.nan]), {}, r"y_score\[1\] is nan"),
+        ("roc_auc_score", (TRUTH, SCORE), {"labels": [1, 0]}, "ascending"),
+        ("roc_auc_score", (ROWS, THIRDS), {"labels": [0, 1]}, "multi-label"),
+        ("roc_auc_score", ([0, 1, 2], 2 * THIRDS), {"multi_class": "ovr"}, "adds up to 2"),
+        ("top_k_accuracy_score", (["a", "b", "c"], FRAME[["b", "a", "c"]]), {}, "same order"),
+        ("top_k_accuracy_score", ([0, 1, 2], THIRDS * [np.nan, 1, 1]), {}, r"y_score\[0, 0\]"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(name, args, options, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(metrics, name)(*args, **options)

@@ -1,0 +1,79 @@
+"""One of three gloo ranks: python -m tests.streaming.ranks RANK FOLDER."""
+
+import datetime
+import pickle
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import gpueval as ge
+from tests.resampling.problems import PROBLEMS
+from tests.streaming.feeding import feed, meter_of
+
+RANKS = 3
+NAMES = ["multiclass", "multilabel-grid", "binary-float-weights", "binary-mixed-dtypes", "strings"]
+SHARES = [[], [range(3), range(3, 29)], [range(29, 40)]]
+
+
+def reduced(meter, group=None):
+    try:
+        return dict(meter.all_reduce(group).compute())
+    except ValueError as error:
+        return str(error)
+
+
+def scenarios(rank, distributed):
+    for name in NAMES:
+        meter = meter_of(PROBLEMS[name], *SHARES[rank])
+        before = meter.state_dict()
+        yield name, [reduced(meter), reduced(meter), meter.state_dict() == before]
+
+    problem = PROBLEMS["binary"].but(metrics=["f1", "roc_auc"])
+    yield "no data", reduced(meter_of(problem))
+    yield "settings", reduced(meter_of(problem, range(5), threshold=0.25 if rank == 2 else 0.5))
+    one_model = PROBLEMS["binary-one-model"]
+    yield "models", reduced(feed(meter_of(problem), one_model if rank else problem, range(5)))
+    if shutil.which("g++"):
+        yield "bad batch", after_a_bad_batch(rank)
+
+    pair = distributed.new_group([1, 2])
+    if rank:
+        yield "subgroup", reduced(meter_of(problem, *SHARES[rank]), pair)
+
+    # Three rows on two ranks: the first is wrong, and comes again as padding.
+    meter = ge.Meter(task="binary", metrics="accuracy")
+    if rank:
+        meter.update([1, 1], [[0, 1], [1, 0]][rank - 1], [[1, 1], [1, 0]][rank - 1])
+    yield "padding", reduced(meter)
+
+
+def after_a_bad_batch(rank):
+    if rank != 1:
+        return reduced(ge.Meter(task="binary"))
+    from tests.emulator import emulated_cupy
+
+    with emulated_cupy():
+        meter = ge.Meter(task="binary", backend="cupy")
+        meter.update(np.array([1]), np.array([np.nan]))
+        return reduced(meter)
+
+
+def main(rank, folder):
+    import torch.distributed as distributed
+
+    distributed.init_process_group(
+        "gloo",
+        (folder / "rendezvous").as_uri(),
+        datetime.timedelta(seconds=120),
+        world_size=RANKS,
+        rank=rank,
+    )
+    (folder / f"{rank}.pickle").write_bytes(pickle.dumps(dict(scenarios(rank, distributed))))
+    distributed.barrier()
+    distributed.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,99 @@
+"""Operating points: the best allowed one, placed where it carries over to `confusion`."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpueval as ge
+from tests import reference
+from tests.reference import assert_close, assert_same_bits
+from tests.strategies import ANY_DTYPE, FLOATS, cases
+
+Y, SCORES = [0, 0, 1, 0, 1, 1], [0.125, 0.25, 0.375, 0.5, 0.75, 0.875]
+
+
+def best(metric, y=Y, scores=SCORES, thresholds=None, **constraints):
+    sweep = ge.sweep(y, scores, task="binary", thresholds=thresholds)
+    point = sweep.best_threshold(metric, **constraints)
+    return point.threshold, point.value, point.reachable
+
+
+@given(cases(dtypes=ANY_DTYPE, weights=[None, "small"], most_rows=18))
+def test_no_allowed_threshold_is_better(case):
+    def best_recall(entries):
+        points = [reference.cells(entries, t) for t in {-np.inf, *(e.score for e in entries)}]
+        allowed = [tp / (tp + fn) for tp, fp, fn, _ in points if tp and 4 * tp >= 3 * (tp + fp)]
+        return max(allowed, default=np.nan)
+
+    point = case.sweep().best_threshold("recall", at_least={"precision": 0.75})
+    assert_close(point.value, case.each_column(best_recall))
+    assert_same_bits(point.reachable, ~np.isnan(point.value))
+
+
+@given(
+    cases(["binary", "multilabel"], ANY_DTYPE),
+    st.sampled_from(["f1", "youden", "mcc", "balanced_accuracy", "fnr"]),
+    st.sampled_from([None, [0.5, 0.0, 0.3]]),
+)
+def test_the_point_gives_its_value_through_confusion(case, metric, grid):
+    point = case.sweep(thresholds=grid).best_threshold(metric, at_most={"fpr": 0.5})
+    again = getattr(case.confusion(threshold=point.threshold), metric)()
+    assert_same_bits(again[point.reachable], point.value[point.reachable])
+
+
+def test_the_threshold_lies_midway_between_scores(backend):
+    assert best("recall", at_least={"precision": 0.9}) == (0.625, 2 / 3, True)
+
+
+def test_of_equal_values_the_highest_threshold_wins():
+    assert best("accuracy") == (0.625, 5 / 6, True)
+    assert best("accuracy", thresholds=[0.3, 0.7, 0.6, 0.0]) == (0.7, 5 / 6, True)
+
+
+def test_a_loss_is_minimised():
+    assert best("fnr") == (0.3125, 0, True)
+    assert best("error") == (0.625, 1 / 6, True)
+
+
+def test_either_end_keeps_the_sweeps_own_threshold():
+    assert best("recall", [1, 0], [0.25, 0.75]) == (-np.inf, 1, True)
+    assert best("specificity", [1, 0], [0.25, 0.75]) == (0.75, 1, True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_adjacent_scores_are_split_on_the_lower(dtype):
+    for start in (0.0, 0.3, 0.5):
+        bits = np.array([start], dtype).view(f"u{dtype.itemsize}")
+        scores = np.concatenate([bits, bits + 1]).view(dtype)
+        assert best("accuracy", [0, 1], scores) == (float(scores[0]), 1, True)
+
+
+def test_constraints_that_cannot_be_met():
+    threshold, value, reachable = best("f1", at_least={"precision": 1, "recall": 1})
+    assert threshold == np.inf and np.isnan(value) and not reachable
+
+
+def test_a_function_may_be_the_metric():
+    assert best(lambda s: s.tp - 5 * s.fp) == (0.625, 2, True)
+
+
+def test_a_grid_can_choose_one_threshold_for_all_labels():
+    y, scores = [[0, 0], [1, 1]], [[0.2, 0.4], [0.6, 0.8]]
+    sweep = ge.sweep(y, scores, task="multilabel", thresholds=[0.3, 0.5, 0.7])
+    assert tuple(sweep.best_threshold("f1_macro")) == (0.5, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"metric": "roc_auc"}, "roc_auc.*count metric"),
+        ({"metric": "recal"}, "recal.*'recall'"),
+        ({"metric": "f1", "at_least": 0.9}, "at_least is 0.9.*mapping"),
+        ({"metric": "f1", "at_most": {"fpr": np.nan}}, "at_most.*NaN"),
+        ({"metric": "f1", "at_least": {"recall": [0.1, 0.2]}}, "at_least.*shape"),
+    ],
+)
+def test_bad_requests_are_refused(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        best(**arguments)

@@ -1,4 +1,4 @@
-"""A bad value is never counted: the error gives the argument, the place, the value and a way out."""
+"""A bad value is never counted: the error gives the argument, place, value and a way out."""
 
 import re
 from functools import partial

@@ -1,4 +1,4 @@
-"""The paths that open only at thousands of rows, against vectorised brute force and scikit-learn."""
+"""Paths that open only at thousands of rows, against vectorised brute force and scikit-learn."""
 
 import tracemalloc
 

@@ -149,9 +149,8 @@ def _column_areas(stack: Stack, kind: str, pooled: bool, max_fpr: float | None) 
     curves = engine.curves(_as_one_column(stack) if pooled and stack.rules.has_columns else stack)
     starts = np.cumsum(curves.lengths) - curves.lengths
     pairs = zip(np.split(curves.tp, starts[1:]), np.split(curves.fp, starts[1:]), strict=True)
-    return np.array([partial_auc(tp[::-1], fp[::-1], max_fpr) for tp, fp in pairs]), curves.tp[
-        starts
-    ]
+    areas = [partial_auc(tp[::-1], fp[::-1], max_fpr) for tp, fp in pairs]
+    return np.array(areas), curves.tp[starts]
 
 
 def _as_one_column(stack: Stack) -> Stack:

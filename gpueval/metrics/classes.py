@@ -29,10 +29,8 @@ class ClassCounter:
     @cached_property
     def classes(self) -> list:
         """The labels of either vector, ascending, even those whose rows have no weight."""
-        true, predicted = (
-            self._true_classes,
-            labels.distinct(self.inputs.pred, self.inputs.names[1]),
-        )
+        true = self._true_classes
+        predicted = labels.distinct(self.inputs.pred, self.inputs.names[1])
         labels.check_same_kind(true, predicted, self.inputs.names)
         return true if true == predicted else sorted({*true, *predicted})
 

@@ -36,7 +36,8 @@ def test_signatures_are_scikit_learns(name):
 def test_neither_scikit_learn_nor_scipy_is_imported():
     code = (
         "import sys, gpueval as ge; ge.metrics.f1_score([0, 1], [0, 1]);"
-        "ge.metrics.roc_auc_score([0, 1], [0, 1]); assert not {'sklearn', 'scipy'} & set(sys.modules)"
+        "ge.metrics.roc_auc_score([0, 1], [0, 1]);"
+        "assert not {'sklearn', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

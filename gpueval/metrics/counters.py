@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gpueval.formulas.counts import Cells
 from gpueval.inputs.stack import MULTILABEL
 from gpueval.metrics.arguments import Inputs, check_headers, read_inputs
@@ -21,6 +23,14 @@ def counter_for(y_true: Any, y_pred: Any, sample_weight: Any) -> Counter:
     if "sparse" in (inputs.truth.array.place, inputs.pred.array.place):
         return SparseCounter(inputs)
     return IndicatorCounter(inputs)
+
+
+def match_counter_for(y_true: Any, y_pred: Any, sample_weight: Any) -> Counter:
+    """For metrics that ask only which rows match, so that strings are compared and not encoded."""
+    text = all(type(side) is np.ndarray and side.dtype.kind == "U" for side in (y_true, y_pred))
+    if text and y_true.shape == y_pred.shape == (y_true.size,):
+        y_true, y_pred = np.ones(y_true.shape, bool), y_true == y_pred
+    return counter_for(y_true, y_pred, sample_weight)
 
 
 def class_counter_for(inputs: Inputs, function: str) -> ClassCounter:

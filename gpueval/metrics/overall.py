@@ -9,7 +9,7 @@ from gpueval.formulas.counts import PER_MODEL, Cells, divide, sum_classes
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import MULTICLASS
 from gpueval.metrics.arguments import flag, number, read_inputs
-from gpueval.metrics.counters import class_counter_for, counter_for
+from gpueval.metrics.counters import class_counter_for, match_counter_for
 from gpueval.metrics.undefined import warn
 from gpueval.results.confusion import Confusion
 
@@ -18,7 +18,7 @@ def accuracy_score(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
     """The share of rows that are right (in every label), or without `normalize` their count."""
-    right, wrong = counter_for(y_true, y_pred, sample_weight).right_and_wrong()
+    right, wrong = match_counter_for(y_true, y_pred, sample_weight).right_and_wrong()
     return right / (right + wrong) if flag(normalize, "normalize") else right
 
 
@@ -26,13 +26,13 @@ def zero_one_loss(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
     """The share of rows that are wrong (in any label), or without `normalize` their count."""
-    right, wrong = counter_for(y_true, y_pred, sample_weight).right_and_wrong()
+    right, wrong = match_counter_for(y_true, y_pred, sample_weight).right_and_wrong()
     return wrong / (right + wrong) if flag(normalize, "normalize") else wrong
 
 
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """The share of labels that are wrong."""
-    counter = counter_for(y_true, y_pred, sample_weight)
+    counter = match_counter_for(y_true, y_pred, sample_weight)
     if counter.inputs.multilabel:
         cells = counter.per_class().as_floats(class_axis=True)
         return float(PER_MODEL["hamming_loss"].binary(Cells(*map(sum_classes, cells))))

@@ -123,6 +123,18 @@ def test_a_report_names_classes_as_the_data_writes_them(dtype):
     assert_like_scikit_learn("classification_report", TRUTH.astype(dtype), PRED.astype(dtype))
 
 
+@pytest.mark.parametrize("name", ["accuracy_score", "zero_one_loss", "hamming_loss"])
+@pytest.mark.parametrize("weight", [None, WEIGHT])
+def test_string_arrays_of_any_width_match_as_their_codes_do(name, weight):
+    truth, pred = np.array(["a", "ab"])[TRUTH], np.array(["a", "ab", "unused"])[PRED]
+    function = getattr(metrics, name)
+    expected = function(TRUTH, PRED, sample_weight=weight)
+    assert function(truth, pred, sample_weight=weight) == expected
+    assert function(truth[:, None], pred, sample_weight=weight) == expected
+    with pytest.raises(ValueError, match="1 rows"):
+        function(truth, pred[:1])
+
+
 def test_zero_division_warns_at_the_callers_line_unless_it_is_set():
     with pytest.warns(metrics.UndefinedMetricWarning, match="Precision.*zero_division") as record:
         assert metrics.precision_score([1, 0], [0, 0]) == 0

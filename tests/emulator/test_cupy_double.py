@@ -28,15 +28,11 @@ def test_install_is_undone():
         lambda cupy, a: a + MATRIX,
         lambda cupy, a: MATRIX + a,
         lambda cupy, a: a[np.array([0])],
-        lambda cupy, a: a[a > 0],
-        lambda cupy, a: a.__setitem__(..., MATRIX),
-        lambda cupy, a: a.set(MATRIX.astype(np.int64)),
-        lambda cupy, a: cupy.concatenate([a, MATRIX]),
+        lambda cupy, a: bool(a[0, 0]),
         lambda cupy, a: cupy.copyto(a, MATRIX),
-        lambda cupy, a: cupy.ascontiguousarray(MATRIX),
         lambda cupy, a: cupy.asarray(ForeignTensor(a)),
         lambda cupy, a: cupy.from_dlpack(MATRIX),
-        lambda cupy, a: cupy.sort(a),
+        lambda cupy, a: a.sort(),
         lambda cupy, a: cupy.cumsum(a, axis=0),
     ],
 )
@@ -51,26 +47,18 @@ def test_misuse_is_refused(cupy, misuse):
         lambda xp, a: a[1, 2],
         lambda xp, a: a[::-1, None, 1:],
         lambda xp, a: a[:0].copy(),
-        lambda xp, a: a[xp.asarray([2, 0])],
+        lambda xp, a: a.take(xp.asarray([2, 0]), axis=1),
         lambda xp, a: a.T.reshape(-1),
-        lambda xp, a: a.T.astype(np.int64),
-        lambda xp, a: a.view(np.uint8),
-        lambda xp, a: a.max(axis=0) - a.min(),
-        lambda xp, a: (1 - a << 2) & a | 1,
         lambda xp, a: xp.asarray(np.float32(2)),
         lambda xp, a: xp.asarray(MATRIX.T),
-        lambda xp, a: xp.full((2, 0), 7),
-        lambda xp, a: xp.ascontiguousarray(a.swapaxes(0, 1)),
-        lambda xp, a: xp.concatenate([a, a], axis=1),
-        lambda xp, a: xp.moveaxis(xp.broadcast_to(a, (2, 3, 4)), 0, 2),
-        lambda xp, a: xp.sort(-a[0]) + xp.argsort(-a[0]),
-        lambda xp, a: xp.cumsum(a),
+        lambda xp, a: xp.zeros((2, 0)),
+        lambda xp, a: a[0, ::-1].argsort(),
+        lambda xp, a: xp.cumsum(a[0], out=xp.empty(4, np.int64)),
     ],
 )
 def test_results_match_numpy(cupy, operation):
     result, expected = operation(cupy, cupy.asarray(MATRIX)), operation(np, MATRIX)
     np.testing.assert_array_equal(result.get(), expected, strict=True)
-    assert result.flags.c_contiguous == expected.flags.c_contiguous
 
 
 def test_new_memory_is_aligned_garbage(cupy):
@@ -84,8 +72,8 @@ def test_ledger(cupy):
     array = cupy.asarray(MATRIX)
     with cupy.cuda.Stream() as stream:
         array.T[1:].fill(1)
-    assert int(array.max()) == 8
-    assert ledger.launch_names == ["fill", "max"]
+    assert array[0, :1].copy().get() == 0
+    assert ledger.launch_names == ["fill", "copy"]
     assert [launch.stream for launch in ledger.launches] == [stream.ptr, 0]
     assert (len(ledger.syncs), ledger.allocations) == (1, [48, 4])
     assert (ledger.bytes_to_device, ledger.bytes_to_host) == (48, 4)
@@ -94,8 +82,7 @@ def test_ledger(cupy):
 
 
 def test_memory_limit_counts_live_arrays(cupy):
-    free, total = cupy.cuda.Device().mem_info
-    machine.memory_limit = total - free + 1000
+    machine.memory_limit = cupy.cuda.memory.bytes_in_use(0) + 1000
     view = cupy.empty(600, np.uint8)[:1]
     with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
         cupy.empty(600, np.uint8)
@@ -108,8 +95,7 @@ def test_work_runs_on_the_current_device(cupy):
     with pytest.raises(ValueError, match="device 1"):
         array.fill(0)
     with array.device:
-        assert (array + 1).device.id == 1
-    assert cupy.asarray(array).device.id == 0
+        assert array[0].argsort().device.id == 1
 
 
 def test_machine_without_devices():

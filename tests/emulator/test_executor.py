@@ -75,12 +75,12 @@ def test_atomics(cupy, build_kernel):
 @pytest.mark.parametrize("form", [np.asarray, np.atleast_1d, lambda job: job[()]])
 def test_struct_goes_by_value(cupy, build_kernel, form):
     span = np.dtype([("values", "u8"), ("count", "i8"), ("negate", "?")], align=True)
-    values, total = cupy.arange(10, dtype=np.int32), cupy.zeros(1, np.int32)
+    values, total = cupy.asarray(np.arange(10, dtype=np.int32)), cupy.zeros(1, np.int32)
     job = np.zeros((), np.dtype([("spans", span, 2), ("total", "u8")], align=True))
     job["spans"] = [(values.data.ptr, 10, False), (values[8:].data.ptr, 2, True)]
     job["total"] = total.data.ptr
     build_kernel(STRUCT, "add<Job<int>, true>")((2,), (32,), (form(job), np.uint8(2)))
-    assert total.item() == 2 * (45 - 17)
+    assert total.get().item() == 2 * (45 - 17)
 
 
 def arrivals(cupy, kernel):

@@ -216,6 +216,11 @@ def test_large_shared_memory_is_opted_into_for_each_device(cupy, histogram):
         count(histogram, shared_mem=most)
 
 
+def test_endless_loop(run):
+    with caught("endless loop"):
+        run("for (unsigned i = 0; data[i] < 64; i = (i + 1) % 64) {}")
+
+
 def test_compile_error(run):
     with pytest.raises(CompileError, match="undeclared_name"):
         run("undeclared_name();")

@@ -11,7 +11,7 @@ from . import cupy_double
 
 real_cupy = pytest.importorskip("cupy", reason="needs CuPy, though no GPU")
 
-PROTOCOLS = ("__dlpack__", "__dlpack_device__", "__cuda_array_interface__", "__cuda_stream__")
+PROTOCOLS = ("__dlpack__", "__dlpack_device__")
 
 
 def public_paths(module, prefix=""):

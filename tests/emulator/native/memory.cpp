@@ -144,6 +144,8 @@ void check(const void* pointer, size_t size, size_t alignment, void* caller) {
   auto address = reinterpret_cast<uintptr_t>(pointer);
   if (address & (alignment - 1))
     fault(caller, "misaligned", "%zu-byte %s at %p", size, name_of(kind), pointer);
+  if (++running.accesses == max_accesses)
+    fault(caller, "endless loop", "%u memory accesses with no barrier or return", max_accesses);
   if (address - running.stack < stack_bytes) return;
 
   const Region& region = find_region(address, size, name_of(kind), caller);

@@ -66,6 +66,7 @@ struct Aborted {};
 
 void resume(unsigned thread) {
   running.thread = thread;
+  running.accesses = 0;
   running.stack = reinterpret_cast<uintptr_t>(stack_of(thread));
   switch_fiber(&scheduler, &threads[thread].fiber);
   running.stack = 0;

@@ -8,6 +8,7 @@
 constexpr unsigned warp_size = 32;
 constexpr unsigned max_threads = 1024;
 constexpr uintptr_t stack_bytes = 128 * 1024;
+constexpr unsigned max_accesses = 1 << 27;  // Python cannot interrupt a launch that hangs.
 
 // Mirrored in executor.py.
 struct Launch {
@@ -25,6 +26,7 @@ struct Running {
   unsigned block, thread;
   uintptr_t stack;
   uintptr_t library;
+  unsigned accesses;  // By this thread, since it last waited for another.
 };
 
 inline Running running;

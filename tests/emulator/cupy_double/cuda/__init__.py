@@ -3,7 +3,7 @@
 from . import memory, nvrtc, runtime
 from ._device import Device
 from ._stream import Event, Stream, get_current_stream
-from .memory import MemoryPointer, UnownedMemory
+from .memory import MemoryPointer, UnownedMemory, set_allocator
 
 __all__ = [
     "Device",
@@ -15,4 +15,5 @@ __all__ = [
     "memory",
     "nvrtc",
     "runtime",
+    "set_allocator",
 ]

@@ -1,7 +1,7 @@
 """Devices, and which one is current."""
 
 from ...machine import machine
-from . import memory, runtime
+from . import runtime
 from ._stream import record_sync
 
 
@@ -35,14 +35,6 @@ class Device:
             "MultiProcessorCount": machine.multiprocessors,
             "MaxSharedMemoryPerBlockOptin": machine.shared_bytes_opt_in,
         }
-
-    @property
-    def compute_capability(self):
-        return machine.compute_capability
-
-    @property
-    def mem_info(self):
-        return machine.memory_limit - memory.bytes_in_use(self.id), machine.memory_limit
 
     def synchronize(self):
         record_sync("Device.synchronize")

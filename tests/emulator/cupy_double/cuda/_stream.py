@@ -19,22 +19,26 @@ class Stream:
     def from_external(cls, obj):
         if not hasattr(obj, "__cuda_stream__"):
             raise TypeError(f"{type(obj).__name__} does not implement __cuda_stream__")
-        stream = cls()
+        stream = cls(null=True)  # As in CuPy, it belongs to no device.
         _version, stream.ptr = obj.__cuda_stream__()
         return stream
 
-    def __cuda_stream__(self):
-        return 0, self.ptr
-
     def __enter__(self):
-        device = runtime.getDevice()
-        if self.device_id not in (ANY_DEVICE, device):
-            raise RuntimeError(f"This stream was not created on device {device}")
-        runtime.entered.streams.append((device, self))
+        runtime.entered.streams.append((runtime.getDevice(), self.use()))
         return self
 
     def __exit__(self, *exception):
-        runtime.entered.streams.pop()
+        # As in CuPy, this goes back to the enclosing block's stream, not to one set by `use`.
+        device, _ = runtime.entered.streams.pop()
+        outer = [stream for owner, stream in runtime.entered.streams if owner == device]
+        runtime.entered.current[device] = outer[-1] if outer else Stream.null
+
+    def use(self):
+        device = runtime.getDevice()
+        if self.device_id not in (ANY_DEVICE, device):
+            raise RuntimeError(f"This stream was not created on device {device}")
+        runtime.entered.current[device] = self
+        return self
 
     def __eq__(self, other):
         return isinstance(other, Stream) and self.ptr == other.ptr
@@ -77,17 +81,11 @@ class Event:
             raise runtime.CUDARuntimeError(runtime.INVALID_HANDLE)
         self._stream = stream
 
-    def synchronize(self):
-        record_sync("Event.synchronize", self._stream)
-
 
 def get_current_stream(device_id=-1):
     if device_id == ANY_DEVICE:
         device_id = runtime.getDevice()
-    for device, stream in reversed(runtime.entered.streams):
-        if device == device_id:
-            return stream
-    return Stream.null
+    return runtime.entered.current.get(device_id, Stream.null)
 
 
 def record_launch(name, *shape):

@@ -25,6 +25,10 @@ class OutOfMemoryError(MemoryError):
         )
 
 
+def set_allocator(allocator=None):
+    """There is no pool to turn off."""
+
+
 def bytes_in_use(device):
     return sum(size for owner, size in _live.copy().values() if owner == device)
 

@@ -40,6 +40,7 @@ class _Entered(threading.local):
     def __init__(self):
         self.devices = [0]
         self.streams = []
+        self.current = {}  # Each device's stream.
 
 
 entered = _Entered()
@@ -67,8 +68,6 @@ def getDeviceProperties(device):
         "name": b"Emulated GPU",
         "major": int(machine.compute_capability[:-1]),
         "minor": int(machine.compute_capability[-1]),
-        "multiProcessorCount": machine.multiprocessors,
-        "sharedMemPerBlockOptin": machine.shared_bytes_opt_in,
         "totalGlobalMem": machine.memory_limit,
     }
 

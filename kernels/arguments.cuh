@@ -99,11 +99,17 @@ struct Report {
   int ticks;  // 1 in the last launch of an `add`
 };
 
+// All that a counting launch takes, in one argument: CuPy spends microseconds on each.
+struct Counting {
+  Inputs inputs;
+  Job jobs[2];
+  Report report;
+};
+
 // The search for a largest value.
 struct Search {
   int* tops;
   u64* found;
-  int with_pred;
   int models;  // how many models to look at; 1 stands for all
 };
 

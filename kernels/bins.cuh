@@ -43,6 +43,12 @@ struct Bins {
   template <class S, bool Weighted>
   static constexpr int LENGTH = Weighted ? 4 : RUN_LENGTH<typename S::Bits>;
 
+  // Along a row, 32-bit scores come a whole sector at a time: that doubles the bytes in flight, and
+  // halves what a run's addresses and checks cost each cell.
+  template <class S, bool Weighted>
+  static constexpr int ROW_LENGTH =
+      !Weighted && sizeof(typename S::Key) == 4 && LENGTH<S, false> == 4 ? 8 : LENGTH<S, Weighted>;
+
   template <class S, bool Weighted>
   static __device__ __forceinline__ void prepare(const Block<Weighted>& block) {
     const Job& job = block.job;
@@ -56,7 +62,7 @@ struct Bins {
   // A team reads each row's share of the tile.
   template <class S, bool Weighted>
   static __device__ __forceinline__ void along(const Block<Weighted>& block) {
-    constexpr int V = LENGTH<S, Weighted>;
+    constexpr int V = ROW_LENGTH<S, Weighted>;
     const Inputs& in = block.in;
     const Job& job = block.job;
     block.each_row([&](const Sample& sample, int lane, bool real) {

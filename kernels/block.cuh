@@ -103,19 +103,9 @@ struct Block {
     }
   }
 
-  // Calls visit(first sample, count) on runs of up to V consecutive samples, a run to a thread.
   template <class Bits, int V, class Visit>
   __device__ __forceinline__ void each_run(Visit visit) const {
-    typedef Line<Bits, V> Samples;
-    unsigned runs = Samples::most_runs(in.extents[2]), lines = in.extents[0] * in.extents[1];
-    unsigned step = job.slabs * blockDim.x;
-    for (unsigned i = slab * blockDim.x + threadIdx.x; i < lines * runs; i += step) {
-      unsigned line = lines == 1 ? 0 : i / runs, run = i - line * runs;
-      Sample start(in, model, line, 0);
-      Samples samples(start.pred, in.extents[2]);
-      int count = samples.count(run);
-      if (count >= 1) visit(start.plus(in, samples.first(run)), count);
-    }
+    ::each_run<Bits, V>(in, model, slab, job.slabs, visit);
   }
 
   // Calls visit(sample, lane, real) on each row, a row to a team of lanes. A warp's lanes stay

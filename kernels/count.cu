@@ -41,8 +41,10 @@ __device__ __forceinline__ void report_block(const Report& report, unsigned bloc
 // Both roles leave out the same rows, so only the first reports them.
 template <class S, bool Weighted, bool Across, class First, class Second>
 __global__ void __launch_bounds__(512, (RESIDENT_BLOCKS<S, Weighted>)) count(
-    const __grid_constant__ Inputs in, const __grid_constant__ Job first,
-    const __grid_constant__ Job second, const __grid_constant__ Report report) {
+    const __grid_constant__ Counting counting) {
+  const Inputs& in = counting.inputs;
+  const Job &first = counting.jobs[0], &second = counting.jobs[1];
+  const Report& report = counting.report;
   if constexpr (IS_ROLE<Second>) {
     if (blockIdx.x >= first.blocks) {
       fill_table<S, Weighted, Across, Second>(in, second, blockIdx.x - first.blocks);

@@ -3,54 +3,79 @@
 
 extern __shared__ __align__(16) unsigned shared_words[];
 
-// The largest of measure(sample) over a block's samples, in every thread. Needs 8 shared bytes.
-template <class Measure>
-__device__ __forceinline__ u64 largest(const Inputs& in, const Search& search, Measure measure) {
+constexpr int RUN = 4;
+
+// The raw bits of a run of samples in an array of any width.
+struct Raw {
+  u64 of[RUN];
+
+  __device__ __forceinline__ Raw(const char* at, const View& view, int count) {
+    with_width(view.size, [&](auto bits) {
+      Run<decltype(bits), RUN> run;
+      run.load(at, view.sample_strides[2], count);
+#pragma unroll
+      for (int e = 0; e < RUN; ++e) of[e] = run[e];
+    });
+  }
+};
+
+// The largest value that raise(most, first sample, count) reaches over a block's runs, in every
+// thread. Needs 8 shared bytes.
+template <class Raise>
+__device__ __forceinline__ u64 largest(const Inputs& in, const Search& search, Raise raise) {
   u64* shared = reinterpret_cast<u64*>(shared_words);
   if (threadIdx.x == 0) *shared = 0;
   __syncthreads();
-  unsigned slab = blockIdx.x / search.models, slabs = gridDim.x / search.models;
   u64 most = 0;
-  for (unsigned i = slab * blockDim.x + threadIdx.x; i < in.samples; i += slabs * blockDim.x)
-    most = max(most, measure(Sample::numbered(in, blockIdx.x % search.models, i)));
+  each_run<unsigned char, RUN>(
+      in, blockIdx.x % search.models, blockIdx.x / search.models, gridDim.x / search.models,
+      [&](const Sample& first, int count) { raise(most, first, count); });
   for (int gap = WARP / 2; gap != 0; gap /= 2) most = max(most, __shfl_xor_sync(ALL_LANES, most, gap));
   if (threadIdx.x % WARP == 0) atomicMax(shared, most);
   __syncthreads();
   return *shared;
 }
 
-// One more than a label, or 0 for what is no label.
-__device__ __forceinline__ u64 classes_needed(u64 bits, const View& view) {
+// Raises `classes` to one more than a label. An integer below it, as most are, needs no decoding.
+__device__ __forceinline__ void make_room(u64& classes, u64 bits, const View& view) {
+  if (view.mantissa_bits == 0 && bits < classes) return;
   i64 value;
-  return Number(bits, view).whole(value) && value >= 0 ? u64(value) + 1 : 0;
+  if (Number(bits, view).whole(value) && value >= 0) classes = max(classes, u64(value) + 1);
 }
 
 // Raises `found` to one more than the highest label.
-extern "C" __global__ void __launch_bounds__(512, 3) highest_label(
+extern "C" __global__ void __launch_bounds__(512, 2) highest_label(
     const __grid_constant__ Inputs in, const __grid_constant__ Search search) {
-  u64 most = largest(in, search, [&](const Sample& sample) {
-    u64 truth = load_bits(sample.truth, in.truth.size);
-    u64 pred = search.with_pred ? load_bits(sample.pred, in.pred.size) : 0;
-    u64 needed = classes_needed(truth, in.truth);
-    if (search.with_pred) needed = max(needed, classes_needed(pred, in.pred));
-    return is_ignored(truth, in.true_labels) ? 0 : needed;
+  u64 most = largest(in, search, [&](u64& classes, const Sample& first, int count) {
+    Raw pred(first.pred, in.pred, count), truth(first.truth, in.truth, count);
+#pragma unroll
+    for (int e = 0; e < RUN; ++e) {
+      if (is_ignored(truth.of[e], in.true_labels)) continue;
+      make_room(classes, truth.of[e], in.truth);
+      make_room(classes, pred.of[e], in.pred);
+    }
   });
   if (threadIdx.x == 0) atomicMax(search.found, most);
 }
 
 // Raises `tops` to the position of the heaviest weight's leading digit, above LOWEST_TOP. Sets
 // `found`, if there is one, on meeting a bad weight.
-extern "C" __global__ void __launch_bounds__(512, 3) heaviest_weight(
+extern "C" __global__ void __launch_bounds__(512, 2) heaviest_weight(
     const __grid_constant__ Inputs in, const __grid_constant__ Search search) {
-  int top = largest(in, search, [&](const Sample& sample) -> u64 {
-    Number weight(load_bits(sample.weight, in.weight.size), in.weight);
+  int top = largest(in, search, [&](u64& most, const Sample& first, int count) {
     bool can_ignore = !in.multilabel && in.true_labels.ignore_mask != 0;
-    if (can_ignore && is_ignored(load_bits(sample.truth, in.truth.size), in.true_labels)) return 0;
-    if (!weight.usable || weight.negative) {
-      if (search.found) atomicMax(search.found, 1ull);
-      return 0;
+    Raw weights(first.weight, in.weight, count);
+    Raw truth = can_ignore ? Raw(first.truth, in.truth, count) : weights;
+#pragma unroll
+    for (int e = 0; e < RUN; ++e) {
+      if (can_ignore && is_ignored(truth.of[e], in.true_labels)) continue;
+      Number weight(weights.of[e], in.weight);
+      if (!weight.usable || weight.negative) {
+        if (search.found) atomicMax(search.found, 1ull);
+      } else if (weight.magnitude > 0) {
+        most = max(most, u64((weight.leading_bit() - LOWEST_TOP * DIGIT_BITS) / DIGIT_BITS));
+      }
     }
-    return weight.magnitude > 0 ? (weight.leading_bit() - LOWEST_TOP * DIGIT_BITS) / DIGIT_BITS : 0;
   });
   int first = blockIdx.x % search.models, end = search.models == 1 ? in.models : first + 1;
   for (int model = first + threadIdx.x; model < end; model += blockDim.x)

@@ -61,10 +61,35 @@ struct Line {
   }
 };
 
+// Calls visit(first sample, count) on runs of up to V consecutive samples, a run to a thread. This
+// block is number `slab` of those that share the model.
+template <class Bits, int V, class Visit>
+__device__ __forceinline__ void each_run(
+    const Inputs& in, int model, unsigned slab, unsigned slabs, Visit visit) {
+  typedef Line<Bits, V> Samples;
+  unsigned runs = Samples::most_runs(in.extents[2]), lines = in.extents[0] * in.extents[1];
+  for (unsigned i = slab * blockDim.x + threadIdx.x; i < lines * runs; i += slabs * blockDim.x) {
+    unsigned line = lines == 1 ? 0 : i / runs, run = i - line * runs;
+    Sample start(in, model, line, 0);
+    Samples samples(start.pred, in.extents[2]);
+    int count = samples.count(run);
+    if (count >= 1) visit(start.plus(in, samples.first(run)), count);
+  }
+}
+
+// Calls use(an unsigned integer of so many bytes).
+template <class Use>
+__device__ __forceinline__ void with_width(int size, Use use) {
+  if (size == 8) use(u64());
+  else if (size == 1) use(static_cast<unsigned char>(0));
+  else if (size == 4) use(unsigned());
+  else use(static_cast<unsigned short>(0));
+}
+
 // V values in registers. A run of fewer repeats its last value.
 template <class Bits, int V>
 struct Run {
-  static constexpr int BYTES = V * sizeof(Bits), PIECE = BYTES < 16 ? BYTES : 16;
+  static constexpr int BYTES = V * sizeof(Bits), PIECE = BYTES < 16 ? 4 : 16;
   unsigned words[BYTES / 4];
 
   static __device__ __forceinline__ bool is_vector(const char* at, i64 stride, int count) {
@@ -78,11 +103,9 @@ struct Run {
         uint4 piece = __ldg(reinterpret_cast<const uint4*>(at + 4 * i));
         words[i] = piece.x, words[i + 1] = piece.y, words[i + 2] = piece.z, words[i + 3] = piece.w;
       }
-    } else if constexpr (PIECE == 8) {
-      uint2 piece = __ldg(reinterpret_cast<const uint2*>(at));
-      words[0] = piece.x, words[1] = piece.y;
-    } else {
-      words[0] = __ldg(reinterpret_cast<const unsigned*>(at));
+    } else {  // narrow truth, which need not be aligned as well as its scores
+#pragma unroll
+      for (int i = 0; i < BYTES / 4; ++i) words[i] = __ldg(reinterpret_cast<const unsigned*>(at) + i);
     }
   }
 
@@ -152,15 +175,11 @@ struct Classes {
 
   __device__ __forceinline__ void read_truth(
       const char* at, i64 stride, int count, const Inputs& in) {
-    auto read = [&](auto bits) {
+    with_width(in.truth.size, [&](auto bits) {
       Run<decltype(bits), V> run;
       run.load(at, stride, count);
       use_shortcuts(run, in.true_labels);
-    };
-    if (in.truth.size == 8) read(u64());
-    else if (in.truth.size == 1) read(static_cast<unsigned char>(0));
-    else if (in.truth.size == 4) read(unsigned());
-    else read(static_cast<unsigned short>(0));
+    });
     settle(at, stride, count, in.truth, in.true_labels, in);
   }
 };

@@ -148,18 +148,20 @@ class GpuView:
         with cupy.cuda.Device(self.device) as device:
             if self.source == OWN:
                 device.synchronize()  # it may have been written on any stream
-            with callers_stream(cupy, self.device, self.source == TORCH):
-                return self.as_bits(cupy).get().view(self.dtype)
+            current = cupy.cuda.get_current_stream()
+            try:
+                stream = torch_stream(cupy, self.device) if self.source == TORCH else current
+                return self.as_bits(cupy).get(stream).view(self.dtype)
+            finally:
+                current.use()  # a strided `get` forgets a stream that was set by `use`
 
 
-def callers_stream(cupy: Any, device: int, from_torch: bool) -> Any:
-    """PyTorch's or CuPy's current stream on `device`, which must be the current device."""
-    if not from_torch:
-        return cupy.cuda.get_current_stream()
+def torch_stream(cupy: Any, device: int) -> Any:
+    """PyTorch's current stream on a device, as a CuPy stream."""
     torch = sys.modules["torch"]
     raw = getattr(torch._C, "_cuda_getCurrentRawStream", None)  # builds no Stream object
     pointer = raw(device) if raw else torch.cuda.current_stream(device).cuda_stream
-    return _borrowed_stream(cupy, device, pointer)
+    return _borrowed_stream(cupy, pointer)
 
 
 class _StreamHandle:
@@ -173,7 +175,7 @@ class _StreamHandle:
 
 
 @lru_cache(256)
-def _borrowed_stream(cupy: Any, device: int, pointer: int) -> Any:
+def _borrowed_stream(cupy: Any, pointer: int) -> Any:
     streams = cupy.cuda.Stream
     return streams.from_external(_StreamHandle(pointer)) if pointer else streams.null
 

@@ -82,7 +82,7 @@ CHECKS = {
         bad_weights_are_refused,
     ],
     "sorting.cu": [
-        partial(cases.check_areas, case=Case(BINARY, ignore=-100)),
+        partial(cases.check_areas, case=Case(BINARY, ignore=-100, positives=0.7)),
         partial(cases.check_areas, case=Case(classes=8, samples=(150,))),
         partial(cases.check_curves, case=Case(BINARY, ties=True)),
     ],

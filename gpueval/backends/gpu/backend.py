@@ -50,15 +50,16 @@ class GpuBackend:
 
     def highest_label(self, stack: Stack, with_pred: bool) -> int:
         device = self._device
-        if not with_pred:  # so that the predictions are not uploaded
+        if not with_pred:
             stack = Stack(stack.truth, stack.truth, None, replace(stack.rules, scores=False))
         if stack.models * stack.samples == 0:
             return -1
         with device.queue(stack.arrays):
             found = device.zeros(1, dtype=np.uint64)
-            fields = {"found": address(found), "with_pred": with_pred}
             for part, _ in transfer.launchable_parts(device, replace(stack, weight=None)):
-                plan_search(device, "highest_label", describe(part), stack.models, **fields)()
+                plan_search(
+                    device, "highest_label", describe(part), stack.models, found=address(found)
+                )()
                 del part
             return found.get().item() - 1
 

@@ -89,16 +89,16 @@ class GpuCounter:
 
     def _new_plan(self, stack: Stack, queue: Queue) -> _Plan:
         tables, values, tasks = self._state(stack, queue)
-        inputs = describe(stack, values, tables.tops)
-        report = status_report(self._status, tables.limbs)
-        launches = []
+        counting = struct("Counting", inputs=describe(stack, values, tables.tops))
+        counting.report = status_report(self._status, tables.limbs)
+        inputs, launches = counting.inputs, []
         if self._models and tables.tops is not None:
             own, tops = stack.truth.shape[0], address(tables.tops)
             launches += [plan_search(self._device, "heaviest_weight", inputs, own, tops=tops)]
             launches += tables.realignments
         if self._models:
-            launches += [plan_count(self._device, inputs, stack.pred.dtype, tasks, report)]
-        return _Plan(inputs.truth, inputs.pred, inputs.weight, report, launches)
+            launches += [plan_count(self._device, counting, stack.pred.dtype, tasks)]
+        return _Plan(inputs.truth, inputs.pred, inputs.weight, counting.report, launches)
 
     def _state(self, stack: Stack, queue: Queue) -> tuple[Tables, Any, list[Task]]:
         """The tables, class values and tasks for a stack, allocated the first time."""

@@ -12,7 +12,7 @@ import numpy as np
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.source import by_value, kernel_source
 from gpueval.inputs.array import Array
-from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH, callers_stream
+from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH, torch_stream
 
 MOST_BLOCKS = (1 << 31) - 1
 
@@ -95,7 +95,7 @@ class Launch:
 class Queue:
     """Makes a device and the caller's stream current, with work on `arrays` in its right order."""
 
-    __slots__ = ("_outer", "_switch", "_views", "device", "from_torch", "stream")
+    __slots__ = ("_before", "_ordered", "_switch", "_views", "device", "from_torch", "stream")
 
     def __init__(self, device: Device, arrays: Iterable[Array], from_torch: bool) -> None:
         self.device = device
@@ -108,17 +108,19 @@ class Queue:
 
     def __enter__(self) -> "Queue":
         device, cupy = self.device, self.device.cupy
-        self._switch = self._outer = None
+        self._switch, self._ordered = None, False
         if cupy.cuda.runtime.getDevice() != device.id:
             self._switch = cupy.cuda.Device(device.id).__enter__()
         try:
-            self.stream = callers_stream(cupy, device.id, self.from_torch)
+            self.stream = self._before = cupy.cuda.get_current_stream(device.id)
+            if self.from_torch:
+                self.stream = torch_stream(cupy, device.id)
             for view in self._views:
                 if view.source == OWN:
                     view.owner.follow(self.stream)
-                elif view.source != TORCH and self._outer is None and not self.capturing:
-                    self._outer = cupy.cuda.get_current_stream()  # where this array is ready
-                    device.order(self._outer, self.stream)
+                elif view.source != TORCH and not self._ordered and not self.capturing:
+                    device.order(self._before, self.stream)  # where this array is ready
+                    self._ordered = True
             self.stream.__enter__()
         except BaseException:
             self._leave_device()
@@ -128,8 +130,9 @@ class Queue:
     def __exit__(self, *exception: object) -> None:
         try:
             self.stream.__exit__(None, None, None)
-            if self._outer is not None:
-                self.device.order(self.stream, self._outer)  # before the pool reuses the array
+            self._before.use()  # leaving a stream's block forgets one that was set by `use`
+            if self._ordered:
+                self.device.order(self.stream, self._before)  # before the pool reuses the array
                 if lent := [view.owner for view in self._views if view.source == FOREIGN]:
                     self.device.hold(lent, self.stream)
         finally:

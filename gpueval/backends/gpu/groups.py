@@ -11,7 +11,7 @@ from gpueval.backends.gpu.counter import STATUS_WORDS, status_report
 from gpueval.backends.gpu.device import Device, out_of_memory
 from gpueval.backends.gpu.layout import class_table, column_count, describe
 from gpueval.backends.gpu.plan import DECISIONS, Task, plan_count, plan_search
-from gpueval.backends.gpu.source import address
+from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import ROW_CELLS, lowest_positions
 from gpueval.backends.gpu.transfer import launchable_parts, resident
 from gpueval.inputs.stack import MULTILABEL, Stack
@@ -113,7 +113,8 @@ class Survey:
     def count(self, task: Task, stack: Stack, report: Any) -> None:
         for part, _ in launchable_parts(self.device, stack):
             inputs = self.inputs(replace(self.group, stack=part))
-            plan_count(self.device, inputs, stack.pred.dtype, [task], report)()
+            counting = struct("Counting", inputs=inputs, report=report)
+            plan_count(self.device, counting, stack.pred.dtype, [task])()
 
 
 def map_groups(

@@ -37,10 +37,9 @@ def count_instance(scores: str, weighted: bool, across: bool, first: str, second
     return f"count<{scores}, {str(weighted).lower()}, {str(across).lower()}, {first}, {second}>"
 
 
-def plan_count(
-    device: Device, inputs: Any, dtype: np.dtype, tasks: list[Task], report: Any
-) -> Launch:
-    """One launch for one or two tasks, on predictions of `dtype`."""
+def plan_count(device: Device, counting: Any, dtype: np.dtype, tasks: list[Task]) -> Launch:
+    """One launch for one or two tasks, on predictions of `dtype`. Fills in `counting.jobs`."""
+    inputs = counting.inputs
     jobs = [_job(device, inputs, dtype, task) for task in tasks]
     roles = [*(task.role for task in tasks), "Nothing"]
     close_samples = samples_are_closer(inputs)
@@ -49,14 +48,14 @@ def plan_count(
         across = False  # a rank needs the true class's score before the others
     words = 0
     for task, job in zip(tasks, jobs, strict=True):
-        job.team = 1 if close_samples else _team(job.tile_columns, dtype)
+        job.team = 1 if close_samples else _team(inputs, dtype, task, job)
         words = max(words, _spread(device, inputs, dtype, task, job, across))
     name = count_instance(
         scores_type(dtype, roles[0] != LABELS), inputs.weight.size != 0, across, *roles[:2]
     )
     blocks = sum(job.blocks for job in jobs)
-    structs = (inputs, jobs[0], jobs[-1], report)
-    return device.prepare("count.cu", name, blocks, *structs, shared_bytes=4 * words)
+    counting.jobs = (jobs[0], jobs[-1])
+    return device.prepare("count.cu", name, blocks, counting, shared_bytes=4 * words)
 
 
 def _power_of_two(most: int) -> int:
@@ -113,9 +112,12 @@ def _job(device: Device, inputs: Any, dtype: np.dtype, task: Task) -> Any:
     return job
 
 
-def _team(columns: int, dtype: np.dtype) -> int:
-    """The lanes for a row: each gets about four loads, over which to spread a row's fixed cost."""
-    runs = -(-columns * min(dtype.itemsize, 4) // 16)
+def _team(inputs: Any, dtype: np.dtype, task: Task, job: Any) -> int:
+    """The lanes for a row: each gets about four runs, over which to spread a row's fixed cost."""
+    run = max(4, 16 // dtype.itemsize)
+    if task.role != ARGMAX and key_size(dtype) == 4 and not inputs.weight.size:
+        run = max(8, run)  # ROW_LENGTH in bins.cuh
+    runs = -(-job.tile_columns // run)
     return min(_WARP, 1 << (-(-runs // 4) - 1).bit_length())
 
 

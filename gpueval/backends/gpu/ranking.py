@@ -31,7 +31,8 @@ def exact_areas(device: Device, stack: Stack, kinds: Collection[str], pooled: bo
         return AreaSums(np.zeros(shape), np.zeros(shape), sums[0], sums[1])
 
     def areas(survey: Survey) -> list[AreaSums]:
-        return [make().areas(kinds, survey.low) for make in _routes(survey)]
+        queued = [make().areas(kinds, survey.low) for make in _routes(survey)]
+        return [fetch() for fetch in queued]
 
     return AreaSums.concatenate(map_groups(device, whole, areas)).reshape(shape)
 
@@ -129,7 +130,7 @@ def _by_own_key(survey: Survey) -> Steps:
 
 @lru_cache(8)
 def _cells_by_key(lowest: int, highest: int, top: int) -> np.ndarray:
-    """The cells of `OwnKey` in bins.cuh: the negatives' by ascending key, then the positives'."""
+    """The cells of `OwnKey` in rules.cuh: the negatives' by ascending key, then the positives'."""
     keys = np.arange(lowest, highest + 1)
     cells = 2 * ((top - np.abs(keys)) % _MAGNITUDES << (lowest < 0) | (keys < 0))
     return np.concatenate([cells, cells + 1])

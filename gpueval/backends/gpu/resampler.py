@@ -1,6 +1,6 @@
 """Resamples on a GPU: draw multiplicities, tally each incidence, and sum the areas."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -66,7 +66,8 @@ class GpuResampler:
             self._memory.follow(queue.stream)
             drawn = self._draw(draws) if isinstance(draws, Draws) else self._upload(draws)
             tables = [table.apply(drawn, count).get() for table in self._tables]
-            return tables, [ranked.areas(drawn, count, self._kinds) for ranked in self._rankings]
+            queued = [ranked.areas(drawn, count, self._kinds) for ranked in self._rankings]
+            return tables, [fetch() for fetch in queued]
 
     def _upload(self, multiplicities: np.ndarray) -> Any:
         bundles = _bundled(multiplicities, np.uint32).reshape(-1, _BUNDLE, self._units)
@@ -165,7 +166,8 @@ class _Ranked:
             top = self._low - lowest_positions(np.zeros(1))
             self._fields["tops"] = address(memory.keep(device.upload(top, np.int32)))
 
-    def areas(self, drawn: Any, resamples: int, kinds: Collection[str]) -> AreaSums:
+    def areas(self, drawn: Any, resamples: int, kinds: Collection[str]) -> Callable[[], AreaSums]:
         fields = {"resamples": resamples, "limb_stride": resamples * self.tally.cells}
         steps = Steps(self._device, self.tally.apply(drawn, resamples), **self._fields, **fields)
-        return steps.areas(kinds, self._low).reshape((resamples, self._fields["rankings"]))
+        fetch = steps.areas(kinds, self._low)
+        return lambda: fetch().reshape((resamples, self._fields["rankings"]))

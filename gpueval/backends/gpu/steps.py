@@ -1,6 +1,6 @@
 """From a table of positives and negatives at each step, to areas or to the points of curves."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,11 @@ class Steps:
         self._struct = struct("Steps", sums=address(flat), keys=address(keys), **absent | fields)
         self._struct.key_size = 0 if keys is None else keys.itemsize
 
-    def areas(self, kinds: Collection[str], low: np.ndarray | int | None) -> AreaSums:
-        """Sums of shape (resamples * rankings,). An array `low` has a position for each of them."""
+    def areas(self, kinds: Collection[str], low: np.ndarray | int | None) -> Callable[[], AreaSums]:
+        """Queue the sums, and give a function that waits for them: more can be queued first.
+
+        They have shape (resamples * rankings,). An array `low` has a position for each of them.
+        """
         steps = self._struct
         count = steps.resamples * steps.rankings
         results = self._device.zeros(count * (4 + 2 * steps.limbs))
@@ -32,10 +35,14 @@ class Steps:
         areas = struct("Areas", warps=warps, roc=ROC in kinds, pr=PR in kinds)
         areas.sums, areas.totals = address(results), address(results) + 8 * 4 * count
         self._device.launch_threads("areas.cu", "sum_areas", 32 * warps * count, steps, areas)
-        sums, limbs = np.split(results.get(), [4 * count])
-        totals = from_limbs(limbs.reshape(steps.limbs, count, 2), low).astype(np.float64)
-        sums = sums.reshape(count, 2, 2)
-        return AreaSums(totals[:, 0], totals[:, 1], sums[:, 0], sums[:, 1])
+
+        def fetch() -> AreaSums:
+            sums, limbs = np.split(results.get(), [4 * count])
+            totals = from_limbs(limbs.reshape(steps.limbs, count, 2), low).astype(np.float64)
+            sums = sums.reshape(count, 2, 2)
+            return AreaSums(totals[:, 0], totals[:, 1], sums[:, 0], sums[:, 1])
+
+        return fetch
 
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Each curve's length, and the table of `list_points`. The last plane marks the points."""

@@ -200,6 +200,7 @@ def check_counts(cupy, case, **options):
     if not bad.any():
         assert skipped is None
         return assert_same_counts(found, counted(CPU, wanted, stack)[0])
+    assert skipped is not None
     np.testing.assert_array_equal(skipped.rows, bad.sum(axis=1), strict=True)
     for model in range(case.models):
         alone = stack.part(slice(model, model + 1))

@@ -119,6 +119,33 @@ def test_each_add_follows_the_callers_stream_and_the_add_before(emulated):
     assert ledger.waits[1:] == [(0, side.ptr)]
 
 
+def test_a_stream_set_by_use_stays_current(gpu):
+    stack = SMALL.placed(gpu, SMALL.stack())
+    side = gpu.cuda.Stream().use()
+    try:
+        counted(GpuBackend([]), SMALL.wanted(), stack)
+        assert gpu.cuda.get_current_stream() == side
+        stack.pred.stored((..., 0))
+        assert gpu.cuda.get_current_stream() == side
+    finally:
+        gpu.cuda.Stream.null.use()
+
+
+def test_every_sort_is_queued_before_the_first_wait(emulated, monkeypatch):
+    case, launched_at_waits = Case(BINARY, models=8, probabilities=True), []
+    stack = case.placed(emulated, case.stack())
+    get = emulated.ndarray.get
+
+    def recorded(*arguments):
+        launched_at_waits.append(ledger.launch_names.count("sort"))
+        return get(*arguments)
+
+    monkeypatch.setattr(emulated.ndarray, "get", recorded)
+    with tuned(LARGE_SORT=64):
+        GpuBackend([]).areas(stack, (ROC,), False)
+    assert set(launched_at_waits) == {0, 4}
+
+
 def test_tables_are_not_reused_while_another_stream_writes_them(emulated):
     counter, stack = warm_counter(emulated)
     with emulated.cuda.Stream() as side:

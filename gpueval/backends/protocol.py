@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +23,11 @@ class Wanted:
     top_k: tuple[int, ...] = ()  # ascending; a class loses ties to lower classes. Needs decisions
     grid: np.ndarray | None = None  # (T,) ascending; rounding may make neighbours equal
     even_grid: bool = False  # the grid is i / (T - 1)
+
+    @cached_property
+    def prepared(self) -> dict[Any, Any]:
+        """Where a backend keeps the thresholds in forms of its own, for the next call."""
+        return {}
 
     def shapes(self, rules: Rules) -> dict[str, tuple[int, ...]]:
         """One model's shape of each table."""

@@ -22,7 +22,7 @@ class Cells(NamedTuple):
     def as_floats(self, class_axis: bool) -> "Cells":
         """In float64, at a scale where products of four neither overflow nor vanish."""
         if self.tp.dtype.kind != "f":
-            return Cells(*(np.array(cell, np.float64, order="C") for cell in self))
+            return Cells(*[np.array(cell, np.float64, order="C") for cell in self])
         total = self.total
         exponent = np.frexp(total.max(axis=-1, keepdims=True) if class_axis else total)[1]
         return Cells(*(np.asarray(scale(cell, -exponent), order="C") for cell in self))
@@ -42,14 +42,20 @@ AddUp = Callable[[np.ndarray], np.ndarray]
 
 def sum_classes(values: np.ndarray) -> np.ndarray:
     """Along contiguous rows NumPy sums in an order that only their length decides."""
-    return np.ascontiguousarray(values).sum(axis=-1)
+    return np.add.reduce(np.ascontiguousarray(values), -1)
+
+
+def none_zero(values: ArrayLike) -> bool:
+    values = np.asarray(values)
+    return bool(np.count_nonzero(values) == values.size if values.size < 2048 else values.all())
 
 
 def divide(numerator: np.ndarray, denominator: ArrayLike, undefined: float = np.nan) -> np.ndarray:
+    if none_zero(denominator):
+        return np.asarray(np.true_divide(numerator, denominator))
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.asarray(np.true_divide(numerator, denominator))
-    if not np.all(denominator):
-        np.copyto(ratio, undefined, where=np.equal(denominator, 0))
+    np.copyto(ratio, undefined, where=np.equal(denominator, 0))
     return ratio
 
 
@@ -92,9 +98,10 @@ PER_CLASS = {
 
 def per_class(ratio: Ratio, cells: Cells, zero_division: float) -> np.ndarray:
     numerator, denominator = ratio(cells)
+    if none_zero(denominator):
+        return np.asarray(numerator / denominator)
     values = divide(numerator, denominator, zero_division)
-    if not np.all(denominator):
-        np.copyto(values, np.nan, where=cells.total == 0)
+    np.copyto(values, np.nan, where=cells.total == 0)
     return values
 
 
@@ -115,7 +122,7 @@ def averaged(
 def _mcc(c: Cells, add_up: AddUp) -> np.ndarray:
     spread = add_up((c.tp + c.fp) * (c.tn + c.fn)) * add_up((c.tp + c.fn) * (c.tn + c.fp))
     values = divide(add_up(_agreement(c)), np.sqrt(spread), 0.0)
-    return values if np.all(spread) else np.where(add_up(c.total) > 0, values, np.nan)
+    return values if none_zero(spread) else np.where(add_up(c.total) > 0, values, np.nan)
 
 
 def _kappa(c: Cells, add_up: AddUp) -> np.ndarray:
@@ -128,7 +135,7 @@ def _balanced_accuracy(c: Cells) -> np.ndarray:
     positives, negatives = c.tp + c.fn, c.tn + c.fp
     both = 2 * positives * negatives
     values = divide(c.tp * negatives + c.tn * positives, both)
-    return values if np.all(both) else np.where(both > 0, values, divide(c.tp + c.tn, c.total))
+    return values if none_zero(both) else np.where(both > 0, values, divide(c.tp + c.tn, c.total))
 
 
 def _share_of(part: np.ndarray, c: Cells) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Metric names: a formula's name, with an optional average."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -12,6 +14,7 @@ from gpueval.numerics.areas import PR, ROC
 
 AREAS = {"roc_auc": ROC, "average_precision": PR}
 KAPPA_POWERS = {"linear": 1, "quadratic": 2}
+PER_LABEL = ("balanced_accuracy", "mcc", "kappa")  # in a multi-label task
 ONE_VS_ONE = "ovo"
 
 
@@ -50,6 +53,14 @@ def read_metrics(metrics: Any) -> dict[str, Metric]:
 
 def read_metric(given: Any) -> Metric:
     if callable(given):
+        try:
+            with suppress(ValueError):  # some built-ins have no signature
+                inspect.signature(given).bind(None)
+        except TypeError as error:
+            raise TypeError(
+                f"The metric {getattr(given, '__name__', given)} cannot be called with one "
+                "Confusion. Pass a name such as 'f1', or a function like lambda c: c.fp + c.fn."
+            ) from error
         higher = getattr(given, "higher_is_better", True)
         return Metric(higher, given, needs_matrix=True)
     if not isinstance(given, str):
@@ -75,6 +86,8 @@ def _parsed(name: str) -> Metric:
         return Metric(of_counts=lambda c: c.fbeta(float(beta[1]), average))
     if name in PER_MODEL:
         return Metric(PER_MODEL[name].higher_is_better, lambda c: getattr(c, name)())
+    if base in PER_LABEL and average == "macro":
+        return Metric(of_counts=lambda c: c._label_mean(base))
     if name == f"kappa_{suffix}" and suffix in KAPPA_POWERS:
         return Metric(of_counts=lambda c: c.kappa(suffix), needs_matrix=True)
     if name == f"roc_auc_{ONE_VS_ONE}":
@@ -84,6 +97,7 @@ def _parsed(name: str) -> Metric:
     bases = [*PER_CLASS, "f2", *AREAS]
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
+    valid += [f"{own}_macro" for own in PER_LABEL]
     raise ValueError(
         f"There is no metric {name!r}.{did_you_mean(name.lower(), valid)} The names are "
         f"{', '.join([*bases, *PER_MODEL])} and top5_accuracy; per-class ones also take _macro, "

@@ -27,25 +27,25 @@ def best_point(
     if exact_dtypes is not None and thresholds.shape[-1] > 1:
         # No threshold lets a score of -inf through.
         allowed[..., 0] &= thresholds[..., 1] > -np.inf
-    thresholds = np.broadcast_to(thresholds, values.shape)
     merit = np.where(allowed, values if higher_is_better else -values, -np.inf)
     allowed &= merit == merit.max(axis=-1, keepdims=True)
     if exact_dtypes is None:
         highest = np.where(allowed, thresholds, -np.inf).max(axis=-1, keepdims=True)
         allowed &= thresholds == highest
     last = values.shape[-1] - 1
-    place = last - allowed[..., ::-1].argmax(axis=-1, keepdims=True)
+    place = last - allowed[..., ::-1].argmax(axis=-1)
+    rows = np.indices(place.shape, sparse=True)
 
     def at(array: np.ndarray, index: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(array, index, axis=-1)[..., 0]
+        return np.asarray(array[index] if array.ndim == 1 else array[(*rows, index)])
 
     reachable, threshold = at(allowed, place), at(thresholds, place)
     if exact_dtypes is not None:
         following = at(thresholds, np.minimum(place + 1, last))
         for dtype in set(exact_dtypes.flat):
             middle = _midway(threshold, following, dtype)
-            rows = np.reshape([own == dtype for own in exact_dtypes.flat], exact_dtypes.shape)
-            threshold = np.where(rows, middle, threshold)
+            own = np.array([own == dtype for own in exact_dtypes.flat]).reshape(place.shape)
+            threshold = np.where(own, middle, threshold)
     value = np.where(reachable, at(values, place), np.nan)
     return OperatingPoint(np.where(reachable, threshold, np.inf)[()], value[()], reachable[()])
 
@@ -56,5 +56,5 @@ def _midway(lower: np.ndarray, upper: np.ndarray, dtype: np.dtype) -> np.ndarray
     middle = np.where(
         finite, np.where(finite, lower, 0) / 2 + np.where(finite, upper, 0) / 2, lower
     )
-    low, key, high = (threshold_keys(x, dtype).reshape(lower.shape) for x in (lower, middle, upper))
+    low, key, high = threshold_keys([lower, middle, upper], dtype)
     return np.where((low < key) & (key < high), middle, lower)

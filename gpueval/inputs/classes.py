@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -88,7 +88,10 @@ class Classes:
         )
 
     def grown_to(self, highest_label: int) -> "Classes":
-        return replace(self, size=max(highest_label + 1, 1))
+        return _resized(self, size=max(highest_label + 1, 1))
+
+
+_resized = lru_cache(maxsize=64)(replace)
 
 
 def find_classes(
@@ -174,8 +177,8 @@ def _binary_pair(
             f"pos_label is {positive!r}, which is not in labels {list(labels)}. Pick one of them."
         )
     negative: Label | None = None if labels is None else labels[labels[0] == positive]
-    # Looking at a meter's batch on a GPU would wait for it, and at Dask's would gather it.
-    visible = [column for column in labelled.values() if infer or column.array.place == "host"]
+    # A meter on a GPU waits for this look, but only until it has seen a negative.
+    visible = [column for column in labelled.values() if column.array.place != "dask"]
     for column in visible:
         if negative is None:
             negative = _other_label(column, positive, options.ignore_index)

@@ -20,11 +20,13 @@ _PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQefd")
 def to_column(obj: Any, name: str) -> Column:
     """`name` is the argument's, for messages."""
     if type(obj) is np.ndarray:
-        return _from_numpy(obj, name)
+        dtype = obj.dtype
+        return Column(Array(obj, dtype)) if dtype in _PLAIN_DTYPES else _from_numpy(obj, name)
     for module, types, convert in _READERS:
         loaded = sys.modules.get(module)
-        if loaded is not None and isinstance(obj, tuple(getattr(loaded, t) for t in types)):
-            return convert(obj, name)
+        for kind in types if loaded is not None else ():
+            if isinstance(obj, getattr(loaded, kind)):
+                return convert(obj, name)
     if isinstance(obj, list | tuple):
         return _from_sequence(obj, name)
     if _is_on_gpu(obj):
@@ -71,8 +73,13 @@ def _from_numpy(values: np.ndarray, name: str) -> Column:
     )
 
 
+def holds_arrays(obj: Any) -> bool:
+    first = obj[0] if isinstance(obj, list | tuple) and obj else None
+    return hasattr(first, "shape") and not isinstance(first, np.generic)
+
+
 def _from_sequence(items: list | tuple, name: str) -> Column:
-    if items and hasattr(items[0], "shape") and not isinstance(items[0], np.generic):
+    if holds_arrays(items):
         return _from_arrays([to_column(item, name) for item in items], name)
     try:
         values = np.array(items, dtype=object if items and isinstance(items[0], str) else None)
@@ -87,7 +94,10 @@ def _from_arrays(parts: list[Column], name: str) -> Column:
     """A list of arrays: one for each model, or for each row."""
     if len({part.array.shape for part in parts}) > 1:
         shapes = sorted({part.array.shape for part in parts})
-        raise ValueError(f"{name} holds arrays of different shapes, {shapes}. Make them equal.")
+        raise ValueError(
+            f"{name} holds arrays of different shapes, {shapes[:4]}. If they are batches, "
+            "concatenate them or feed them to a Meter."
+        )
     column = join(parts, name, axis=0)
     column.indexes = [index for part in parts for index in part.indexes]
     return column

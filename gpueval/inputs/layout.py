@@ -86,7 +86,7 @@ class Layout:
         return parts
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def find_layout(
     task: str,
     truth: Shape,
@@ -167,6 +167,8 @@ def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) ->
             f"If its columns are the two classes' probabilities, pass {name}[..., 1]. "
             f"If they are two models, put the models first: {name}.T."
         )
+    if task == MULTICLASS and len(truth) > len(pred):
+        return "Check that y_true comes first; if it is one-hot, pass y_true.argmax(-1)."
     if task == MULTICLASS and has_axis and pred[-len(truth) :] == truth:
         if len(truth) > 1:
             return "If y_true is one-hot, pass y_true.argmax(-1). Pass labels of models as ints."
@@ -177,7 +179,8 @@ def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) ->
     if trailing and not has_axis:
         return (
             f"If its columns are models, put the models first ({name}.T), or pass a mapping such "
-            "as dict(frame). If they are class scores, pass them as floats with task='multiclass'."
+            "as {name: frame[name] for name in frame.columns}. If they are class scores, pass them "
+            "as floats with task='multiclass'."
         )
     if has_axis:
         return (

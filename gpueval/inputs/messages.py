@@ -76,8 +76,9 @@ def explain_cause(cause: Cause, classes: Classes) -> str:
     if classes.task == BINARY:
         pair = [value for value in classes.values or (0, 1) if value is not None]
         return (
-            f"but a binary task has two classes, here {pair}. For another pair pass pos_label (and "
-            f"labels=[negative, positive]); for more classes use task='multiclass'.{ignore}"
+            f"but a binary task has two classes, here {pair}. For another pair, set pos_label to "
+            "the positive class as the data spells it (on Dask, with labels=[negative, positive]); "
+            f"for more classes use task='multiclass'.{ignore}"
         )
     if classes.task != MULTICLASS:
         return f"but multi-label truth is 0 or 1.{ignore}"

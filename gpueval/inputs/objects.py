@@ -24,6 +24,12 @@ class Column:
     indexes: Sequence[Any] = ()  # pandas row indexes
     headers: list[Any] | None = None  # a data frame's column names
 
+    def form(self) -> tuple | None:
+        """All that decides how bare numbers are read; None if the container said anything more."""
+        array = self.array
+        bare = self.strings is self.missing is self.headers is None and not self.indexes
+        return (array.data.shape, array.dtype) if bare and array.place != "dask" else None
+
     def as_objects(self) -> np.ndarray:
         """The values on the host, with None for those that are missing."""
         values = self.array.numbers()

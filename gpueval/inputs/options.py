@@ -1,16 +1,15 @@
 """The options that every call shares: how to read the labels and the shapes."""
 
-import dataclasses
 import difflib
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from gpueval import limits
 from gpueval.inputs.containers import to_column
+from gpueval.inputs.memo import remembered
 from gpueval.inputs.stack import BINARY, TASKS
 
 Label = int | str
@@ -26,8 +25,7 @@ class SharedOptions(TypedDict, total=False):
     raw_scores: bool
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     task: str
     num_classes: int | None = None
     labels: tuple[Label, ...] | None = None
@@ -38,18 +36,30 @@ class Options:
     raw_scores: bool = False
 
 
-_NAMES = [field.name for field in dataclasses.fields(Options)]
+# What users of other libraries reach for.
+_ELSEWHERE = {
+    "average": " Name it in the metric, as in 'f1_macro', or pass it to the result's method.",
+    "metric": " evaluate, bootstrap and Meter take metrics, and compare takes metric.",
+    "random_state": " bootstrap and compare take seed.",
+    "top_k": " Name it in the metric, as in 'top5_accuracy'.",
+    "zero_division": " Pass it to a method of confusion()'s result, as in f1(zero_division=1).",
+}
 _PLAIN = {task: Options(task) for task in TASKS}
 
 
 def read_options(task: str, given: Mapping[str, Any]) -> Options:
+    plain = None if given or type(task) is not str else _PLAIN.get(task)
+    return plain or _read_options(task, **given)
+
+
+@remembered
+def _read_options(task: str, /, **given: Any) -> Options:
     one_of(task, "task", TASKS)
-    if not given:
-        return _PLAIN[task]
     values = {name: value for name, value in given.items() if value is not None}
     for name in given:
-        if name not in _NAMES:
-            raise TypeError(f"This call has no option {name!r}.{did_you_mean(name, _NAMES)}")
+        if name not in Options._fields:
+            near = _ELSEWHERE.get(name) or did_you_mean(name, (*Options._fields, "sample_weight"))
+            raise TypeError(f"This call has no option {name!r}.{near}")
     if "num_classes" in values:
         values["num_classes"] = whole_number(
             values["num_classes"], "num_classes", 1, limits.CLASSES

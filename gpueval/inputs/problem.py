@@ -1,7 +1,8 @@
 """The caller's arguments, read once: stacks for a backend, and names for results and errors."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,15 +10,17 @@ import numpy as np
 
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import Classes, find_classes
-from gpueval.inputs.containers import join, to_column
+from gpueval.inputs.containers import holds_arrays, join, to_column
 from gpueval.inputs.layout import Axes, Layout, find_layout
+from gpueval.inputs.memo import Memo
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Options
-from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Stack
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.inputs.values import ignored
 from gpueval.numerics.keys import is_float
 
 _JOINED_VALUES = 1 << 21  # a mapping's arrays are copied into one if they hold no more in all
+_REMEMBERED_LABELS = 4096
 
 
 class Argument(NamedTuple):
@@ -42,8 +45,24 @@ class Origin(NamedTuple):
     weight: Argument | None
     first: int  # the number, within `pred`, of its first model
 
+    def stack(self, truth: Array, pred: Array, weight: Array | None, rules: Rules) -> Stack:
+        """Other arrays of the same form, arranged alike. For one model axis at most."""
+        if weight is not None and self.weight is not None:
+            weight = self.weight.axes.with_model_axis(weight)
+        truth, pred = self.truth.axes.with_model_axis(truth), self.pred.axes.with_model_axis(pred)
+        return Stack(truth, pred, weight, rules)
 
-@dataclass
+    def emptied(self) -> "Origin":
+        """With no reference to the caller's data."""
+        truth, pred, weight = (
+            own and own._replace(column=Column(Array(None, own.column.array.dtype)))
+            for own in (self.truth, self.pred, self.weight)
+        )
+        assert truth is not None and pred is not None
+        return Origin(truth, pred, weight, self.first)
+
+
+@dataclass(slots=True)
 class Problem:
     options: Options
     classes: Classes
@@ -51,10 +70,12 @@ class Problem:
     models: list | None
     stacks: list[Stack]  # their models, in turn, fill `model_shape` in row-major order
     origins: list[Origin]
-    layouts: list[Layout]
+    form: Hashable = None  # if given, equal for problems that differ only in their arrays' values
 
     @property
     def arrays(self) -> list[Array]:
+        if len(self.stacks) == 1:
+            return self.stacks[0].arrays
         return [array for stack in self.stacks for array in stack.arrays]
 
     @property
@@ -63,11 +84,27 @@ class Problem:
 
     @property
     def values(self) -> int:
-        return sum(stack.models * stack.samples * stack.rules.columns for stack in self.stacks)
+        return sum([math.prod(stack.pred.data.shape) for stack in self.stacks])
 
     def with_classes(self, classes: Classes) -> "Problem":
         stacks = [stack.ruled(classes=classes.size) for stack in self.stacks]
-        return replace(self, classes=classes, stacks=stacks)
+        form = self.form and (self.form, classes.size)
+        return Problem(
+            self.options, classes, self.model_shape, self.models, stacks, self.origins, form
+        )
+
+
+class _Reading(NamedTuple):
+    """What shapes, dtypes and options decided for bare arrays."""
+
+    classes: Classes
+    model_shape: tuple[int, ...]
+    origin: Origin
+    rules: Rules
+    form: object
+
+
+_readings: Memo[_Reading] = Memo()
 
 
 def read_problem(
@@ -85,13 +122,62 @@ def read_problem(
     weight = None if sample_weight is None else to_column(sample_weight, "sample_weight")
     if weight is not None and weight.strings is not None:
         raise TypeError("sample_weight has strings. Pass numbers.")
-    models = list(y_pred) if isinstance(y_pred, Mapping) else None
-    if models == []:
-        raise ValueError(f"{name} is an empty mapping. Pass at least one model.")
-    given = (
-        {name: y_pred} if models is None else {f"{name}[{key!r}]": y_pred[key] for key in models}
-    )
-    preds = {label: to_column(value, label) for label, value in given.items()}
+    models, parts = None, None
+    if type(y_pred) is not np.ndarray:
+        models = list(y_pred) if isinstance(y_pred, Mapping) else None
+        parts = _listed_models(truth, y_pred, name, options, ranks) if models is None else y_pred
+    if parts is not None:
+        preds = {f"{name}[{key!r}]": to_column(parts[key], f"{name}[{key!r}]") for key in parts}
+        if not preds:
+            raise ValueError(f"{name} is an empty mapping. Pass at least one model.")
+        problem = _read(truth, preds, list(parts), weight, options, ranks, batch, name)
+        problem.models = models
+        return problem
+
+    pred = to_column(y_pred, name)
+    forms = (truth.form(), pred.form(), weight is None or weight.form())
+    key = (forms, options, ranks, batch, name)
+    known = _readings.get(key)
+    if known is not None:
+        classes, model_shape, origin, rules, form = known
+        stack = origin.stack(truth.array, pred.array, weight.array if weight else None, rules)
+        return Problem(options, classes, model_shape, None, [stack], [origin], form)
+    problem = _read(truth, {name: pred}, None, weight, options, ranks, batch, name)
+    by_values = options.pos_label is not None and options.labels is None
+    small = len(problem.model_shape) <= 1 and len(options.labels or ()) <= _REMEMBERED_LABELS
+    if all(forms) and small and not by_values:
+        origin, rules = problem.origins[0].emptied(), problem.stacks[0].rules
+        problem.form = object()
+        _readings.keep(
+            key, _Reading(problem.classes, problem.model_shape, origin, rules, problem.form)
+        )
+    return problem
+
+
+def _listed_models(
+    truth: Column, y_pred: Any, name: str, options: Options, ranks: bool
+) -> dict[int, Any] | None:
+    """A list of models' arrays by their places, so that none is copied or changes its dtype."""
+    if holds_arrays(y_pred):
+        first = to_column(y_pred[0], name)
+        with suppress(ValueError):  # the list as one array will get the message
+            layout = _layout(truth, first, name, options, ranks, listed=len(y_pred))
+            alike = all(getattr(own, "shape", None) == y_pred[0].shape for own in y_pred)
+            if len(layout.pred.leading) > options.batch_dims and alike:
+                return dict(enumerate(y_pred))
+    return None
+
+
+def _read(
+    truth: Column,
+    preds: dict[str, Column],
+    models: list | None,
+    weight: Column | None,
+    options: Options,
+    ranks: bool,
+    batch: bool,
+    name: str,
+) -> Problem:
     check_indexes({"y_true": truth, **preds, "sample_weight": weight})
 
     layouts = {label: _layout(truth, pred, label, options, ranks) for label, pred in preds.items()}
@@ -111,7 +197,7 @@ def read_problem(
         arguments = [Argument(name, join(list(preds.values()), name, axis=0), axes, models)]
         own_layouts = [replace(first, pred=axes)]
 
-    problem = Problem(options, classes, model_shape, models, [], [], own_layouts)
+    problem = Problem(options, classes, model_shape, models, [], [])
     of_truth = Argument("y_true", truth, first.truth)
     of_weight = None
     if weight is not None:
@@ -132,11 +218,14 @@ def read_problem(
     return problem
 
 
-def _layout(truth: Column, pred: Column, name: str, options: Options, ranks: bool) -> Layout:
+def _layout(
+    truth: Column, pred: Column, name: str, options: Options, ranks: bool, listed: int = 0
+) -> Layout:
+    """`listed`: the layout of a list of so many such predictions."""
     if pred.strings is not None and (ranks or options.task == MULTILABEL):
         raise TypeError(f"{name} has strings, which cannot be ranked or thresholded. Pass scores.")
     scores = True if ranks else None if is_float(pred.array.dtype) else False
-    shapes = (truth.array.shape, pred.array.shape)
+    shapes = (truth.array.shape, (listed, *pred.array.shape) if listed else pred.array.shape)
     return find_layout(options.task, *shapes, options.class_axis, options.batch_dims, scores, name)
 
 

@@ -1,5 +1,6 @@
 """The `threshold` and `thresholds` arguments, as float64."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,33 +54,67 @@ def read_numbers(given: Any, name: str) -> np.ndarray:
     return values
 
 
-def read_threshold(given: Any) -> np.ndarray | dict[Any, np.ndarray] | None:
+class _Indexed(dict):
+    """From pandas, whose index may name the models or the labels, or may mean nothing."""
+
+
+Threshold = np.ndarray | dict[Any, "Threshold"]
+
+
+def read_threshold(given: Any) -> Threshold | None:
+    return None if given is None else _read_nested(given)
+
+
+def _read_nested(given: Any) -> Threshold:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(given, pandas.Series | pandas.DataFrame) and given.index.is_unique:
+        rows = (given.iloc[place] for place in range(len(given)))
+        given = _Indexed(zip(given.index.tolist(), rows, strict=True))
     if isinstance(given, Mapping):
-        return {model: read_numbers(value, "threshold") for model, value in given.items()}
-    return None if given is None else read_numbers(given, "threshold")
+        kind = _Indexed if isinstance(given, _Indexed) else dict
+        return kind({key: _read_nested(value) for key, value in given.items()})
+    return read_numbers(given, "threshold")
 
 
 def spread_threshold(
-    threshold: np.ndarray | dict[Any, np.ndarray] | None,
+    threshold: Threshold | None,
     model_shape: tuple[int, ...],
     models: Sequence | None,
-    labels: int | None,
+    labels: Sequence | None,
 ) -> np.ndarray:
     """As (1 or models, 1 or labels). `labels` is None unless the task is multi-label."""
     if threshold is None:
         return np.full((1, 1), DEFAULT_THRESHOLD)
-    shape = model_shape if labels is None else (*model_shape, labels)
-    if isinstance(threshold, dict):
-        if set(threshold) != set(models or ()) or not threshold:
-            raise ValueError(
-                f"threshold has the keys {list(threshold)}, but the models' names are {models}. "
-                "Give one threshold for each named model."
-            )
-        threshold = np.stack([_fitted(threshold[model], shape[1:]) for model in models or ()])
-    spread = _fitted(threshold, shape)
-    if threshold.size == 1 or (labels is not None and threshold.ndim == 1):
-        return threshold.reshape(1, -1)
-    return spread.reshape(-1, labels or 1)
+    shape = model_shape if labels is None else (*model_shape, len(labels))
+    values = _by_position(threshold, shape, models, labels)
+    spread = _fitted(values, shape)
+    if values.size == 1 or (labels is not None and values.ndim == 1):
+        return values.reshape(1, -1)
+    return spread.reshape(-1, 1 if labels is None else len(labels))
+
+
+def _by_position(
+    threshold: Threshold, shape: tuple[int, ...], models: Sequence | None, labels: Sequence | None
+) -> np.ndarray:
+    if not isinstance(threshold, dict):
+        return threshold
+    keyed = {str(key): value for key, value in threshold.items()}
+    model_names, label_names = (list(map(str, names or ())) for names in (models, labels))
+    if keyed and set(keyed) == set(model_names):
+        parts = [_by_position(keyed[name], shape[1:], None, labels) for name in model_names]
+        return np.stack([_fitted(part, shape[1:]) for part in parts])
+    nested = any(isinstance(value, dict) or value.ndim for value in keyed.values())
+    if keyed and set(keyed) == set(label_names) and not nested:
+        return np.array([keyed[name] for name in label_names])
+    numbered = list(threshold) == list(range(len(threshold)))
+    named = model_names if nested else (*model_names, *label_names)
+    if isinstance(threshold, _Indexed) and (numbered or set(keyed).isdisjoint(named)):
+        return np.array([_by_position(own, shape[1:], None, labels) for own in keyed.values()])
+    of_labels = "" if labels is None else f" and the labels are {list(labels[:8])}"
+    raise ValueError(
+        f"threshold has the keys {list(threshold)[:8]}, but the models' names are {models}"
+        f"{of_labels}. Give one threshold for each name, or pass a list to go by position."
+    )
 
 
 def _fitted(threshold: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -50,7 +50,7 @@ class AreaSums:
         sums, full = self.pr, np.frexp(self.positives)[0]
         if kind == ROC:
             sums, full = self.roc, full * np.frexp(self.negatives)[0]
-        return np.minimum(_joined(sums) / np.where(full > 0, full, np.nan), 1.0)
+        return np.minimum(_joined(sums) / np.where(full, full, np.nan), 1.0)
 
 
 class Steps(NamedTuple):
@@ -67,32 +67,46 @@ def sum_steps(
     steps: Steps, positives: np.ndarray, negatives: np.ndarray, kinds: Collection[str]
 ) -> AreaSums:
     """The sums of the terms above. `positives` and `negatives` are (..., rankings)."""
-    positives, negatives = positives.astype(np.float64), negatives.astype(np.float64)
-    sums = {kind: np.zeros((*positives.shape, 2), np.int64) for kind in (ROC, PR)}
+    tp_before, tp_after, fp_before, fp_after, lengths = steps
+    whole = positives.dtype.kind != "f"
+    roc, pr = np.zeros((2, *positives.shape, 2), np.int64)
+    sums = AreaSums(positives.astype(np.float64), negatives.astype(np.float64), roc, pr)
+    add_up = segment_adder(lengths)
 
     def each_step(values: np.ndarray) -> np.ndarray:
-        return values if len(steps.lengths) == 1 else np.repeat(values, steps.lengths, axis=-1)
+        return values if len(lengths) == 1 else values.repeat(lengths, axis=-1)
 
     def scaled(values: np.ndarray, exponents: np.ndarray) -> np.ndarray:
-        if np.abs(exponents).max(initial=0) < 1022:
+        if whole or np.abs(exponents).max(initial=0) < 1022:
             return values * each_step(np.ldexp(1.0, exponents))
         return scale(values, each_step(exponents))
 
-    tp_before, tp_after, fp_before, fp_after = (np.asarray(x, np.float64) for x in steps[:4])
-    gain = scaled(tp_after - tp_before, WHOLE_BITS - np.frexp(positives)[1])
-    add_up = segment_adder(steps.lengths)
-    if ROC in kinds:
-        total = each_step(negatives)
-        below = scaled((total - fp_after) + (total - fp_before), -np.frexp(negatives)[1] - 1)
-        below *= gain
-        _add_parts(below, add_up, sums[ROC])
+    if whole and whole_pairs_fit(positives + negatives).all():
+        gain = np.subtract(tp_after, tp_before, dtype=np.int64)
+        if ROC in kinds:
+            lost = add_up(gain * (fp_after + fp_before))
+            sums.roc = roc_sums_from_pairs(
+                2 * negatives * add_up(gain) - lost, positives, negatives
+            )
+            if PR not in kinds:
+                return sums
+        gain = scaled(gain, WHOLE_BITS - np.frexp(sums.positives)[1])
+    else:
+        tp_before, tp_after, fp_before, fp_after = (np.asarray(x, np.float64) for x in steps[:4])
+        gain = scaled(tp_after - tp_before, WHOLE_BITS - np.frexp(sums.positives)[1])
+        if ROC in kinds:
+            total = each_step(sums.negatives)
+            below = scaled(
+                (total - fp_after) + (total - fp_before), -np.frexp(sums.negatives)[1] - 1
+            )
+            below *= gain
+            _add_parts(below, add_up, roc)
     if PR in kinds:
-        precision = tp_after + fp_after
-        np.maximum(precision, 5e-324, out=precision)
+        precision = np.maximum(tp_after + fp_after, 5e-324)
         np.divide(tp_after, precision, out=precision)
         precision *= gain
-        _add_parts(precision, add_up, sums[PR])
-    return AreaSums(positives, negatives, sums[ROC], sums[PR])
+        _add_parts(precision, add_up, pr)
+    return sums
 
 
 def whole_pairs_fit(total: np.ndarray) -> np.ndarray:
@@ -112,9 +126,11 @@ def roc_sums_from_pairs(
 def segment_adder(lengths: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """A function that sums consecutive stretches, possibly empty, of a last axis."""
     if len(lengths) == 1:
-        return lambda values: values.sum(axis=-1, keepdims=True)
-    filled = np.flatnonzero(lengths)
-    starts = (np.cumsum(lengths) - lengths)[filled]
+        return lambda values: np.add.reduce(values, -1, keepdims=True)
+    filled = lengths.nonzero()[0]
+    starts = (lengths.cumsum() - lengths)[filled]
+    if len(filled) == len(lengths):
+        return lambda values: np.add.reduceat(values, starts, axis=-1)
 
     def add_up(values: np.ndarray) -> np.ndarray:
         totals = np.zeros((*values.shape[:-1], len(lengths)), values.dtype)

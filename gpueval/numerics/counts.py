@@ -47,11 +47,15 @@ class Counts:
         return from_limbs(limbs, self.low)
 
     def margins(self) -> np.ndarray:
-        if "margins" in self:
+        if "margins" in self._tables:
             return self["margins"]
         matrix = self["matrix"]
-        tp = np.diagonal(matrix, axis1=-2, axis2=-1)
-        return np.stack([tp, matrix.sum(axis=-1) - tp, matrix.sum(axis=-2) - tp], axis=-2)
+        margins = np.empty((*matrix.shape[:2], 3, matrix.shape[2]), np.int64)
+        margins[:, :, 0] = matrix.diagonal(0, 2, 3)
+        np.add.reduce(matrix, 3, out=margins[:, :, 1])
+        np.add.reduce(matrix, 2, out=margins[:, :, 2])
+        margins[:, :, 1:] -= margins[:, :, :1].copy()
+        return margins
 
     def _table(self, name: str) -> np.ndarray:
         return self.margins() if name == "margins" else self[name]

@@ -39,7 +39,7 @@ def order_keys(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
             return (stored ^ np.uint64(1 << 63)).view(np.int64)
         return stored.view(np.uint8) if dtype.kind == "b" else stored
     bits = stored.view(f"i{dtype.itemsize}")
-    if bits.size == 0 or bits.min() >= 0:
+    if bits.size == 0 or (bits.min() if bits.size > 8192 else bits.item(bits.argmin())) >= 0:
         return bits
     sign = bits >> (8 * dtype.itemsize - 1)
     keys = bits & ((1 << (8 * dtype.itemsize - 1)) - 1)

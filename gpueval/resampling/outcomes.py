@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpueval.backends.cpu import chunks, pairs
-from gpueval.backends.cpu.bins import comparable_thresholds
+from gpueval.backends.cpu.bins import thresholds_for
 from gpueval.backends.cpu.chunks import checked_scores, class_codes, comparable, narrow_dtype
 from gpueval.backends.cpu.masks import any_in_row
 from gpueval.backends.cpu.threads import run_all
@@ -34,10 +34,10 @@ def find_outcomes(stack: Stack, wanted: Wanted) -> list[Outcomes]:
     """For checked data, with one entry for each truth."""
     found = []
     for first, part in stack.by_truth():
-        threshold = wanted.threshold
-        if threshold is not None:
-            threshold = threshold if len(threshold) == 1 else threshold[first : first + part.models]
-            threshold = comparable_thresholds(threshold, part.pred.dtype)[:, None]
+        threshold = None
+        if wanted.threshold is not None:
+            models = slice(first, first + part.models)
+            threshold = thresholds_for(wanted, part.pred.dtype, models)[:, None]
         rows = max(1, chunks.CHUNK_VALUES // (part.models * part.rules.columns))
         tasks = [
             (part, block, wanted, threshold) for block in sample_blocks(part.sample_shape, rows)

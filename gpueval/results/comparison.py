@@ -1,6 +1,7 @@
 """`Comparison`: every pair of models, and which of them cannot be told from the best."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,22 @@ class Comparison:
         """Whether each model's adjusted p-value against the best is at least 1 - confidence."""
         return self.p_adjusted[:, self.ranking[0]] >= 1 - self.interval.confidence
 
+    def to_pandas(self) -> Any:
+        """A row for each pair, the better model first, in the order of the ranking."""
+        import pandas as pd
+
+        first, second = self.ranking[np.array(np.triu_indices(len(self.ranking), 1))]
+        names = self.models or range(len(self.ranking))
+        pairs = {"first": [names[i] for i in first], "second": [names[i] for i in second]}
+        fields = ("difference", "low", "high", "statistic", "p_value", "p_adjusted")
+        return pd.DataFrame(pairs | {name: getattr(self, name)[first, second] for name in fields})
+
+    def _verdict(self, model: int) -> str:
+        best = self.ranking[0]
+        if np.isnan(self.p_adjusted[model, best]):
+            return "undefined"
+        return "best" if model == best else "tied" if self.tied_with_best[model] else "worse"
+
     def __repr__(self) -> str:
         best, tied = self.ranking[0], self.tied_with_best
         names = self.models or [f"model {i}" for i in range(len(tied))]
@@ -54,16 +71,7 @@ class Comparison:
             gap = [text.number(x[i, best]) for x in (self.difference, self.low, self.high)]
             against = ["", ""] if i == best else ["{} [{}, {}]".format(*gap), f"{p:.2g}"]
             share = [] if self.p_best is None else [f"{self.p_best[i]:.3f}"]
-            verdict = (
-                "undefined"
-                if np.isnan(p)
-                else "best"
-                if i == best
-                else "tied"
-                if tied[i]
-                else "worse"
-            )
-            rows.append([names[i], self.interval.text_at((i,)), *against, *share, verdict])
+            rows.append([names[i], self.interval.text_at((i,)), *against, *share, self._verdict(i)])
         others = [text.printable(names[i]) for i in self.ranking[1:] if tied[i]]
         listed = ", ".join(others[:10]) + (f" and {len(others) - 10} more" if others[10:] else "")
         test = {

@@ -16,7 +16,7 @@ from gpueval.inputs.options import read_options
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.values import bad_weights
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.limbs import lowest_position, stacked_digits
+from gpueval.numerics.limbs import from_limbs, lowest_position, stacked_digits
 from gpueval.results import text
 from gpueval.results.count_metrics import CountMetrics, read_only
 from gpueval.results.naming import Naming
@@ -68,22 +68,31 @@ class Confusion(CountMetrics):
             )
         return read_only(self._matrix)
 
+    @property
+    def tp(self) -> Any:
+        """Positives predicted positive."""
+        if self.task != MULTICLASS or "margins" in self._counts:
+            return super().tp
+        return read_only(self._values(self._counts["matrix"].diagonal(0, 2, 3)))
+
     @cached_property
     def _matrix(self) -> np.ndarray:
         return self._values(self._counts["matrix"])
 
     def _values(self, limbs: np.ndarray) -> np.ndarray:
-        return np.asarray(self._naming.shaped(self._counts.value(limbs)))
+        values = from_limbs(limbs, self._counts.low)
+        return values.reshape(self._naming.model_shape + values.shape[1:])
 
     @cached_property
     def _cells(self) -> Cells:
         if self.task != MULTICLASS:
             matrix = self._matrix
             return Cells(matrix[..., 1, 1], matrix[..., 0, 1], matrix[..., 1, 0], matrix[..., 0, 0])
-        tp, fn, fp = np.moveaxis(self._counts.margins(), -2, 0)
-        support = tp + fn
-        tn = support.sum(axis=-1, keepdims=True) - support - fp  # in limbs, where it is exact
-        return Cells(*map(self._values, (tp, fp, fn, tn)))
+        margins = self._counts.margins()
+        # In limbs, where it is exact: all the samples, less this class's tp, fn and fp.
+        tn = np.add.reduce(margins[:, :, :2], (2, 3))[..., None] - np.add.reduce(margins, 2)
+        known = self._values(margins)
+        return Cells(known[..., 0, :], known[..., 2, :], known[..., 1, :], self._values(tn))
 
     @cached_property
     def _floats(self) -> Cells:
@@ -115,6 +124,11 @@ class Confusion(CountMetrics):
             rows = self._values(self._counts["rows"])
             return formulas.divide(rows[..., int(name == "accuracy")], rows.sum(axis=-1))
         return PER_MODEL[name].binary(self._floats)
+
+    def _label_mean(self, name: str) -> Any:
+        if self.task != MULTILABEL:
+            return super()._label_mean(name)
+        return formulas.mean_of_defined(self._overall(name))[()]
 
     def _weighted_kappa(self, power: int) -> np.ndarray:
         classes = self._naming.classes

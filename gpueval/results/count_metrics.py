@@ -29,6 +29,11 @@ class CountMetrics:
     def _weighted_kappa(self, power: int) -> np.ndarray:
         return self._overall("kappa")  # two classes have one distance, so weights change nothing
 
+    def _label_mean(self, name: str) -> Any:
+        raise ValueError(
+            f"{name}_macro is the mean over the labels of a multi-label confusion. Use {name}."
+        )
+
     @property
     def task(self) -> str:
         return self._naming.classes.task
@@ -45,7 +50,7 @@ class CountMetrics:
 
     @property
     def backend(self) -> str:
-        """Where the counting was done: "numpy" or "cupy"."""
+        """Where the counting was done: "numpy", "cupy" or, on chunks, "dask"."""
         return self._naming.backend
 
     @property
@@ -153,6 +158,7 @@ class CountMetrics:
 
 def read_only(values: np.ndarray) -> Any:
     """A view that cannot change the result it came from; a scalar if it has no axes."""
-    view = np.asarray(values).view()
-    view.flags.writeable = False
-    return view[()]
+    view = values[()]
+    if view.ndim:
+        view.setflags(write=False)
+    return view

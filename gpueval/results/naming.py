@@ -9,7 +9,7 @@ from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import BINARY
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Naming:
     classes: Classes
     model_shape: tuple[int, ...]

@@ -53,6 +53,7 @@ class GridSource:
     def __init__(self, counts: Counts, grid: Grid) -> None:
         self._counts, self._grid = counts, grid
         self.thresholds = grid.values
+        self._sums: dict[bool, AreaSums] = {}
 
     @cached_property
     def cells(self) -> Cells:
@@ -69,7 +70,9 @@ class GridSource:
         return *grid_curves(self._counts, pooled), thresholds
 
     def sums(self, pooled: bool) -> AreaSums:
-        return curve_sums(*grid_curves(self._counts, pooled), (ROC, PR))
+        if pooled not in self._sums:
+            self._sums[pooled] = curve_sums(*grid_curves(self._counts, pooled), (ROC, PR))
+        return self._sums[pooled]
 
     def one_vs_one(self) -> np.ndarray:
         raise ValueError(NO_PAIRS_ON_A_GRID)

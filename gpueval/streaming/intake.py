@@ -7,24 +7,21 @@ from typing import Any, NamedTuple
 from gpueval.backends.choice import choose_backend, scoped_backend
 from gpueval.backends.protocol import Skipped
 from gpueval.inputs.containers import plain_array
-from gpueval.inputs.layout import Axes, Layout
+from gpueval.inputs.memo import Memo
 from gpueval.inputs.options import Options
-from gpueval.inputs.problem import Problem, read_problem
-from gpueval.inputs.stack import BINARY, MULTICLASS, Rules, Stack
+from gpueval.inputs.problem import Origin, Problem, read_problem
+from gpueval.inputs.stack import BINARY, MULTICLASS, Rules
 from gpueval.results.naming import Naming
 from gpueval.streaming.lanes import BadStack, Lane
 from gpueval.streaming.state import Contents
 from gpueval.verbs.counting import Counting, naming_of
 from gpueval.verbs.faults import explained, refuse_chunks
 
-_MOST_ROUTES = 256  # sequences of ever new lengths must not grow the meter
-
 
 class _Route(NamedTuple):
     """All that was decided for a batch, to be used again for batches of the same form."""
 
-    layout: Layout
-    weight_axes: Axes | None
+    origin: Origin
     rules: Rules
     lane: Lane
 
@@ -37,7 +34,7 @@ class Intake:
     ) -> None:
         self._options, self._counting, self._keep, self._backend = options, counting, keep, backend
         self._lanes: dict[tuple, Lane] = {}
-        self._routes: dict[tuple, _Route] = {}
+        self._routes: Memo[_Route] = Memo()
         self._naming: Naming | None = None  # outlives a reset, as the lanes do
         self._adopted: Contents | None = None
         self._updates = 0
@@ -50,11 +47,9 @@ class Intake:
         form = (truth.form(), pred.form(), weight and weight.form(), scoped_backend())
         route = self._routes.get(form)
         if route is not None:
-            layout, weight_axes, rules, lane = route
-            truth, pred = layout.truth.with_model_axis(truth), layout.pred.with_model_axis(pred)
-            weight = weight_axes.with_model_axis(weight) if weight and weight_axes else None
+            origin, rules, lane = route
             try:
-                lane.add([Stack(truth, pred, weight, rules)], self._updates + 1)
+                lane.add([origin.stack(truth, pred, weight, rules)], self._updates + 1)
                 self._updates += 1
                 return None
             except BadStack:
@@ -78,16 +73,12 @@ class Intake:
             raise explained(problem, bad.args[0], stacks[bad.args[0]]) from None
         if naming is None:
             self._forget_forms()
-        elif len(self._routes) >= _MOST_ROUTES:
-            self._routes.clear()
         self._lanes[key] = lane
         self._naming = naming or naming_of(problem, backend)
         self._updates += 1
         as_given = stacks[0].pred is problem.stacks[0].pred and len(problem.model_shape) <= 1
         if form is not None and as_given and None not in (problem.classes.values or ()):
-            weight = problem.origins[0].weight
-            route = _Route(problem.layouts[0], weight and weight.axes, stacks[0].rules, lane)
-            self._routes[form] = route
+            self._routes.keep(form, _Route(problem.origins[0].emptied(), stacks[0].rules, lane))
 
     def _read(self, y_true: Any, y_pred: Any, sample_weight: Any) -> Problem:
         """A batch, read with what earlier ones have shown of the classes and the models."""
@@ -95,9 +86,9 @@ class Intake:
         if known is not None:
             values: Any = known.classes.values
             if options.task == MULTICLASS and options.labels is None:
-                options = replace(options, num_classes=known.classes.size)
+                options = options._replace(num_classes=known.classes.size)
             elif options.task == BINARY and None not in (values or ()):
-                options = replace(options, labels=values or (0, 1))
+                options = options._replace(labels=values or (0, 1))
             if isinstance(y_pred, Mapping) and set(y_pred) == set(known.models or ()):
                 y_pred = {name: y_pred[name] for name in known.models or ()}
         problem = read_problem(

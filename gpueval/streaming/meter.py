@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -66,7 +66,7 @@ class Meter:
             grid=grid,
         )
         self._arguments: dict[str, Any] = {
-            **asdict(self._options),
+            **self._options._asdict(),
             "metrics": {
                 name: own.of_counts if own.custom else own.name for name, own in named.items()
             },
@@ -103,6 +103,7 @@ class Meter:
             size = len(options.labels or ()) or options.num_classes or 1
             columns = () if options.task == BINARY else (size,)
             plain: dict[str, Any] = {"class_axis": -1, "batch_dims": 0}
+            plain["num_classes"] = None if options.task == BINARY else size
             plain["threshold"] = None if options.task == MULTICLASS else 0.0
             blank = Meter(**self._arguments | plain, backend=CPU.name)
             truth = np.empty((0, size) if options.task == MULTILABEL else 0, np.int64)

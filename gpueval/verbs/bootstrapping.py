@@ -11,10 +11,8 @@ from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
 from gpueval.formulas.inference import METHODS, Jackknife, Spread, bootstrap_spread
-from gpueval.formulas.names import read_metrics
 from gpueval.inputs.options import SharedOptions, one_of, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
-from gpueval.inputs.thresholds import read_grid, read_threshold
 from gpueval.resampling.draws import LeaveOuts, given_draws, read_resamples, seeded_draws
 from gpueval.resampling.units import find_units
 from gpueval.results.interval import Interval
@@ -23,9 +21,8 @@ from gpueval.results.report import Report
 from gpueval.verbs.evaluating import measure
 from gpueval.verbs.faults import refuse_chunks
 from gpueval.verbs.progress import Progress
-from gpueval.verbs.ranking import check_ranked_size
 from gpueval.verbs.resampled import Resampled
-from gpueval.verbs.scoring import Scoring, with_default_metrics
+from gpueval.verbs.scoring import Scoring, read_scoring, with_default_metrics
 
 
 def check_confidence(confidence: Any) -> None:
@@ -111,9 +108,8 @@ def bootstrap(
     resampling = Resampling(
         n_resamples, seed, confidence, method, stratify, groups, resamples, progress
     )
-    cut, grid = read_threshold(threshold), read_grid(thresholds)
-    scoring = None if metrics is None else Scoring(read_metrics(metrics), task, cut, grid)
-    ranks = grid is not None if scoring is None else scoring.counting.needs_scores
+    scoring = None if metrics is None else read_scoring(metrics, task, threshold, thresholds)
+    ranks = thresholds is not None if scoring is None else scoring.counting.needs_scores
     problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
 
     def run(scoring: Scoring) -> Report:
@@ -123,7 +119,7 @@ def bootstrap(
         }
         return scoring.report(intervals, naming)
 
-    return with_default_metrics(problem, cut, grid, run) if scoring is None else run(scoring)
+    return run(scoring) if scoring else with_default_metrics(problem, threshold, thresholds, run)
 
 
 def replicate(
@@ -136,7 +132,11 @@ def replicate(
     """`one_value`: refuse a metric that has more than one value for each model."""
     refuse_chunks(problem, "A bootstrap")
     stack, total, given = problem.stacks[0], resampling.n_resamples, None
-    check_ranked_size(stack, pooled=False)
+    if stack.samples > limits.RANKED_SAMPLES:
+        raise ValueError(
+            f"y_true has {stack.samples:,} samples, and a bootstrap's limit is "
+            f"{limits.RANKED_SAMPLES:,}. Bootstrap a random part of them."
+        )
     if resampling.resamples is not None:
         given = read_resamples(resampling.resamples, stack.sample_shape[0])
         total = given.shape[0]

@@ -8,11 +8,10 @@ from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.formulas import inference
 from gpueval.formulas.counts import divide
-from gpueval.formulas.names import read_metric, read_metrics
+from gpueval.formulas.names import read_metric
 from gpueval.inputs.options import SharedOptions, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.stack import BINARY
-from gpueval.inputs.thresholds import read_grid, read_threshold
 from gpueval.resampling.outcomes import right_rows
 from gpueval.resampling.placements import delong_variances, exact_products, placements
 from gpueval.results.comparison import Comparison
@@ -22,7 +21,7 @@ from gpueval.verbs.bootstrapping import Resampling, check_confidence, replicate
 from gpueval.verbs.evaluating import measure
 from gpueval.verbs.faults import refuse_chunks
 from gpueval.verbs.ranking import ranked_stacks, ranking_work
-from gpueval.verbs.scoring import Scoring
+from gpueval.verbs.scoring import Scoring, read_scoring
 
 _TESTS = {"delong": "DeLong's test", "mcnemar": "McNemar's test"}
 _BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples", "seed")
@@ -95,7 +94,7 @@ def compare(
     resampling = Resampling(
         n_resamples, seed, confidence, method, stratify, groups, resamples, progress
     )
-    scoring = Scoring(read_metrics(metric), task, read_threshold(threshold), read_grid(thresholds))
+    scoring = read_scoring(metric, task, threshold, thresholds)
     if len(scoring.metrics) > 1:
         raise ValueError(f"metric names {list(scoring.metrics)}. Compare on one at a time.")
     ((name, measured),) = scoring.metrics.items()
@@ -190,9 +189,7 @@ def _delong(
 ) -> tuple[Interval, Naming, np.ndarray]:
     _check_independent_rows(problem, "delong")
     engine = choose_backend(backend, problem.arrays, ranking_work(problem))
-    values, naming, _ = measure(
-        problem, Scoring(read_metrics("roc_auc"), BINARY, None, None), engine
-    )
+    values, naming, _ = measure(problem, read_scoring("roc_auc", BINARY), engine)
     groups = [group for stack in ranked_stacks(problem) for group in placements(stack)]
     if pairwise:
         of_positives, of_negatives = map(np.concatenate, zip(*groups, strict=True))

@@ -1,7 +1,7 @@
 """One count of a problem: which tables it needs, under which rules."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from gpueval import limits
 from gpueval.backends.choice import CPU
 from gpueval.backends.protocol import Backend, Wanted
 from gpueval.inputs.array import Array
+from gpueval.inputs.memo import Memo
 from gpueval.inputs.problem import Problem
-from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Stack
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.inputs.thresholds import Grid, spread_threshold
 from gpueval.inputs.values import BadValues, find_fault
 from gpueval.numerics.counts import Counts
@@ -30,6 +31,7 @@ class Counting:
     top_k: tuple[int, ...] = ()
     grid: Grid | None = None
     ranked: bool = False  # the scores are ranked too, and must be fit for that
+    _plans: Memo[tuple[Rules, Wanted]] = field(default_factory=Memo, init=False)
 
     @property
     def needs_scores(self) -> bool:
@@ -45,13 +47,22 @@ class Counting:
             raise ValueError(f"Top-k accuracy needs task='multiclass', and task is {task!r}.")
 
     def jobs(self, problem: Problem) -> list[tuple[Stack, Wanted]]:
+        plan, stack = self._plans.get(problem.form), problem.stacks[0]
+        if plan is not None:
+            return [(Stack(stack.truth, stack.pred, stack.weight, plan[0]), plan[1])]
+        jobs = self._planned(problem)
+        if problem.form is not None and jobs[0][0].pred is stack.pred:
+            self._plans.keep(problem.form, (jobs[0][0].rules, jobs[0][1]))
+        return jobs
+
+    def _planned(self, problem: Problem) -> list[tuple[Stack, Wanted]]:
         task, size, models = problem.options.task, problem.classes.size, problem.model_count
         matrix = self.matrix
         if matrix is None:
             matrix = size <= limits.MATRIX_CLASSES and models * size * size <= limits.MATRIX_CELLS
         grid, threshold = self.grid, None
         if self.decisions and task != MULTICLASS:
-            labels = size if task == MULTILABEL else None
+            labels = (problem.classes.values or range(size)) if task == MULTILABEL else None
             threshold = spread_threshold(
                 self.threshold, problem.model_shape, problem.models, labels
             )
@@ -78,7 +89,9 @@ class Counting:
                 way_out = (
                     f"{fewer.get(name, 'Look for a stray large label')}, or pass fewer models."
                 )
-                what = f"Counting {models:,} models of {rules.classes:,} classes"
+                what = f"Counting {rules.classes:,} classes" + f" for {models:,} models" * (
+                    models > 1
+                )
                 limits.check_result_size(cells, what, way_out)
 
     def _ruled(self, stack: Stack, problem: Problem) -> Stack:
@@ -92,7 +105,8 @@ class Counting:
             by_default
             and rules.task == BINARY
             and not is_float(stack.pred.dtype)
-            and (rules.values is not None or problem.classes.is_text)
+            # Beside strings, bools can only be decisions.
+            and (stack.pred.dtype != bool if problem.classes.is_text else rules.values is not None)
         )
         if not as_labels:  # hard labels 0 and 1 are scores like any other
             return stack.ruled(probabilities=True) if by_default or even else stack
@@ -150,7 +164,7 @@ def _try_counting(
         if skipped is not None:
             return number, BadValues()
         parts.append(counts)
-    return Counts.concatenate(parts)
+    return parts[0] if len(parts) == 1 else Counts.concatenate(parts)
 
 
 def check_values(stack: Stack, backend: Backend) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
-from gpueval.formulas.names import read_metrics
+from gpueval.inputs.memo import remembered
 from gpueval.inputs.options import SharedOptions, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.thresholds import read_grid, read_threshold
@@ -23,7 +23,7 @@ from gpueval.verbs.ranking import (
     ranked_stacks,
     ranking_work,
 )
-from gpueval.verbs.scoring import Scoring, with_default_metrics
+from gpueval.verbs.scoring import Scoring, read_scoring, with_default_metrics
 
 
 def confusion(
@@ -45,12 +45,23 @@ def confusion(
     forces a multi-class matrix to be built or not; by default a very large one is not.
     """
     settings = read_options(task, options)
-    counting = Counting(matrix=matrix, threshold=read_threshold(threshold))
-    counting.check(task)
+    counting = _for_confusion(task, matrix, threshold)
     problem = read_problem(y_true, y_pred, sample_weight, settings)
     engine = choose_backend(backend, problem.arrays)
     counts, problem = count(problem, counting, engine)
     return Confusion(counts, naming_of(problem, engine))
+
+
+@remembered
+def _for_confusion(task: str, matrix: bool | None, threshold: Any) -> Counting:
+    counting = Counting(matrix=matrix, threshold=read_threshold(threshold))
+    counting.check(task)
+    return counting
+
+
+@remembered
+def _for_sweep(thresholds: Any) -> Counting:
+    return Counting(decisions=False, grid=read_grid(thresholds))
 
 
 def sweep(
@@ -67,12 +78,13 @@ def sweep(
 
     `thresholds` is None for every distinct score, a count T for the grid i / (T - 1), or values.
     """
-    settings, grid = read_options(task, options), read_grid(thresholds)
+    settings, counting = read_options(task, options), _for_sweep(thresholds)
+    grid = counting.grid
     problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
     engine = choose_backend(backend, problem.arrays, 0 if grid else ranking_work(problem))
     naming = naming_of(problem, engine)
     if grid is not None:
-        counts, _ = count(problem, Counting(decisions=False, grid=grid), engine)
+        counts, _ = count(problem, counting, engine)
         return Sweep(GridSource(counts, grid), naming)
     stacks = ranked_stacks(problem)
     refuse_chunks(problem, "An exact sweep")
@@ -101,9 +113,8 @@ def evaluate(
     exact unless `thresholds` gives a grid.
     """
     settings = read_options(task, options)
-    cut, grid = read_threshold(threshold), read_grid(thresholds)
-    scoring = None if metrics is None else Scoring(read_metrics(metrics), task, cut, grid)
-    ranks = grid is not None if scoring is None else scoring.counting.needs_scores
+    scoring = None if metrics is None else read_scoring(metrics, task, threshold, thresholds)
+    ranks = thresholds is not None if scoring is None else scoring.counting.needs_scores
     problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
 
     def run(scoring: Scoring) -> Report:
@@ -111,7 +122,7 @@ def evaluate(
         values, naming, _ = measure(problem, scoring, engine)
         return scoring.report(values, naming)
 
-    return with_default_metrics(problem, cut, grid, run) if scoring is None else run(scoring)
+    return run(scoring) if scoring else with_default_metrics(problem, threshold, thresholds, run)
 
 
 def measure(

@@ -143,13 +143,13 @@ class Resampled:
 
 class _BatchAreas:
     def __init__(self, sums: dict[str, list[AreaSums]], models: int) -> None:
-        self._sums, self._models = sums, models
-
-    def _joined(self, mode: str) -> AreaSums:
-        return AreaSums.concatenate(self._sums[mode], axis=1).reshape((self._models, -1))
+        self._joined = {
+            mode: AreaSums.concatenate(own, axis=1).reshape((models, -1))
+            for mode, own in sums.items()
+        }
 
     def sums(self, pooled: bool) -> AreaSums:
-        return self._joined(POOLED if pooled else EACH)
+        return self._joined[POOLED if pooled else EACH]
 
     def one_vs_one(self) -> np.ndarray:
-        return self._joined(PAIRS).area(ROC)
+        return self._joined[PAIRS].area(ROC)

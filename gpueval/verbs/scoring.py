@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from gpueval.formulas.areas import average_area
 from gpueval.formulas.counts import divide, mean_of_defined
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
+from gpueval.inputs.memo import remembered
 from gpueval.inputs.messages import NotProbabilities
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
-from gpueval.inputs.thresholds import Grid
+from gpueval.inputs.thresholds import Grid, read_grid, read_threshold
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
 from gpueval.results.confusion import Confusion
@@ -82,7 +83,6 @@ class Scoring:
     ) -> dict[str, Any]:
         """Each metric's values. `call` takes the place of `call_function`."""
         confusion = None if counts is None else Confusion(counts, naming)
-        sums_of = None if areas is None else cache(areas.sums)
         values = {}
         for name, metric in self.metrics.items():
             if metric.of_counts is not None:
@@ -102,8 +102,8 @@ class Scoring:
                 pairs = areas.one_vs_one()
                 flat = mean_of_defined(pairs.reshape(len(pairs), -1))
             else:
-                assert sums_of is not None and metric.area is not None
-                flat = average_area(sums_of, metric.area, metric.average, naming.has_class_axis)
+                assert areas is not None and metric.area is not None
+                flat = average_area(areas.sums, metric.area, metric.average, naming.has_class_axis)
             values[name] = naming.shaped(flat)
         return values
 
@@ -112,6 +112,23 @@ class Scoring:
     ) -> Report:
         lower = [name for name, metric in self.metrics.items() if not metric.higher_is_better]
         return Report(values, naming, lower, skipped)
+
+
+def read_scoring(metrics: Any, task: str, threshold: Any = None, thresholds: Any = None) -> Scoring:
+    listed = metrics if type(metrics) in (list, tuple) else [metrics]
+    return _read_scoring(task, threshold, thresholds, *listed)
+
+
+@remembered
+def _read_scoring(task: str, threshold: Any, thresholds: Any, *metrics: Any) -> Scoring:
+    named = read_metrics(metrics[0] if len(metrics) == 1 else metrics)
+    scoring = Scoring(named, task, read_threshold(threshold), read_grid(thresholds))
+    if scoring.grid is not None and not scoring.kinds:
+        raise ValueError(
+            "thresholds is a grid for areas, and metrics has none. Pass threshold (with no s) for "
+            "the cut of count metrics, or use sweep() for their values along a grid."
+        )
+    return scoring
 
 
 def call_function(name: str, metric: Metric, confusion: Confusion) -> Any:
@@ -129,11 +146,11 @@ def call_function(name: str, metric: Metric, confusion: Confusion) -> Any:
 
 
 def with_default_metrics(
-    problem: Problem, threshold: Any, grid: Grid | None, run: Callable[[Scoring], Report]
+    problem: Problem, threshold: Any, thresholds: Any, run: Callable[[Scoring], Report]
 ) -> Report:
     """`run` on a useful set of metrics: all that the input allows."""
     task, stacks = problem.options.task, problem.stacks
-    scoring = partial(Scoring, task=task, threshold=threshold, grid=grid)
+    scoring = partial(read_scoring, task=task, threshold=threshold, thresholds=thresholds)
     counted = list(DEFAULT_COUNT_METRICS[task])
     areas = [name + "_macro" * (task != BINARY) for name in _DEFAULT_AREAS]
     scores = all(
@@ -142,14 +159,13 @@ def with_default_metrics(
     if task == MULTICLASS and scores and problem.classes.size > 10:
         counted.insert(1, "top5_accuracy")
     chunked = any(array.place == "dask" for array in problem.arrays)
-    if grid is None and (chunked or not scores):
-        return run(scoring(read_metrics(counted)))
+    if thresholds is None and (chunked or not scores):
+        return run(scoring(counted))
+    everything = scoring(counted + areas if task == MULTICLASS else areas + counted)
     try:
-        return run(
-            scoring(read_metrics(counted + areas if task == MULTICLASS else areas + counted))
-        )
+        return run(everything)
     except NotProbabilities:
-        if grid is not None and (grid.even or task == MULTICLASS):
+        if everything.grid is not None and (everything.grid.even or task == MULTICLASS):
             raise
     # Logits: argmax needs no probabilities, and binary areas need no threshold.
-    return run(scoring(read_metrics(counted if task == MULTICLASS else areas)))
+    return run(scoring(counted if task == MULTICLASS else areas))

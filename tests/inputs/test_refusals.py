@@ -39,7 +39,7 @@ REFUSED = (ValueError, TypeError)
         ("multiclass", np.eye(2, dtype=int)[Y], PAIRS, r"y_true\.argmax"),
         ("multiclass", np.eye(2)[Y], PAIRS, r"y_true\.argmax"),
         ("multiclass", Y, SCORES[:, None], "class"),
-        ("multilabel", Y, SCORES, r"y_true has shape \(5,\).*label axis"),
+        ("multilabel", Y, SCORES, r"y_true has shape \(5,\).*samples, labels"),
         ("multilabel", PAIRS > 0.5, np.ones((5, 3)), r"y_pred has shape \(5, 3\)"),
         ("multilabel", scipy.sparse.csr_array(PAIRS > 0.5), PAIRS, r"y_true\.toarray"),
     ],

@@ -284,3 +284,10 @@ def test_exact_areas_keep_scores_in_their_own_dtype():
     y, scores = np.zeros(10_000, bool), np.zeros(10_000, np.float16)
     meter = ge.Meter(task="binary", metrics="roc_auc")
     assert growth(meter, lambda m, _: m.update(y, scores), 50) < 2 * 50 * (y.nbytes + scores.nbytes)
+
+
+def test_pos_label_finds_the_negative_label_on_a_gpu(gpu):
+    meter = ge.Meter(task="binary", pos_label=1)
+    for label, score in [(1, 0.9), (-1, 0.6), (1, 0.3), (-1, 0.1), (-1, 0.2)]:
+        meter.update(gpu.asarray(np.array([label])), gpu.asarray(np.array([score])))
+    assert meter.confusion().matrix.tolist() == [[2, 1], [1, 1]]

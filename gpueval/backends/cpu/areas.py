@@ -20,23 +20,25 @@ def exact_areas(rows: Rows, kinds: Collection[str]) -> AreaSums:
         walk = Walk(rows)
         positives, negatives, steps = walk.positives, walk.negatives, _weighted_steps(walk)
     else:
-        positives = np.resize([np.count_nonzero(side) for side in rows.positive], count)
+        each = list(map(np.count_nonzero, rows.positive)) * (count // len(rows.positive))
+        positives = np.array(each, np.int64)
         negatives = size - positives
-        if not positives.any():
+        if not any(each):
             steps = []
         elif rows.keys.itemsize <= 2 and size >= 1 << (8 * rows.keys.itemsize):
             steps = [_counted_steps(rows)]
-        elif size >= 256 * _RARE and positives.sum() * _RARE <= count * size:
+        elif size >= 256 * _RARE and sum(each) * _RARE <= count * size:
             steps = [_searched_steps(rows, positives)]
         else:
             steps = _sorted_steps(rows)
-    zeros = np.zeros((2, count, 2), np.int64)
-    total = AreaSums(positives.astype(np.float64), negatives.astype(np.float64), *zeros)
+    total = None
     for piece in steps:
         sums = sum_steps(piece, positives, negatives, kinds)
-        total.roc += sums.roc
-        total.pr += sums.pr
-    return total
+        if total is not None:
+            sums.roc += total.roc
+            sums.pr += total.pr
+        total = sums
+    return total or AreaSums(1.0 * positives, 1.0 * negatives, *np.zeros((2, count, 2), np.int64))
 
 
 def _weighted_steps(walk: Walk) -> Iterator[Steps]:
@@ -109,7 +111,8 @@ def _sorted_steps(rows: Rows) -> Iterator[Steps]:
         return
     row, stop, tp = packed[0], packed.shape[1], 0
     while stop:  # from the top down, in pieces that stay in cache and split no tie
-        start = int(row.searchsorted(row[max(0, stop - chunks.CHUNK_VALUES // 4)] & ~1))
+        start = max(0, stop - chunks.CHUNK_VALUES // 4)
+        start = start and int(row.searchsorted(row[start] & ~1))
         steps, count = _steps_of(packed[:, start:stop], tp, len(row) - stop - tp)
         yield steps
         stop, tp = start, tp + count
@@ -119,25 +122,31 @@ def _steps_of(packed: np.ndarray, tp_above: int, fp_above: int) -> tuple[Steps, 
     """The steps of sorted rows, in which negatives come first in a tie; and their positives."""
     count, size = packed.shape
     flat = packed.reshape(-1)
-    places = np.flatnonzero(low_bit(flat))
-    values = flat.take(places)
-    row_bounds = places.searchsorted(np.arange(0, flat.size + 1, size))
-    opens = np.ones(len(places) + 1, bool)
+    places = low_bit(flat).nonzero()[0]
+    values, total = flat.take(places), len(places)
+    opens = np.empty(total + 1, bool)
     np.not_equal(values[1:], values[:-1], out=opens[1:-1])
-    opens[row_bounds] = True
-    bounds = np.flatnonzero(opens)  # each step's first positive, then the number of positives
-    step_bounds = bounds.searchsorted(row_bounds)
-    lengths = np.diff(step_bounds)
-    total = len(places)
+    if count == 1:
+        opens[0] = opens[-1] = True
+    else:
+        row_bounds = places.searchsorted(np.arange(0, flat.size + 1, size))
+        opens[row_bounds] = True
+    bounds = opens.nonzero()[0]  # each step's first positive, then the number of positives
     if len(bounds) <= total:
         places, values = places.take(bounds[:-1]), values.take(bounds[:-1])
-    last_positive, last_place = row_bounds[1:] + tp_above, np.arange(1, count + 1) * size
-    if count > 1:
-        last_positive, last_place = np.repeat([last_positive, last_place], lengths, axis=1)
-    tp_before, tp_after = last_positive - bounds[1:], last_positive - bounds[:-1]
-    fp_before = fp_after = (last_place + (tp_above + fp_above) - places) - tp_after
+    if count == 1:
+        lengths = np.array([len(places)])
+        tp = total + tp_above - bounds
+        tp_before, tp_after, above = tp[1:], tp[:-1], size + tp_above + fp_above - places
+    else:
+        step_bounds = bounds.searchsorted(row_bounds)
+        lengths = step_bounds[1:] - step_bounds[:-1]
+        last_positive = row_bounds[1:].repeat(lengths)
+        tp_before, tp_after = last_positive - bounds[1:], last_positive - bounds[:-1]
+        above = np.arange(size, flat.size + 1, size).repeat(lengths) - places
+    fp_before = fp_after = above - tp_after
     values -= 1  # what a negative with the same score looks like
-    tied = np.flatnonzero(flat.take(places - 1) == values)
+    tied = (flat.take(places - 1) == values).nonzero()[0]
     if len(tied):
         fp_after = fp_before.copy()
         fp_after[tied] += places[tied] - _first_places(packed, places[tied], values[tied])
@@ -146,7 +155,9 @@ def _steps_of(packed: np.ndarray, tp_above: int, fp_above: int) -> tuple[Steps, 
 
 def _first_places(packed: np.ndarray, places: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The flat place where each of `values` starts, in the row that holds its `places`."""
-    size = packed.shape[1]
+    count, size = packed.shape
+    if count == 1:
+        return packed[0].searchsorted(values)
     bounds = places.searchsorted(np.arange(0, packed.size + 1, size))
     first = np.empty_like(places)
     for row in np.flatnonzero(np.diff(bounds)).tolist():

@@ -9,10 +9,10 @@ from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack
 from gpueval.numerics.counts import Counts
+from gpueval.numerics.keys import storage_dtype
 
 _SMALL_BATCH = 1 << 15  # values
-_WAITING_VALUES = 1 << 18
-_VALUES_FOR_A_BATCH = 256  # what its arrays' own overhead is worth
+_WAITING_VALUES = 1 << 16
 _LABELS = np.dtype(np.intp)
 
 
@@ -27,41 +27,53 @@ class Backlog:
             and wanted.grid is None
             and not wanted.top_k
         )
-        self._waiting: list[tuple[np.ndarray, ...]] = []
         self._kind: tuple = ()  # what the waiting batches have in common
-        self._values = 0
+        self._buffers: list[Array] = []  # like a stack's arrays, with one sample axis
+        self._used = self._room = 0
 
     def add(self, stack: Stack) -> None:
         if self._only_argmax:
             stack = _as_labels(stack)
         truth, pred, weight, rules = stack.truth, stack.pred, stack.weight, stack.rules
-        if not 0 < pred.data.size <= _SMALL_BATCH or pred.place != "host":
+        if pred.place != "host" or not 0 < pred.data.size <= _SMALL_BATCH:
             self._counter.add(stack)
             return
         if weight is None and chunks.plainly_valid(truth, pred, rules):
-            copies: tuple[np.ndarray, ...] = (truth.data.copy(), pred.data.copy())
+            given = [truth.data, pred.data]
         else:
             for _, part in stack.by_truth():
                 chunks.check_block(part, ())
-            copies = tuple(array.stored().copy() for array in stack.arrays)
-        weights = weight and (weight.dtype, len(copies[2]))
-        kind = (rules, truth.dtype, pred.dtype, weights, copies[0].shape[2:])
-        if kind != self._kind or self._values > _WAITING_VALUES:
+            given = [array.stored() for array in stack.arrays]
+        samples = given[1].size // (len(given[1]) * rules.columns)
+        kind = (rules, truth.dtype, pred.dtype, weight and (weight.dtype, len(given[2])))
+        if kind != self._kind:
+            self._start(stack, kind)
+        elif self._used + samples > self._room:
             self._flush()
-            self._kind = kind
-        self._waiting.append(copies)
-        self._values += copies[1].size + _VALUES_FOR_A_BATCH
+        rows = slice(self._used, self._used + samples)
+        for values, buffer in zip(given, self._buffers):  # noqa: B905 (strict costs time)
+            if values.ndim == buffer.data.ndim:
+                buffer.data[:, rows] = values
+            else:
+                buffer.data[:, rows].reshape(values.shape, copy=False)[...] = values
+        self._used = rows.stop
+
+    def _start(self, stack: Stack, kind: tuple) -> None:
+        self._flush()
+        axes = len(stack.sample_shape)
+        self._room = _WAITING_VALUES // (stack.models * stack.rules.columns)
+        shapes = [(a.shape[0], self._room, *a.shape[1 + axes :]) for a in stack.arrays]
+        self._buffers = [
+            Array(np.empty(shape, storage_dtype(array.dtype)), array.dtype)
+            for shape, array in zip(shapes, stack.arrays, strict=True)
+        ]
+        self._kind = kind
 
     def _flush(self) -> None:
-        if self._waiting:
-            rules, *dtypes, weights, _ = self._kind
-            dtypes += weights[:1] if weights else ()
-            truth, pred, *weight = (
-                Array(np.concatenate(parts, axis=1), dtype)
-                for parts, dtype in zip(zip(*self._waiting, strict=True), dtypes, strict=True)
-            )
-            self._counter.add(Stack(truth, pred, weight[0] if weight else None, rules))
-            self._waiting, self._values = [], 0
+        if self._used:
+            truth, pred, *weight = (buffer[:, : self._used] for buffer in self._buffers)
+            self._counter.add(Stack(truth, pred, weight[0] if weight else None, self._kind[0]))
+            self._used = 0
 
     def read(self) -> tuple[Counts, None]:
         self._flush()
@@ -70,7 +82,7 @@ class Backlog:
     finish = read
 
     def reset(self) -> None:
-        self._waiting, self._values = [], 0
+        self._used = 0
         self._counter.reset()
 
 

@@ -4,14 +4,30 @@ import numpy as np
 
 from gpueval.backends.cpu.chunks import Truth
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
+from gpueval.backends.protocol import Wanted
 from gpueval.numerics.keys import order_keys, round_to, threshold_keys
 
 _LOOKUP_BITS = 16
 _FEW_SCORES = 8192  # too few to repay building a lookup table
 
 
-def comparable_thresholds(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Thresholds in the form that `comparable` gives scores of `dtype`."""
+def thresholds_for(wanted: Wanted, dtype: np.dtype, models: slice) -> np.ndarray:
+    """Some models' thresholds (1 or models, 1 or labels), as `comparable` gives the scores."""
+    found = wanted.prepared.get(("threshold", dtype))
+    if found is None:
+        assert wanted.threshold is not None
+        found = wanted.prepared["threshold", dtype] = _comparable(wanted.threshold, dtype)
+    return found if len(found) == 1 else found[models]
+
+
+def grid_for(wanted: Wanted, dtype: np.dtype) -> "Grid":
+    if ("grid", dtype) not in wanted.prepared:
+        assert wanted.grid is not None
+        wanted.prepared["grid", dtype] = Grid(wanted.grid, dtype)
+    return wanted.prepared["grid", dtype]
+
+
+def _comparable(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if dtype.kind == "f" and dtype.itemsize > 2:
         return round_to(thresholds, dtype)
     keys = threshold_keys(thresholds, dtype)

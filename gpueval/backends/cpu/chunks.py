@@ -37,6 +37,13 @@ def largest(values: np.ndarray) -> float:
     return values.item(values.argmax()) if values.size else 0  # a quarter of `max`'s overhead
 
 
+def smallest(values: np.ndarray) -> int:
+    """The minimum of integers, or 0 of none."""
+    if values.size > 8192:
+        return values.min().item()
+    return values.item(values.argmin()) if values.size else 0
+
+
 @cache
 def narrow_dtype(count: int) -> np.dtype:
     """The narrowest dtype that holds 0 to `count - 1` and mixes with signed integers."""

@@ -86,7 +86,9 @@ def exact_curves(rows: Rows, dtype: np.dtype) -> Curves:
         pieces.append(piece)
     starts = np.cumsum(lengths) - lengths
     fields = [
-        np.insert(rest[0], starts, first) if len(rest) == 1 else np.concatenate([first, *rest])
+        np.insert(rest[0], starts, first)
+        if rest and len(first) > 1
+        else np.concatenate([first, *rest])
         for first, *rest in zip(firsts, *pieces, strict=True)
     ]
     return Curves(lengths + 1, *fields, *[np.empty(0)] * (5 - len(fields)))

@@ -28,7 +28,7 @@ class Ledger:
     """
 
     def __init__(self, shapes: dict[str, tuple[int, ...]], limbs: int, models: int) -> None:
-        self._shapes, self._limbs, self._models = shapes, limbs, models
+        self.shapes, self._limbs, self._models = shapes, limbs, models
         self._lock = threading.Lock()
         self._pending: list[tuple[str, int, int, np.ndarray | None, np.ndarray | int]] = []
         self._pending_bytes = 0
@@ -36,7 +36,7 @@ class Ledger:
 
     def empty_tables(self) -> dict[str, np.ndarray]:
         lead = (self._limbs, self._models)
-        return {name: np.zeros(lead + shape, np.int64) for name, shape in self._shapes.items()}
+        return {name: np.zeros(lead + shape, np.int64) for name, shape in self.shapes.items()}
 
     def post_counts(self, name: str, first_model: int, counts: np.ndarray, limb: int = 0) -> None:
         """Add whole tables, for some models in a row."""
@@ -48,7 +48,7 @@ class Ledger:
         """Add 1, or a weight's digits, to `cells`: (models, n), numbered within a model's table."""
         models = len(cells)
         if models > 1:
-            size = math.prod(self._shapes[name])
+            size = math.prod(self.shapes[name])
             cells = cells + np.arange(0, models * size, size)[:, None]
             if digits is not None:
                 digits = [None if digit is None else np.tile(digit, models) for digit in digits]
@@ -58,7 +58,7 @@ class Ledger:
         self, name: str, first_model: int, models: int, cells: np.ndarray, digits: Digits | None
     ) -> None:
         """The same for 1-D `cells`, numbered across the tables of `models` models."""
-        size = models * math.prod(self._shapes[name])
+        size = models * math.prod(self.shapes[name])
         cells = cells.astype(np.intp, copy=False)
         for limb, digit in enumerate((None,) if digits is None else digits):
             if digit is None and digits is not None:

@@ -32,6 +32,9 @@ def map_rows(work: Callable[[Rows], Result], stack: Stack, pooled: bool = False)
     """`work` of groups of rows: model by model, and within a model column by column."""
     columns, samples = stack.rules.columns, max(1, stack.samples)
     rows_at_once = max(1, chunks.CHUNK_VALUES // samples)
+    if stack.models * columns * samples <= chunks.CHUNK_VALUES // 4 and stack.truth.shape[0] == 1:
+        truth, low, every = chunks.read_truth(stack, ()), chunks.weights_low(stack), slice(None)
+        return [work(rows) for rows in _groups(stack, truth, low, pooled, every, every)]
     width = columns
     if not pooled:
         # Neighbouring columns share cache lines, so they are read together.

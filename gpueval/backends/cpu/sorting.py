@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpueval.backends.cpu.chunks import largest, smallest
+
 
 class Sorted(NamedTuple):
     """Rows of `level << bits | payload`, ascending. Levels order and tie as the keys did."""
@@ -16,7 +18,7 @@ class Sorted(NamedTuple):
 
 def sort_with(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
     """Sort each row of `keys`. `payload` broadcasts against them, and is below 2^bits."""
-    low, high = (int(keys.min()), int(keys.max())) if keys.size else (0, 0)
+    low, high = smallest(keys), int(largest(keys))
     levels, gap = keys, 0
     room = 8 * keys.itemsize - bits
     if low < 0 < high and (high - low).bit_length() == room + 1 and -low < 1 << (room + bits - 1):
@@ -28,8 +30,8 @@ def sort_with(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
     needed = (high - low).bit_length() + bits
     if needed > 64:
         return _by_argsort(keys, payload, bits)
-    dtype = np.int32 if needed <= 32 else np.int64
-    half = 1 << (8 * np.dtype(dtype).itemsize - 1 - bits)
+    dtype, width = (np.int32, 32) if needed <= 32 else (np.int64, 64)
+    half = 1 << (width - 1 - bits)
     middle = 0 if -half <= low and high < half else (low + high + 1) // 2
     if middle:
         levels = levels - levels.dtype.type(middle)

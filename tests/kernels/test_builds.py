@@ -1,9 +1,9 @@
 """The kernels build for real GPUs, into the machine code that their speed depends on."""
 
-import functools
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,24 +13,10 @@ from gpueval.inputs.values import Cause
 from gpueval.numerics import areas, limbs
 from tests.emulator import nvrtc
 
+from .facts import HOT, build, call_table, machine_code
 from .instances import INSTANCES, OTHERS, count_names
 
 EVERY = [(file, name) for file, names in INSTANCES.items() for name in names]
-HOT = {  # what the benchmarks' workloads run, and the 16-byte loads that a thread has in flight
-    "count<Bits64, false, true, Labels, Nothing>": 2,
-    "count<Bits32, false, false, Argmax, Nothing>": 4,
-    "count<Bits16, false, false, Argmax, Nothing>": 4,
-    "count<Bits32, false, true, Argmax, Nothing>": 4,
-    "count<Bits32, false, false, Decisions, Nothing>": 1,
-    "count<Bits32, false, true, Decisions, Nothing>": 1,
-    "count<Bits32, false, false, Grid, Nothing>": 1,
-    "count<Bits16, false, true, Keys, Nothing>": 1,
-}
-
-
-@functools.cache
-def build(file, name, arch=90):
-    return nvrtc.compile(kernel_source(file), [name], arch, ("--std=c++17",))
 
 
 def test_every_kernel_is_listed():
@@ -67,18 +53,16 @@ def test_each_kernel_builds_for_other_gpus(file, arch):
     assert nvrtc.compile(kernel_source(file), names, arch).cubin
 
 
-@pytest.mark.parametrize("name", HOT)
-def test_hot_kernels_load_16_bytes_and_count_in_shared_memory(name):
-    compiled = build("count.cu", name)
-    code = nvrtc.disassemble(compiled.cubin)
-    straight_stretches = re.split(r"\bBRA\b|^\.L_", code, flags=re.MULTILINE)
-    assert max(stretch.count("LDG.E.128") for stretch in straight_stretches) >= HOT[name]
-    assert "ATOMS.POPC.INC" in code  # lanes that hit one counter take one turn, not one each
-    assert compiled.kernels[name].registers * tuning.THREADS * tuning.RESIDENT_BLOCKS <= 1 << 16
+@pytest.mark.parametrize("kernel", HOT, ids=lambda kernel: kernel.name)
+def test_hot_kernels_keep_their_loads_atomics_and_occupancy(kernel):
+    code = machine_code(kernel)
+    assert code.wide_loads >= kernel.wide_loads
+    assert code.resident_blocks >= tuning.RESIDENT_BLOCKS
+    assert code.merges_atomics or kernel.file != "count.cu"
 
 
-def test_resamples_are_tallied_four_to_a_load():
-    assert "LDG.E.128" in nvrtc.disassemble(build("resample.cu", "tally_cells<false>").cubin)
+def test_the_manual_has_todays_launches_and_syncs():
+    assert call_table() in (Path(__file__).parents[2] / "docs" / "gpu.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("file", INSTANCES)

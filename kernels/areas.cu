@@ -24,7 +24,13 @@ struct Ranking {
   }
 
   __device__ __forceinline__ u64 sum_before(i64 cell) const {
-    return cell > 0 ? __ldg(steps.sums + cell - 1) : 0;
+    if (cell == 0) return 0;
+    u64 last = cell - 1;
+    if (!steps.masks) return __ldg(steps.sums + last);
+    u64 masks = __ldg(steps.masks + last / WARP);
+    unsigned later = ~1u << last % WARP;
+    u64 surplus = u64(__popc(unsigned(masks >> 32) & later)) << 32 | __popc(unsigned(masks) & later);
+    return __ldg(steps.sums + last / WARP) - surplus;
   }
 
   // What a plane holds from a step to the ranking's end.
@@ -37,7 +43,7 @@ struct Ranking {
   // One limb of the samples from `step` up, with the negatives below each step from `gap` up.
   __device__ __forceinline__ Pair limb_from(int limb, i64 step, i64 gap) const {
     u64 positives = tail(steps.positives, limb, step);
-    if (steps.paired) return {positives >> 32, positives & 0xffffffff};
+    if (steps.masks) return {positives >> 32, positives & 0xffffffff};
     return {positives, tail(steps.level, limb, step) + tail(steps.below, limb, gap)};
   }
 

@@ -127,6 +127,7 @@ struct Sorting {
   unsigned* tags;
   const i64* order;
   u64* table;
+  u64* masks;
   i64 lowest;  // the key that becomes 1; 0 stands for cells that are absent
   int key_bits;
   int cells;
@@ -144,6 +145,7 @@ struct Steps {
   const i64* starts;  // (rankings + 1,); null if each has `length` steps, `spacing` apart
   const void* keys;   // if not null, neighbours whose keys are equal make one step
   const int* tops;    // each model's top limb above LOWEST_TOP; null for integer counts
+  const u64* masks;   // if not null, these and the sums are as `tabulate_packed` writes them
   i64 limb_stride;
   i64 resample_stride;
   i64 positives;  // where each plane starts; -1 for one that is absent
@@ -151,7 +153,6 @@ struct Steps {
   i64 below;
   i64 spacing;
   int length;
-  int paired;  // one plane holds positives << 32 | level negatives
   int key_size;
   int key_shift;  // how many low bits of a key do not count
   int limbs;

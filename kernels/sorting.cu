@@ -41,14 +41,18 @@ __global__ void __launch_bounds__(512) pack_cells(
   static_cast<Word*>(job.keys)[i] = Word(packed);
 }
 
-// Writes 1 << 32 for each sorted word that is a positive, and 1 for each negative.
+// For each 32 sorted words, a mask of the positives << 32 | a mask of the negatives; and in the
+// table, their two counts in the same form.
 template <class Word>
 __global__ void __launch_bounds__(512) tabulate_packed(const __grid_constant__ Sorting job) {
   unsigned i = thread_number();
-  if (i >= job.cells) return;
-  u64 packed = static_cast<const Word*>(job.keys)[i];
+  u64 packed = i < job.cells ? static_cast<const Word*>(job.keys)[i] : 0;
   bool present = (packed >> 1 & ((1ull << job.key_bits) - 1)) > 0;
-  job.table[i] = u64(present) << (packed & 1 ? 32 : 0);
+  unsigned positives = __ballot_sync(ALL_LANES, packed & 1);
+  unsigned negatives = __ballot_sync(ALL_LANES, present) & ~positives;
+  if (i % WARP != 0 || i >= job.cells) return;
+  job.masks[i / WARP] = u64(positives) << 32 | negatives;
+  job.table[i / WARP] = u64(__popc(positives)) << 32 | __popc(negatives);
 }
 
 // For an argsort by key and then by tag, which leaves a ranking's absent cells first.

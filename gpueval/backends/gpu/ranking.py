@@ -164,11 +164,13 @@ def _by_packed_sort(survey: Survey, group: Group, word_bits: int) -> Steps:
     inputs, job = _sorting(survey, group, words, key_bits=survey.key_bits)
     device.launch_threads("sorting.cu", f"pack_cells<{word}>", job.cells, inputs, job)
     words.sort()
-    table = device.cupy.empty(job.cells, np.int64)
-    job.table = address(table)
+    # Two bits a score, where a table of 64-bit sums would move more bytes than the sort.
+    both = device.cupy.empty((2, -(-job.cells // 32)), np.int64)
+    table, masks = both[0], both[1]  # one allocation, so the table keeps the masks alive
+    job.table, job.masks = address(table), address(masks)
     device.launch_threads("sorting.cu", f"tabulate_packed<{word}>", job.cells, job)
     sizes = {"rankings": group.rankings, "length": length, "spacing": length, "limbs": 1}
-    return Steps(device, table, words, paired=1, key_shift=1, **sizes)
+    return Steps(device, table, words, masks=address(masks), key_shift=1, **sizes)
 
 
 def _by_argsort(survey: Survey, mark_points: bool) -> Steps:

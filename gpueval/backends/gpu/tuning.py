@@ -15,7 +15,7 @@ UPLOAD_BYTES = 32 << 20  # of host data on the device at once
 PLANS = 64  # launch plans that a counter remembers
 
 # Exact areas
-GROUP_CELLS = 1 << 27  # scores ranked together; each needs about 24 bytes
+GROUP_CELLS = 1 << 27  # scores ranked together; each needs 8 to 50 bytes
 LARGE_SORT = 1 << 21  # a sort of this many words fills the GPU, so narrow words beat fewer sorts
 OWN_KEY_SAMPLES = 1 << 18  # 16-bit rankings this long repay a table with a cell for each key
 RARE_SHARE = 16  # positives are rare at one in this many,

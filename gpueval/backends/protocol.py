@@ -138,7 +138,7 @@ class Draws:
 
 class Resampler(Protocol):
     batch: int  # how many resamples to ask for at once
-    parallel: bool  # whether batches should be run from several threads
+    threads: int  # how many batches may run side by side
 
     def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[AreaSums]]:
         """Count resamples, given as draws or as (resamples, units) multiplicities below 2^31.

@@ -86,7 +86,7 @@ class Resampled:
             progress.advance(count)
             return values
 
-        threads = math.ceil(total / self.batch) if self._resampler.parallel else 1
+        threads = min(math.ceil(total / self.batch), self._resampler.threads)
         parts = run_all(work, batches, threads)
         return {
             name: np.concatenate(

@@ -85,7 +85,7 @@ def seeded(way, **options):
 def test_batches_and_threads_change_no_bit(way, batch, threads, monkeypatch):
     expected = seeded(way)
     monkeypatch.setattr(resampler, "_BATCH_VALUES", 0)
-    monkeypatch.setattr(resampler, "_LANES", batch)
+    monkeypatch.setattr(resampler, "_LANE_BYTES", 2 * batch)
     monkeypatch.setenv("GPUEVAL_THREADS", str(threads))
     assert_same_bits(seeded(way), expected)
 

@@ -62,3 +62,24 @@ def test_a_function_sees_one_resample_with_the_models_names():
     y, models = [1, 1, 0], {"old": [1, 0, 0], "new": [1, 1, 0]}
     report = ge.bootstrap(y, models, task="binary", metrics=lead, resamples=[[1, 1, 1], [0, 1, 2]])
     assert report["lead"].samples.tolist() == [[0, 0], [3, 1]]
+
+
+@pytest.mark.parametrize("metrics", [["roc_auc"], ["roc_auc", "average_precision"]])
+@pytest.mark.parametrize("weights", [None, "small", "large", "float"])
+@pytest.mark.parametrize("scores", ["spread", "tied", "separated"])
+def test_long_rankings_equal_a_loop(scores, weights, metrics):
+    """Several slabs of steps, and cells too full for narrow lanes."""
+    rng, size = np.random.default_rng(0), 70_000
+    y = rng.random(size) < 0.4
+    values = rng.normal(size=size) + y * (6 if scores == "separated" else 1)
+    values = np.where(values > 0, values, values.round()) if scores == "tied" else values
+    top = {"small": 5, "large": 1 << 40}.get(weights)
+    w = None if weights is None else rng.integers(top, size=size) if top else rng.random(size)
+    rows = rng.integers(size, size=(3, size))
+    rows[2, :40_000] = rows[2, 0]
+    call = {"task": "binary", "metrics": metrics}
+    for picked in (rows[:2], rows[2:]):
+        report = ge.bootstrap(y, values, resamples=picked, sample_weight=w, **call)
+        for number, i in enumerate(picked):
+            expected = ge.evaluate(y[i], values[i], sample_weight=w if w is None else w[i], **call)
+            assert [report[m].samples[number] for m in metrics] == list(expected.values())

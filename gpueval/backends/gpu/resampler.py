@@ -19,7 +19,7 @@ _WAY_OUT = "Use fewer models or metrics in a call"
 
 
 class GpuResampler:
-    parallel = False
+    threads = 1
 
     def __init__(
         self,

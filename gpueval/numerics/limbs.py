@@ -7,6 +7,8 @@ of the largest weight's leading digit and the four below. Positions are absolute
 apart and merged later have the limbs of one sum over everything.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 DIGIT_BITS = 24
@@ -44,7 +46,7 @@ def to_digits(weights: np.ndarray, low: np.ndarray | int | None) -> list[np.ndar
         digit = np.floor(rest)
         digits[limb] = digit.astype(np.int32).astype(np.int64)  # the vectorised way to int64
         rest -= digit
-        if not rest.any():
+        if not rest.max(initial=0):
             break
         rest *= _BASE
     return digits
@@ -54,6 +56,16 @@ def stacked_digits(weights: np.ndarray, low: np.ndarray | int | None) -> np.ndar
     """`to_digits` as one array, limbs first."""
     zeros = np.zeros(weights.shape, np.int64)
     return np.stack([zeros if digit is None else digit for digit in to_digits(weights, low)])
+
+
+def used_limbs(used: Sequence[bool], low: int | None) -> tuple[slice, int | None]:
+    """The limbs to keep, and their `low`. A float's lowest and an integer's highest limbs change no
+    bit of a count if they are 0 throughout.
+    """
+    places = [limb for limb, own in enumerate(used) if own] or [0 if low is None else len(used) - 1]
+    if low is None:
+        return slice(places[-1] + 1), None
+    return slice(places[0], None), low + places[0]
 
 
 def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
@@ -75,7 +87,9 @@ def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
                 "Pass the weights as floats."
             )
         return np.add.reduce([limb << (DIGIT_BITS * place) for place, limb in enumerate(limbs)])
-    top = np.reshape(low + len(limbs) - 1, np.shape(low) + (1,) * (total.ndim - np.ndim(low)))
+    top = low + len(limbs) - 1
+    if isinstance(top, np.ndarray):
+        top = top.reshape(top.shape + (1,) * (total.ndim - top.ndim))
     total = scale(total, DIGIT_BITS * top)
     if total.max(initial=0) > 2.0**1000:
         raise ValueError(
@@ -88,6 +102,6 @@ def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
 def scale(values: np.ndarray, exponent: np.ndarray | int) -> np.ndarray:
     """`values * 2^exponent` as float64: `ldexp`, but vectorised wherever the factor is a float."""
     with np.errstate(over="ignore", under="ignore"):
-        if np.abs(exponent).max(initial=0) < 1022:
+        if (abs(exponent) if type(exponent) is int else np.abs(exponent).max(initial=0)) < 1022:
             return values * np.ldexp(1.0, exponent)
         return np.ldexp(np.asarray(values, np.float64), exponent)

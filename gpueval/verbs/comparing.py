@@ -6,6 +6,7 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.choice import choose_backend
+from gpueval.backends.cpu.rows import map_stacks
 from gpueval.formulas import inference
 from gpueval.formulas.counts import divide
 from gpueval.formulas.names import read_metric
@@ -190,7 +191,7 @@ def _delong(
     _check_independent_rows(problem, "delong")
     engine = choose_backend(backend, problem.arrays, ranking_work(problem))
     values, naming, _ = measure(problem, read_scoring("roc_auc", BINARY), engine)
-    groups = [group for stack in ranked_stacks(problem) for group in placements(stack)]
+    groups = [group for own in map_stacks(placements, ranked_stacks(problem)) for group in own]
     if pairwise:
         of_positives, of_negatives = map(np.concatenate, zip(*groups, strict=True))
         groups = [(of_positives, of_negatives)]

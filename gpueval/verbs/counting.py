@@ -1,6 +1,7 @@
 """One count of a problem: which tables it needs, under which rules."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -134,15 +135,16 @@ def _comparable(stack: Stack, wanted: Wanted) -> Stack:
 
 def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Counts, Problem]:
     """The counts, and the problem with its classes settled."""
+    one_truth = not problem.options.batch_dims
     if not problem.classes.size and problem.values > _GUESS_ABOVE:
         # Predictions seldom hold a class that the truth lacks, so they are spared a pass.
         guess = with_classes(problem, backend, with_pred=False)
-        counts = _try_counting(counting.jobs(guess), backend)
+        counts = _try_counting(counting.jobs(guess), backend, one_truth)
         if isinstance(counts, Counts):
             return counts, guess
     problem = with_classes(problem, backend)
     jobs = counting.jobs(problem)
-    counts = _try_counting(jobs, backend)
+    counts = _try_counting(jobs, backend, one_truth)
     if not isinstance(counts, Counts):
         number, bad = counts
         raise explained(problem, number, jobs[number][0], bad.fault)
@@ -150,8 +152,14 @@ def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Count
 
 
 def _try_counting(
-    jobs: list[tuple[Stack, Wanted]], backend: Backend
+    jobs: list[tuple[Stack, Wanted]], backend: Backend, one_truth: bool = False
 ) -> Counts | tuple[int, BadValues]:
+    if backend is CPU and len(jobs) > 1 and one_truth and _alike(jobs):
+        (stack, wanted), others = jobs[0], [own.pred for own, _ in jobs[1:]]
+        with suppress(BadValues):  # counted apart, the models will show whose it is
+            joint = CPU.counter(wanted, stack.rules, len(jobs))
+            joint.add(stack, others)
+            return joint.finish()[0]
     counters, parts = [], []
     for number, (stack, wanted) in enumerate(jobs):
         counters.append(backend.counter(wanted, stack.rules, stack.models))
@@ -165,6 +173,17 @@ def _try_counting(
             return number, BadValues()
         parts.append(counts)
     return parts[0] if len(parts) == 1 else Counts.concatenate(parts)
+
+
+def _alike(jobs: list[tuple[Stack, Wanted]]) -> bool:
+    """Whether the jobs are single models that differ only in their predicted values."""
+    first, wanted = jobs[0]
+    return len(first.sample_shape) == 1 and all(
+        own is wanted
+        and stack.models == 1
+        and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
+        for stack, own in jobs
+    )
 
 
 def check_values(stack: Stack, backend: Backend) -> None:

@@ -90,7 +90,7 @@ def sweep(
     refuse_chunks(problem, "An exact sweep")
     check_ranked_size(stacks[0], pooled=False)
     copies = private_copies(stacks, engine, shared_truth=not settings.batch_dims)
-    on_each(problem, stacks, partial(check_values, backend=engine))
+    on_each(problem, stacks, partial(check_values, backend=engine), engine)
     return Sweep(ExactSource(StackRanker(copies, engine)), naming)
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from gpueval.backends.choice import CPU
+from gpueval.backends.cpu.rows import map_stacks
+from gpueval.backends.protocol import Backend
 from gpueval.inputs.messages import fault_error
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import Stack
@@ -19,14 +22,24 @@ def explained(problem: Problem, number: int, stack: Stack, fault: Fault | None =
     return fault_error(fault, stack, problem.origins[number], problem.classes)
 
 
-def on_each(problem: Problem, stacks: list[Stack], work: Callable[[Stack], Result]) -> list[Result]:
-    results = []
-    for number, stack in enumerate(stacks):
-        try:
-            results.append(work(stack))
-        except BadValues as bad:
-            raise explained(problem, number, stack, bad.fault) from None
-    return results
+def first_explained(problem: Problem, stacks: list[Stack]) -> Exception:
+    for number, stack in enumerate(stacks[:-1]):
+        if fault := find_fault(stack):
+            return explained(problem, number, stack, fault)
+    return explained(problem, len(stacks) - 1, stacks[-1])
+
+
+def on_each(
+    problem: Problem | None, stacks: list[Stack], work: Callable[[Stack], Result], backend: Backend
+) -> list[Result]:
+    """`problem` names bad values; without it, the stacks must have been checked."""
+    try:
+        if backend is CPU and len(stacks) > 1:
+            return map_stacks(work, stacks)
+        return [work(stack) for stack in stacks]
+    except BadValues:
+        assert problem is not None
+        raise first_explained(problem, stacks) from None
 
 
 def refuse_chunks(problem: Problem, what: str) -> None:

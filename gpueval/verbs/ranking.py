@@ -60,9 +60,7 @@ class StackRanker:
 
     def _each(self, work: Callable[[Stack], Any], pooled: bool = False) -> list:
         check_ranked_size(self._stacks[0], pooled)
-        if self._problem is None:
-            return [work(stack) for stack in self._stacks]
-        return on_each(self._problem, self._stacks, work)
+        return on_each(self._problem, self._stacks, work, self._backend)
 
     def sums(self, pooled: bool) -> AreaSums:
         if pooled not in self._sums:

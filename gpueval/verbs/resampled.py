@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from gpueval.backends.cpu.rows import map_stacks
 from gpueval.backends.cpu.threads import run_all
 from gpueval.backends.protocol import Backend, Draws, Rankings, Wanted
 from gpueval.formulas.names import ONE_VS_ONE, Metric
@@ -59,10 +62,14 @@ class Resampled:
         for mode in sorted(set(map(self._mode, scoring.averages))):
             check_ranked_size(problem.stacks[0], mode == POOLED)
             first = len(rankings)
-            for stack in ranked_stacks(problem):
-                rankings += rank_into_steps(
-                    stack, mode, units.of_sample, grid, PR not in scoring.kinds
-                )
+            rank = partial(
+                rank_into_steps,
+                mode=mode,
+                units=units.of_sample,
+                grid=grid,
+                roc_only=PR not in scoring.kinds,
+            )
+            rankings += chain.from_iterable(map_stacks(rank, ranked_stacks(problem)))
             self._modes[mode] = slice(first, len(rankings))
         entries = sum(len(own.units) for own in (*tables, *(r.incidence for r in rankings)))
         backend: Backend = choose_backend(entries)

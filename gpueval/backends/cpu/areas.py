@@ -82,8 +82,11 @@ def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
         if count:
             own.sort()
             # Scores below every positive matter only by their number.
-            rest = keys.compress(keys >= own[0]) if _mostly_below(keys, own[0]) else keys.copy()
-            rest = rest.astype(np.promote_types(rest.dtype, np.int32), copy=False)
+            below = np.count_nonzero(keys < own[0])
+            rest = keys.astype(np.promote_types(keys.dtype, np.int32))
+            if 4 * below > size:
+                rest.partition(below)
+                rest = rest[below:]
             rest.sort()
             part = found[:, start : start + count]
             part[0], part[1] = own.searchsorted(own, "right"), own.searchsorted(own)
@@ -97,11 +100,6 @@ def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
     place = np.arange(len(totals)) - np.repeat(np.cumsum(positives) - positives, positives)
     tp_before = np.where(found[1] == place, tp_before, tp_after)
     return Steps(tp_before, tp_after, fp_before, fp_after, positives)
-
-
-def _mostly_below(keys: np.ndarray, key: int) -> bool:
-    sample = keys[:: len(keys) // 256]
-    return bool(4 * np.count_nonzero(sample < key) > len(sample))
 
 
 def _sorted_steps(rows: Rows) -> Iterator[Steps]:

@@ -8,6 +8,7 @@ from gpueval.backends.protocol import Wanted
 from gpueval.numerics.keys import order_keys, round_to, threshold_keys
 
 _LOOKUP_BITS = 16
+EVEN_POINTS = 1 << 20  # up to here float32 finds the nearest point of a grid
 _FEW_SCORES = 8192  # too few to repay building a lookup table
 
 
@@ -52,15 +53,27 @@ def decide(
         positive &= known
         seen = total(known)
         seen_rows = total(any_in_row(known)[:, :, None]) if with_rows else seen
-    tp, predicted, support = total(positive & actual), total(positive), total(actual)
-    matrix = np.empty((*tp.shape, 4), np.int64)
-    matrix[..., 3], matrix[..., 2], matrix[..., 1] = tp, support - tp, predicted - tp
+    predicted, support = total(positive), total(actual)
+    wrong = np.not_equal(positive, actual, out=positive)
+    matrix = np.empty((*predicted.shape, 4), np.int64)
+    matrix[..., 3] = tp = (predicted + support - total(wrong)) >> 1
+    matrix[..., 2], matrix[..., 1] = support - tp, predicted - tp
     matrix[..., 0] = seen - support - matrix[..., 1]
     if not with_rows:
         return {"matrix": matrix}
-    positive ^= actual
-    wrong = total(any_in_row(positive)[:, :, None])
-    return {"matrix": matrix, "rows": np.concatenate([wrong, seen_rows - wrong], axis=-1)}
+    wrong_rows = total(any_in_row(wrong)[:, :, None])
+    return {"matrix": matrix, "rows": np.concatenate([wrong_rows, seen_rows - wrong_rows], axis=-1)}
+
+
+def even_bins(scores: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray]:
+    """For float32 or float64 probabilities: the nearest i of the grid i / (points - 1), and whether
+    the score exceeds that threshold. One division rounds just as the grid's own values were.
+    """
+    nearest = scores * (points - 1)
+    np.rint(nearest, out=nearest)
+    bins = nearest.astype(np.int32)
+    nearest /= points - 1
+    return bins, scores > nearest
 
 
 class Grid:

@@ -14,6 +14,10 @@ from gpueval.numerics.limbs import lowest_position
 # Values in a chunk: enough to dwarf Python's cost per call, few enough to stay in cache.
 CHUNK_VALUES = 1 << 18
 
+# Until a process has freed one large block, glibc hands each chunk's temporaries back to the
+# system, and faulting them in again doubles a call's time. Untouched, this one costs nothing.
+np.empty(30 << 20, np.uint8)
+
 UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 # Read as unsigned, a negative integer is at least this limit, so one maximum checks both ends.
 _AS_UNSIGNED = {

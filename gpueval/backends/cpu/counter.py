@@ -1,5 +1,7 @@
 """Counting on NumPy: cut a stack into chunks, count them on threads, and add up the tables."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpueval.backends.cpu import chunks
@@ -8,6 +10,7 @@ from gpueval.backends.cpu.small import small_matrix
 from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.backends.cpu.threads import run_all, thread_count
 from gpueval.backends.protocol import Wanted
+from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import FLOAT_LIMBS, INTEGER_LIMBS
@@ -29,8 +32,9 @@ class CpuCounter:
     def reset(self) -> None:
         self._sums = {}
 
-    def add(self, stack: Stack) -> None:
-        if not self._sums and len(self._shapes) == 1 and "matrix" in self._shapes:
+    def add(self, stack: Stack, others: Sequence[Array] = ()) -> None:
+        """`others` are further models, each like the stack's one, that share work on its truth."""
+        if not (self._sums or others) and len(self._shapes) == 1 and "matrix" in self._shapes:
             matrix = small_matrix(stack, self._wanted)
             if matrix is not None:
                 self._sums[1, None] = {"matrix": matrix}
@@ -42,12 +46,14 @@ class CpuCounter:
         limbs, lows = 1 if stack.weight is None else INTEGER_LIMBS, None
         if parts and parts[0][2] is not None:
             limbs = FLOAT_LIMBS
-            lows = tuple(low or 0 for _, part, low in parts for _ in range(part.models))
+            lows = tuple(
+                low or 0 for _, part, low in parts for _ in range(part.models + len(others))
+            )
         ledger = Ledger(self._shapes, limbs, self._models)
         tasks = [
-            Chunk(self._wanted, ledger, part, first, low, *cut)
+            Chunk(self._wanted, ledger, part, others, first, low, *cut)
             for first, part, low in parts
-            for cut in self._cut(part)
+            for cut in self._cut(part, len(others))
         ]
         run_all(count_chunk, tasks, len(tasks) if stack.pred.data.size > 1 << 16 else 1)
         key = (limbs, lows)
@@ -56,28 +62,34 @@ class CpuCounter:
             self._sums = {_key_of(merged): {name: merged[name] for name in merged}}
         self._sums[key] = ledger.commit(self._sums.get(key))
 
-    def _cut(self, stack: Stack) -> list[tuple[tuple[slice, ...], range, int]]:
+    def _cut(self, stack: Stack, others: int) -> list[tuple[tuple[slice, ...], range, int]]:
         """Chunks as a block of samples, the models to count on it, and how many to read at once."""
         values, columns, samples = chunks.CHUNK_VALUES, stack.rules.columns, stack.samples
-        if samples * columns * stack.models <= values // 4:
-            return [((), range(stack.models), stack.models)] if samples else []
-        threads = thread_count()
-        bytes_each = 96 if stack.weight else 40 if self._wanted.grid is not None else 20
-        if stack.rules.task == MULTICLASS and columns > 1 and self._wanted.grid is None:
-            values, bytes_each = (
-                4 * values,
-                2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns,
-            )
+        models, rules = stack.models + others, stack.rules
+        total = samples * columns * models
+        if total <= values // 4:
+            return [((), range(models), stack.models)] if samples else []
+        threads, gridded = thread_count(), self._wanted.grid is not None
+        bytes_each = 96 if stack.weight else 40 if gridded else 20
+        by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded
+        if by_argmax:
+            bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
+        # Where models are the columns of a table, one read of a cache line must serve them all.
+        strides = stack.pred.data.strides
+        together = stack.models if abs(strides[0]) < abs(strides[1]) and samples > 1 else 1
+        if by_argmax or together > 1 or (rules.scores and not gridded and not stack.weight):
+            # Quick passes need long chunks, or threads spend their time on handing over the GIL.
+            values = min(4 * values, max(values, -(-total // threads)))
         values = min(values, _WORKING_BYTES // (threads * bytes_each))
-        rows = max(1, values // columns)
+        rows = max(1, values // (columns * together))
         blocks = sample_blocks(stack.sample_shape, rows)
-        step = max(1, rows // samples)
+        step = 1 if others else max(1, values // (columns * min(rows, samples)))
         # Models that share a block share the work on its truth, so split them only to fill threads.
-        span = max(step, -(-stack.models // -(-2 * threads // len(blocks))))
+        span = max(step, -(-models // -(-2 * threads // len(blocks))))
         return [
-            (block, range(start, min(start + span, stack.models)), step)
+            (block, range(start, min(start + span, models)), step)
             for block in blocks
-            for start in range(0, stack.models, span)
+            for start in range(0, models, span)
         ]
 
     def _total(self) -> Counts:

@@ -3,6 +3,7 @@
 import numpy as np
 
 _SMALL = 4096
+_FOLDS = 128
 
 
 def count_along(mask: np.ndarray, axis: int) -> np.ndarray:
@@ -20,11 +21,11 @@ def count_along(mask: np.ndarray, axis: int) -> np.ndarray:
         if width >= 64:
             data = np.ascontiguousarray(data)
         return data.sum(axis=1, dtype=np.uint8).astype(np.int64)
-    # A byte holds 255 ones: fold the rows into 255 long ones, so that each addition is wide.
-    folded = length // 255
-    head = data[:, : 255 * folded].reshape(models, 255, folded, width).sum(axis=1, dtype=np.uint8)
-    tail = data[:, 255 * folded :].sum(axis=1, dtype=np.uint8)
-    return head.sum(axis=1, dtype=np.int64) + tail
+    # A byte holds 255 ones: fold the rows into fewer, longer ones, so that each addition is wide.
+    folded, rest = divmod(length, _FOLDS)
+    head = data[:, rest:].reshape(models, _FOLDS, folded, width)
+    counts = np.add.reduce(np.add.reduce(head, 1, np.uint8), 1, np.int64)
+    return counts + np.add.reduce(data[:, :rest], 1, np.uint8) if rest else counts
 
 
 def any_in_row(mask: np.ndarray) -> np.ndarray:
@@ -39,4 +40,4 @@ def any_in_row(mask: np.ndarray) -> np.ndarray:
 def weigh_along_rows(mask: np.ndarray, digits: np.ndarray) -> np.ndarray:
     """The sums (limbs, models, columns) of float64 `digits` (limbs, n) where `mask` is true."""
     # Exact, whatever the order: a chunk's digits add up to far less than 2^53.
-    return np.matmul(digits, mask.astype(np.float64)).swapaxes(0, 1).astype(np.int64)
+    return np.matmul(digits, mask.view(np.uint8).astype(np.float64)).swapaxes(0, 1).astype(np.int64)

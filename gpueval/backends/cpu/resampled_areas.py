@@ -21,7 +21,7 @@ from gpueval.numerics.areas import (
     sum_steps,
     whole_pairs_fit,
 )
-from gpueval.numerics.limbs import from_limbs
+from gpueval.numerics.limbs import from_limbs, used_limbs
 
 _BLOCK_STEPS = 16
 _SLAB_STEPS = 1 << 13  # a slab's cells stay in cache from the product to the sums
@@ -40,10 +40,7 @@ class RankedProduct:
         incidence, lengths = rankings.incidence, rankings.lengths
         steps, cells = int(lengths.sum()), len(incidence.starts) - 1
         matrices = as_matrices(incidence, units, spare_cells=1)
-        # Limbs that are 0 throughout change no bit: a float's lowest, and an integer's highest.
-        used = [limb for limb, own in enumerate(matrices) if own is not None] or [0]
-        self._low = None if incidence.low is None else incidence.low + used[0]
-        matrices = matrices[: used[-1] + 1] if incidence.low is None else matrices[used[0] :]
+        kept, self._low = used_limbs([own is not None for own in matrices], incidence.low)
         self._weighted, self._planes = incidence.amounts is not None, cells // steps
         self._depth = depth = min(max(steps // len(lengths) // 4, 1), _BLOCK_STEPS)
         self._blocks = blocks = -(-lengths // depth)  # of each ranking
@@ -61,7 +58,7 @@ class RankedProduct:
         for start in range(0, len(firsts), width):
             own = slice(start, start + width)
             order = rows[:, :, own].reshape(-1)
-            parts = [None if matrix is None else matrix[order] for matrix in matrices]
+            parts = [None if matrix is None else matrix[order] for matrix in matrices[kept]]
             fullest = int(entries[:, :, own].max()), int(entries[:, :, own].sum(axis=(0, 1)).max())
             self._slabs.append(_Slab(own, parts, *((None, None) if self._weighted else fullest)))
 

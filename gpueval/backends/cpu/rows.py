@@ -8,7 +8,7 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.chunks import Truth
-from gpueval.backends.cpu.threads import run_all
+from gpueval.backends.cpu.threads import run_all, thread_count
 from gpueval.inputs.stack import BINARY, MULTICLASS, Stack, sample_blocks
 from gpueval.numerics.keys import order_keys
 
@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 _IN_FLIGHT_BYTES = 1 << 30  # the working memory of the rows that threads rank side by side
 _BYTES_PER_SCORE = 24
+_FEW_SAMPLES = 1 << 14
 _CACHE_LINE = 64
 _TRANSPOSE_VALUES = 1 << 15
 
@@ -42,7 +43,7 @@ def map_rows(work: Callable[[Rows], Result], stack: Stack, pooled: bool = False)
         width = min(
             columns, max(rows_at_once, min(per_line, 64 * rows_at_once, (1 << 24) // samples))
         )
-    height = max(1, rows_at_once // columns)
+    height = max(1, min(rows_at_once // columns, -(-stack.models // thread_count())))
     tasks = []
     for _, part in stack.by_truth():
         group = partial(_groups, part, whole_truth(part), chunks.weights_low(part), pooled)
@@ -51,9 +52,20 @@ def map_rows(work: Callable[[Rows], Result], stack: Stack, pooled: bool = False)
             for model in range(0, part.models, height)
             for column in range(0, columns, width)
         ]
-    threads = _IN_FLIGHT_BYTES // (_BYTES_PER_SCORE * samples * (columns if pooled else 1))
-    done = run_all(lambda task: [work(rows) for rows in task()], tasks, max(1, threads))
+    done = run_all(lambda task: [work(rows) for rows in task()], tasks, _threads(stack, pooled))
     return [result for results in done for result in results]
+
+
+def map_stacks(work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:
+    """`work` of each stack. One too narrow to keep threads busy is ranked beside the others."""
+    first = stacks[0]
+    narrow = first.models * first.rules.columns < len(stacks) and first.samples > _FEW_SAMPLES
+    return run_all(work, stacks, _threads(first, pooled=True) if narrow else 1)
+
+
+def _threads(stack: Stack, pooled: bool) -> int:
+    scores = max(1, stack.samples) * (stack.rules.columns if pooled else 1)
+    return max(1, _IN_FLIGHT_BYTES // (_BYTES_PER_SCORE * scores))
 
 
 def whole_truth(stack: Stack) -> Truth:

@@ -1,14 +1,16 @@
 """Counting one chunk: a block of samples, for some models."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks, pairs
-from gpueval.backends.cpu.bins import decide, grid_for, thresholds_for
+from gpueval.backends.cpu.bins import EVEN_POINTS, decide, even_bins, grid_for, thresholds_for
 from gpueval.backends.cpu.chunks import Truth, checked_scores, class_codes, comparable, read_rows
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.protocol import Wanted
+from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Stack
 from gpueval.numerics.keys import as_numbers, order_keys
 from gpueval.numerics.limbs import to_digits
@@ -18,6 +20,7 @@ class Chunk(NamedTuple):
     wanted: Wanted
     ledger: Ledger
     stack: Stack  # with one truth
+    others: Sequence[Array]  # further models, if the stack has one
     first: int  # the number, in the ledger, of the stack's first model
     low: int | None
     block: tuple[slice, ...]
@@ -32,11 +35,11 @@ def count_chunk(chunk: Chunk) -> None:
     as_pairs = rules.task == MULTICLASS or not rules.scores
     pairing = _Pairing(chunk, truth, digits) if as_pairs and wanted.decisions else None
     for start in chunk.models[:: chunk.step]:
-        models, first = (
-            slice(start, min(start + chunk.step, chunk.models.stop)),
-            chunk.first + start,
-        )
-        stored = read_rows(stack.pred, models, chunk.block, rules.has_columns * rules.classes)
+        pred, first = stack.pred, chunk.first + start
+        models = slice(start, min(start + chunk.step, chunk.models.stop))
+        if chunk.others and start:
+            pred, models = chunk.others[start - 1], slice(None)
+        stored = read_rows(pred, models, chunk.block, rules.has_columns * rules.classes)
         if pairing is not None:
             pairing.count(first, stored)
         if rules.scores and (pairing is None or wanted.grid is not None):
@@ -72,14 +75,18 @@ def _count_grid(
     models, rows, columns = stored.shape
     assert chunk.wanted.grid is not None
     bins, dtype = len(chunk.wanted.grid) + 1, chunk.stack.pred.dtype
-    cells = grid_for(chunk.wanted, dtype).bins(order_keys(stored, dtype))
     narrow = chunks.narrow_dtype(2 * bins * columns)
     starts = np.arange(0, 2 * bins * columns, 2 * bins, dtype=narrow)
-    if chunk.stack.rules.task == MULTICLASS:
-        cells += starts
-        cells[:, np.arange(rows), truth.codes] += bins
+    if chunk.stack.rules.task != MULTICLASS:
+        starts = truth.codes.reshape(rows, columns) * narrow.type(bins) + starts
+    if chunk.wanted.even_grid and dtype in (np.float32, np.float64) and bins <= EVEN_POINTS:
+        cells, above = even_bins(stored, bins - 1)
+        starts = starts + above
     else:
-        cells += truth.codes.reshape(rows, columns) * narrow.type(bins) + starts
+        cells = grid_for(chunk.wanted, dtype).bins(order_keys(stored, dtype))
+    cells += starts
+    if chunk.stack.rules.task == MULTICLASS:
+        cells[:, np.arange(rows), truth.codes] += bins
     cells = cells.reshape(models, -1)
     if digits is not None:
         digits = [None if digit is None else np.repeat(digit, columns) for digit in digits]
@@ -119,7 +126,7 @@ class _Pairing:
             post = pairs.post_matrix if self._matrix else pairs.post_margins
             post(self._ledger, first, self._codes, pred, self._digits, rules.classes)
             return
-        for row in pred:
+        for row in np.ascontiguousarray(pred):
             self._waiting.append(row)
             if len(self._waiting) == self._per_table:
                 self.flush()

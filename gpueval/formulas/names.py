@@ -16,6 +16,19 @@ AREAS = {"roc_auc": ROC, "average_precision": PR}
 KAPPA_POWERS = {"linear": 1, "quadratic": 2}
 PER_LABEL = ("balanced_accuracy", "mcc", "kappa")  # in a multi-label task
 ONE_VS_ONE = "ovo"
+_OTHER_NAMES = {
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "tnr": "specificity",
+    "ppv": "precision",
+    "iou": "jaccard",
+    "dice": "f1",
+    "auc": "roc_auc",
+    "auroc": "roc_auc",
+    "ap": "average_precision",
+    "auprc": "average_precision",
+    "pr_auc": "average_precision",
+}
 
 
 @dataclass(frozen=True)
@@ -98,8 +111,10 @@ def _parsed(name: str) -> Metric:
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
     valid += [f"{own}_macro" for own in PER_LABEL]
+    known = _OTHER_NAMES.get(base.lower())
+    hint = f" It is called {known!r} here." if known else did_you_mean(name.lower(), valid)
     raise ValueError(
-        f"There is no metric {name!r}.{did_you_mean(name.lower(), valid)} The names are "
+        f"There is no metric {name!r}.{hint} The names are "
         f"{', '.join([*bases, *PER_MODEL])} and top5_accuracy; per-class ones also take _macro, "
         "_micro or _weighted."
     )

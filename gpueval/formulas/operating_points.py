@@ -1,18 +1,28 @@
 """Choosing a threshold from a sweep."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gpueval.numerics.keys import threshold_keys
 
 
-class OperatingPoint(NamedTuple):
-    """For each model and class. Pass it, or its `threshold`, to `confusion(threshold=...)`."""
+@dataclass(frozen=True, eq=False)
+class OperatingPoint:
+    """For each model and class. Pass it, or its `threshold`, to `confusion(threshold=...)`.
+
+    It unpacks as (threshold, value, reachable).
+    """
 
     threshold: Any  # inf where the constraints cannot be met
     value: Any  # NaN there
     reachable: Any
+    models: list | None = None  # their names, by which named models find their thresholds
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.threshold, self.value, self.reachable))
 
 
 def best_point(

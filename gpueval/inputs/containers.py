@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.inputs import gpu_view
 from gpueval.inputs.array import Array
 from gpueval.inputs.objects import Column, from_objects, from_strings
 from gpueval.numerics.keys import BFLOAT16
@@ -39,22 +40,20 @@ def to_column(obj: Any, name: str) -> Column:
 
 
 def plain_array(obj: Any) -> Array | None:
-    """`to_column(obj).array` for a bare array or tensor of numbers, in little time; else None."""
+    """A bare array or tensor of numbers where it lies, in little time; None for anything else."""
     if type(obj) is not np.ndarray:
         torch = sys.modules.get("torch")
         if torch is None or type(obj) is not torch.Tensor:
-            return to_column(obj, "An input").array if _is_plain_on_gpu(obj) else None
-        if not obj.is_cpu:
-            return _from_torch(obj, "An input").array
+            on_gpu = hasattr(type(obj), "__dlpack_device__") and _is_on_gpu(obj)
+            return to_column(obj, "An input").array if on_gpu else None
+        if obj.is_cuda:
+            return gpu_view.tensor_view(obj, torch)
         try:
             obj = obj.detach().numpy() if obj.requires_grad else obj.numpy()
         except (TypeError, RuntimeError):
             return _from_torch(obj, "An input").array if obj.dtype is torch.bfloat16 else None
-    return Array(obj, obj.dtype) if obj.dtype in _PLAIN_DTYPES else None
-
-
-def _is_plain_on_gpu(obj: Any) -> bool:
-    return hasattr(type(obj), "__dlpack_device__") and _is_on_gpu(obj)
+    dtype = obj.dtype
+    return Array(obj, dtype) if dtype in _PLAIN_DTYPES else None
 
 
 def _from_numpy(values: np.ndarray, name: str) -> Column:
@@ -135,18 +134,15 @@ def _is_on_gpu(obj: Any) -> bool:
 
 
 def _from_gpu(obj: Any, name: str) -> Column:
-    from gpueval.inputs.gpu_view import cupy_problem, gpu_array
-
-    return Column(gpu_array(obj)) if cupy_problem() is None else _from_numpy(np.asarray(obj), name)
+    if gpu_view.cupy_problem() is None:
+        return Column(gpu_view.gpu_array(obj))
+    return _from_numpy(np.asarray(obj), name)
 
 
 def _from_torch(tensor: Any, name: str) -> Column:
-    if tensor.is_cuda:
-        from gpueval.inputs.gpu_view import cupy_problem
-
-        if cupy_problem() is None:
-            return _from_gpu(tensor, name)
     torch = sys.modules["torch"]
+    if tensor.is_cuda and gpu_view.cupy_problem() is None:
+        return Column(gpu_view.tensor_view(tensor, torch))
     if tensor.dtype is torch.bfloat16:
         bits = tensor.detach().view(torch.int16).numpy(force=True)
         return Column(Array(bits.view(np.uint16), BFLOAT16))

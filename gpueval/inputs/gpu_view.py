@@ -184,7 +184,7 @@ def gpu_array(obj: Any) -> Array:
     """A view of a CuPy array, a CUDA tensor, or anything else that CUDA can share."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(obj, torch.Tensor):
-        return _from_torch(obj, torch)
+        return tensor_view(obj, torch)
     cupy = sys.modules["cupy"]
     if isinstance(obj, cupy.ndarray):
         return from_cupy(obj, CUPY)
@@ -203,7 +203,7 @@ def from_cupy(array: Any, source: str, owner: Any = None) -> Array:
     return Array(view, dtype, "gpu")
 
 
-def _from_torch(tensor: Any, torch: Any) -> Array:
+def tensor_view(tensor: Any, torch: Any) -> Array:
     if tensor.layout is not torch.strided:
         raise TypeError(f"A tensor of layout {tensor.layout} cannot be read. Call .to_dense().")
     if tensor.is_neg():

@@ -31,7 +31,7 @@ class Axes:
 
     def with_model_axis(self, array: Array) -> Array:
         """Arranged as a stack has it, for an argument with one leading axis or none."""
-        if self.column or self.class_axis is not None:
+        if self.column or self.class_axis not in (None, array.data.ndim - 1):
             array = self.arrange(array)
         return array if self.leading else Array(array.data[None], array.dtype, array.place)
 
@@ -167,6 +167,8 @@ def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) ->
             f"If its columns are the two classes' probabilities, pass {name}[..., 1]. "
             f"If they are two models, put the models first: {name}.T."
         )
+    if math.prod(truth) == 1 and len(pred) <= has_axis:
+        return "squeeze() drops the sample axis of a batch of one: use squeeze(-1)."
     if task == MULTICLASS and len(truth) > len(pred):
         return "Check that y_true comes first; if it is one-hot, pass y_true.argmax(-1)."
     if task == MULTICLASS and has_axis and pred[-len(truth) :] == truth:

@@ -98,13 +98,16 @@ def _from_text(items: list, shape: tuple[int, ...], name: str) -> Column:
     )
 
 
-def _is_missing(item: Any, name: str) -> bool:
-    """Whether an item, not a string, stands for no value. Refuses what is no number either."""
+def is_absent(item: Any) -> bool:
+    """Whether an item stands for no value."""
     pandas = sys.modules.get("pandas")
-    if item is None or (pandas is not None and (item is pandas.NA or item is pandas.NaT)):
-        return True
-    if isinstance(item, Number | np.bool_):
-        return bool(item != item)
+    return item is None or (pandas is not None and item is pandas.NA) or bool(item != item)
+
+
+def _is_missing(item: Any, name: str) -> bool:
+    """`is_absent` of an item that is not a string. Refuses what is no number either."""
+    if np.ndim(item) == 0 and (is_absent(item) or isinstance(item, Number | np.bool_)):
+        return is_absent(item)
     raise TypeError(
         f"{name} holds a {type(item).__name__}, {item!r:.60}. Labels must be numbers or strings, "
         "and scores numbers; stack a column of arrays with np.stack."

@@ -55,6 +55,8 @@ def read_options(task: str, given: Mapping[str, Any]) -> Options:
 @remembered
 def _read_options(task: str, /, **given: Any) -> Options:
     one_of(task, "task", TASKS)
+    if given.pop("task", task) != task:
+        raise ValueError(f"task is given, but this call is for a {task} task. Use bootstrap().")
     values = {name: value for name, value in given.items() if value is not None}
     for name in given:
         if name not in Options._fields:

@@ -55,7 +55,7 @@ def read_numbers(given: Any, name: str) -> np.ndarray:
 
 
 class _Indexed(dict):
-    """From pandas, whose index may name the models or the labels, or may mean nothing."""
+    """Keys that came with the values, and may name the models or the labels, or neither."""
 
 
 Threshold = np.ndarray | dict[Any, "Threshold"]
@@ -70,6 +70,8 @@ def _read_nested(given: Any) -> Threshold:
     if pandas and isinstance(given, pandas.Series | pandas.DataFrame) and given.index.is_unique:
         rows = (given.iloc[place] for place in range(len(given)))
         given = _Indexed(zip(given.index.tolist(), rows, strict=True))
+    elif getattr(given, "models", None) and hasattr(given, "threshold"):  # an OperatingPoint
+        given = _Indexed(zip(given.models, given.threshold, strict=True))
     if isinstance(given, Mapping):
         kind = _Indexed if isinstance(given, _Indexed) else dict
         return kind({key: _read_nested(value) for key, value in given.items()})

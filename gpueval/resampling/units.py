@@ -8,6 +8,7 @@ import numpy as np
 from gpueval.backends.cpu.chunks import narrow_dtype
 from gpueval.backends.cpu.rows import whole_truth
 from gpueval.inputs.containers import to_column
+from gpueval.inputs.objects import Column, is_absent
 from gpueval.inputs.problem import Problem, check_indexes
 from gpueval.inputs.stack import MULTILABEL
 from gpueval.resampling.outcomes import Outcomes
@@ -34,6 +35,12 @@ def find_units(problem: Problem, groups: Any, stratify: bool) -> Units:
         of_sample, count = _group_numbers(problem, groups, shape)
     elif len(shape) > 1:
         of_sample = np.repeat(np.arange(count, dtype=np.int32), math.prod(shape[1:]))
+    if count == 1 and math.prod(shape) > 1:
+        cause = "y_true has one image or sequence" if groups is None else "groups has one group"
+        raise ValueError(
+            f"{cause}, which every resample would draw, so the interval would have no width. "
+            "Pass groups that are independent of each other, or flatten the samples."
+        )
     if not stratify or not math.prod(shape):
         return Units(of_sample, np.array([count]))
     strata = _strata(problem, of_sample, count)
@@ -43,8 +50,22 @@ def find_units(problem: Problem, groups: Any, stratify: bool) -> Units:
     return Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
 
 
+def _read_groups(groups: Any) -> Column:
+    """Groups need only be told apart, so dates, UUIDs and tuples will do, as their text."""
+    try:
+        return to_column(groups, "groups")
+    except TypeError:
+        values = np.asarray(groups)
+        if values.ndim == 0:
+            raise
+    texts = [None if is_absent(own) else repr(own) for own in values.reshape(-1).tolist()]
+    column = to_column(np.array(texts, object).reshape(values.shape), "groups")
+    column.indexes = [groups.index] if hasattr(groups, "iloc") else ()
+    return column
+
+
 def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
-    column, origin = to_column(groups, "groups"), problem.origins[0]
+    column, origin = _read_groups(groups), problem.origins[0]
     check_indexes({"y_true": origin.truth.column, "y_pred": origin.pred.column, "groups": column})
     if column.array.shape not in (shape, shape[:1], (shape[0], 1)) or column.array.place == "dask":
         raise ValueError(

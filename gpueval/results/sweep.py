@@ -172,7 +172,8 @@ class Sweep(CountMetrics):
             each = np.array(self._source.dtypes, object)[:, None, None]
             shape = self._source.thresholds.shape[:2]
             dtypes = self._shown(np.broadcast_to(each, (*shape, 1)))[..., 0]
-        return best_point(self.thresholds, values, allowed, higher_is_better, dtypes)
+        point = best_point(self.thresholds, values, allowed, higher_is_better, dtypes)
+        return replace(point, models=self.models) if self.models else point
 
     def _at_each_threshold(self, given: Any) -> tuple[np.ndarray, bool]:
         metric = read_metric(given)

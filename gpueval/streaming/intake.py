@@ -43,7 +43,7 @@ class Intake:
         truth, pred = plain_array(y_true), plain_array(y_pred)
         weight = None if sample_weight is None else plain_array(sample_weight)
         if truth is None or pred is None or (weight is None and sample_weight is not None):
-            return self._add_afresh(y_true, y_pred, sample_weight, None)
+            return self._add_afresh(y_true, y_pred, sample_weight)
         form = (truth.form(), pred.form(), weight and weight.form(), scoped_backend())
         route = self._routes.get(form)
         if route is not None:
@@ -54,9 +54,17 @@ class Intake:
                 return None
             except BadStack:
                 pass  # the long way names the value
-        return self._add_afresh(y_true, y_pred, sample_weight, form)
+        places = [array.place for array in (truth, pred, weight) if array is not None]
+        return self._add_afresh(y_true, y_pred, sample_weight, form, places)
 
-    def _add_afresh(self, y_true: Any, y_pred: Any, sample_weight: Any, form: tuple | None) -> None:
+    def _add_afresh(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        sample_weight: Any,
+        form: tuple | None = None,
+        places: list[str] | None = None,
+    ) -> None:
         if all(isinstance(given, list | tuple) and not given for given in (y_true, y_pred)):
             return  # an empty list has no shape to learn from
         problem = self._read(y_true, y_pred, sample_weight)
@@ -77,6 +85,8 @@ class Intake:
         self._naming = naming or naming_of(problem, backend)
         self._updates += 1
         as_given = stacks[0].pred is problem.stacks[0].pred and len(problem.model_shape) <= 1
+        # Without CuPy, GPU tensors were copied to the host, and must be each time.
+        as_given &= places == [array.place for array in stacks[0].arrays]
         if form is not None and as_given and None not in (problem.classes.values or ()):
             self._routes.keep(form, _Route(problem.origins[0].emptied(), stacks[0].rules, lane))
 

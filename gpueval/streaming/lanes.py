@@ -50,11 +50,13 @@ class Lane:
             kept.write(stacks)
             self._kept[key] = kept
         try:
-            if len(stacks) > 1 and self._on_host:
-                for number, stack in enumerate(stacks):  # noqa: B007 (the error carries it)
-                    check_values(stack, self.backend)
-            for number, stack in enumerate(stacks):
-                self._counters[number].add(stack)
+            if len(stacks) == 1:
+                self._counters[0].add(stacks[0])
+            else:
+                for number in range(len(stacks) if self._on_host else 0):
+                    check_values(stacks[number], self.backend)
+                for number, counter in enumerate(self._counters):
+                    counter.add(stacks[number])
         except BadValues:
             raise BadStack(number) from None
         if kept is not None:

@@ -1,6 +1,9 @@
 """What users of other libraries try first either works, or gets the way out."""
 
+from uuid import UUID
+
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.metrics as sk
 
@@ -71,3 +74,42 @@ def test_a_comparison_as_a_data_frame():
     frame = ge.compare(Y, models, task="binary", metric="accuracy", test="mcnemar").to_pandas()
     assert frame[["first", "second"]].to_numpy().tolist() == [["better", "worse"]]
     assert frame["difference"][0] == pytest.approx(0.6)
+
+
+def test_delong_takes_the_task_that_other_calls_need():
+    assert ge.delong(Y, SCORES, task="binary").estimate == 1
+    with pytest.raises(ValueError, match="for a binary task"):
+        ge.delong(Y, SCORES, task="multiclass")
+
+
+def test_one_group_is_refused():
+    with pytest.raises(ValueError, match="groups has one group"):
+        ge.bootstrap(Y, SCORES, task="binary", groups=[7] * 5)
+    with pytest.raises(ValueError, match="one image or sequence"):
+        ge.bootstrap(Y[None], SCORES[None], task="binary")
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.Series, list])
+@pytest.mark.parametrize("name", [lambda i: np.datetime64(f"2020-01-0{i}"), lambda i: UUID(int=i)])
+def test_groups_may_be_dates_or_uuids(name, container):
+    def samples(groups):
+        return ge.bootstrap(Y, SCORES, task="binary", metrics="f1", groups=groups)["f1"].samples
+
+    numbers = [1, 3, 3, 2, 1]
+    assert (samples(container([name(i) for i in numbers])) == samples(numbers)).all()
+
+
+def test_a_missing_date_among_the_groups():
+    days = pd.to_datetime(pd.Series(["2020-01-01"] * 2 + ["2020-01-02"] * 2 + [None]))
+    with pytest.raises(ValueError, match=r"groups\[4\] is missing"):
+        ge.bootstrap(Y, SCORES, task="binary", groups=days)
+
+
+def test_a_metric_by_its_other_name():
+    with pytest.raises(ValueError, match="called 'recall' here"):
+        ge.evaluate(Y, SCORES, task="binary", metrics="sensitivity")
+
+
+def test_a_squeezed_batch_of_one():
+    with pytest.raises(ValueError, match=r"squeeze\(-1\)"):
+        ge.Meter(task="binary").update(Y[:1], SCORES[:1].squeeze())

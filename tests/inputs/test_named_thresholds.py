@@ -46,3 +46,10 @@ def test_an_index_that_names_nothing_goes_by_position():
 def test_names_that_half_match_are_refused(kind):
     with pytest.raises(ValueError, match=r"threshold has the keys.*labels are \['a', 'b', 'c'\]"):
         tp(TRUTH, SCORES, kind({"a": 0.1, "b": 0.5, "d": 0.7}))
+
+
+def test_an_operating_point_follows_its_models_names():
+    y, scores = [0, 1], {"low": np.array([0.1, 0.3]), "high": np.array([0.7, 0.9])}
+    point = ge.sweep(y, scores, task="binary").best_threshold("f1")
+    for models in (dict(reversed(scores.items())), np.stack(list(scores.values()))):
+        assert ge.confusion(y, models, task="binary", threshold=point).f1().tolist() == [1, 1]

@@ -12,7 +12,7 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import storage_dtype
 
 _SMALL_BATCH = 1 << 15  # values
-_WAITING_VALUES = 1 << 16
+_WAITING_VALUES = 1 << 17
 _LABELS = np.dtype(np.intp)
 
 
@@ -28,7 +28,8 @@ class Backlog:
             and not wanted.top_k
         )
         self._kind: tuple = ()  # what the waiting batches have in common
-        self._buffers: list[Array] = []  # like a stack's arrays, with one sample axis
+        self._buffers: list[np.ndarray] = []  # like a stack's arrays, with one sample axis
+        self._dtypes: list[np.dtype] = []
         self._used = self._room = 0
 
     def add(self, stack: Stack) -> None:
@@ -50,28 +51,31 @@ class Backlog:
             self._start(stack, kind)
         elif self._used + samples > self._room:
             self._flush()
-        rows = slice(self._used, self._used + samples)
+        start = self._used
+        end = start + samples
         for values, buffer in zip(given, self._buffers):  # noqa: B905 (strict costs time)
-            if values.ndim == buffer.data.ndim:
-                buffer.data[:, rows] = values
+            if values.ndim == buffer.ndim:
+                buffer[:, start:end] = values
             else:
-                buffer.data[:, rows].reshape(values.shape, copy=False)[...] = values
-        self._used = rows.stop
+                buffer[:, start:end].reshape(values.shape, copy=False)[...] = values
+        self._used = end
 
     def _start(self, stack: Stack, kind: tuple) -> None:
         self._flush()
         axes = len(stack.sample_shape)
         self._room = _WAITING_VALUES // (stack.models * stack.rules.columns)
-        shapes = [(a.shape[0], self._room, *a.shape[1 + axes :]) for a in stack.arrays]
+        self._dtypes = [array.dtype for array in stack.arrays]
         self._buffers = [
-            Array(np.empty(shape, storage_dtype(array.dtype)), array.dtype)
-            for shape, array in zip(shapes, stack.arrays, strict=True)
+            np.empty((own.shape[0], self._room, *own.shape[1 + axes :]), storage_dtype(own.dtype))
+            for own in stack.arrays
         ]
         self._kind = kind
 
     def _flush(self) -> None:
         if self._used:
-            truth, pred, *weight = (buffer[:, : self._used] for buffer in self._buffers)
+            truth, pred, *weight = map(
+                Array, [own[:, : self._used] for own in self._buffers], self._dtypes
+            )
             self._counter.add(Stack(truth, pred, weight[0] if weight else None, self._kind[0]))
             self._used = 0
 

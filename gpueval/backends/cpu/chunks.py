@@ -89,19 +89,20 @@ def check_block(stack: Stack, block: tuple[slice, ...]) -> None:
 
 def plainly_valid(truth: Array, pred: Array, rules: Rules) -> bool:
     """A quick test that passes the commonest batches. Those it fails may yet be valid."""
-    if rules.values or truth.place != "host" or truth.dtype.kind == "V":
-        return False
-    if not _below(truth.data, rules.label_count):
+    if rules.values or truth.place != "host" or not _below(truth.data, truth.dtype, rules):
         return False
     if not rules.scores:
-        return pred.dtype.kind != "V" and _below(pred.data, rules.label_count)
+        return _below(pred.data, pred.dtype, rules)
     return pred.data.dtype.isnative and _scores_pass(pred.data, pred.dtype, rules.probabilities)
 
 
-def _below(labels: np.ndarray, count: int) -> bool:
-    """Whether labels are native integers from 0 to `count - 1`."""
-    unsigned, limit = _AS_UNSIGNED.get(labels.dtype, (None, 0))
-    return unsigned is not None and largest(labels.view(unsigned)) < min(count, limit)
+def _below(labels: np.ndarray, dtype: np.dtype, rules: Rules) -> bool:
+    """Whether labels are native integers, and the numbers of classes."""
+    if labels.dtype != dtype or dtype not in _AS_UNSIGNED:
+        return False
+    unsigned, limit = _AS_UNSIGNED[dtype]
+    top = largest(labels.view(unsigned))
+    return top < rules.label_count and top < limit
 
 
 def class_codes(labels: np.ndarray, rules: Rules, skipped: np.ndarray | None) -> np.ndarray:
@@ -111,7 +112,7 @@ def class_codes(labels: np.ndarray, rules: Rules, skipped: np.ndarray | None) ->
     if rules.values is None and kind != "f":
         if skipped is not None:
             labels = labels * ~skipped
-        if not _below(labels, count):
+        if not _below(labels, labels.dtype, rules):
             raise BadValues
         return labels.view(UNSIGNED[labels.itemsize]).astype(dtype, copy=False)
     if rules.values is None and skipped is None:
@@ -143,11 +144,11 @@ def checked_scores(
 
 
 def _scores_pass(stored: np.ndarray, dtype: np.dtype, probabilities: bool) -> bool:
-    if not probabilities and not is_float(dtype):
-        return True
-    if not probabilities and dtype.itemsize > 2:
+    if not probabilities and dtype.kind == "f" and dtype.itemsize > 2:
         top = largest(stored)
         return top == top
+    if not probabilities and not is_float(dtype):
+        return True
     lowest, highest = valid_keys(dtype, probabilities)
     # Read as unsigned, one maximum passes everything from +0 to the highest score.
     if largest(stored.view(UNSIGNED[dtype.itemsize])) <= (highest if is_float(dtype) else 1):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.showing import draw_ratios, duration, times
 from benchmarks.tables import TABLES
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -27,15 +28,9 @@ def measure(table, row, bench):
 
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "timings.json")
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "benchmarks/bench_workload.py",
-            "-q",
-            "--tb=short",
-        ]
-        command += ["-p", "no:cacheprovider", "-W", "ignore", f"--benchmark-json={output}"]
+        command = [sys.executable, "-m", "pytest", "benchmarks/bench_workload.py", "-q"]
+        command += ["--tb=short", "-p", "no:cacheprovider", "-W", "ignore"]
+        command += [f"--benchmark-json={output}"]
         workload = json.dumps({"table": table, "row": row, "bench": bench})
         try:
             done = subprocess.run(
@@ -56,17 +51,8 @@ def measure(table, row, bench):
     return timings, (done.stdout + done.stderr)[-3000:] if done.returncode else None
 
 
-def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size or unit == "µs":
-            return f"{seconds / size:,.{1 if seconds < 10 * size else 0}f} {unit}"
-
-
-def times(ratio):
-    return f"{ratio:,.{1 if ratio < 20 else 0}f}x"
-
-
 def describe(table, workload, timings):
+    """A row's cells, and its ratio."""
     ours = next(timing for timing in timings if "size" in timing)
     peers = sorted(
         (
@@ -94,10 +80,11 @@ def describe(table, workload, timings):
     else:
         cells.append(f"{workload.target}x {'met' if ratio >= workload.target else 'missed'}")
     if table != "gpu":
-        return [*cells, f"{ours['peak_bytes'] / 1e6:,.1f} MB"]
+        return [*cells, f"{ours['peak_bytes'] / 1e6:,.1f} MB"], ratio
     copy = next(timing for timing in timings if "copied_bytes" in timing)
     share = ours["input_bytes"] / ours["seconds"] / (copy["copied_bytes"] / copy["seconds"])
-    return [*cells, f"{share:.0%} (target {workload.bandwidth:.0%})" if workload.bandwidth else ""]
+    cells.append(f"{share:.0%} (target {workload.bandwidth:.0%})" if workload.bandwidth else "")
+    return cells, ratio
 
 
 def main():
@@ -108,6 +95,7 @@ def main():
     parser.add_argument("--rehearse", action="store_true", help="tiny sizes, and no need of a GPU")
     parser.add_argument("--seed", type=int, help="stretch each size by 0.7 to 1.4 (--wide: 0)")
     parser.add_argument("--only", default="", help="workloads whose title holds this text")
+    parser.add_argument("--chart", metavar="FILE", help="also draw the ratios")
     args = parser.parse_args()
     table = "gpu" if args.gpu else "wide" if args.wide else "cpu"
     seed = 0 if args.wide and args.seed is None else args.seed
@@ -117,7 +105,7 @@ def main():
     if args.rehearse:
         print("A rehearsal on the CPU at tiny sizes: these figures mean nothing.\n")
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}", flush=True)
-    failures = 0
+    failures, ratios = 0, []
     for row, workload in enumerate(TABLES[table]):
         if args.only.lower() not in workload.title.lower():
             continue
@@ -131,9 +119,12 @@ def main():
             failures += 1
             print(f"{workload.title}: {failure}", file=sys.stderr)
         if any("size" in t for t in timings) and any("peer" in t for t in timings):
-            cells = describe(table, workload, timings)
+            cells, ratio = describe(table, workload, timings)
+            ratios.append((workload.title, ratio, workload.target))
         print(f"| {' | '.join(cells)} |", flush=True)
     print("\nMedian times. * Timed on part of the models or resamples, and multiplied.")
+    if args.chart:
+        draw_ratios(ratios, args.chart)
     return 1 if failures else 0
 
 

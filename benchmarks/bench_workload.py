@@ -1,5 +1,6 @@
 """Times one workload with pytest-benchmark. `python -m benchmarks` starts a process for each."""
 
+import functools
 import json
 import os
 import time
@@ -11,7 +12,7 @@ import torch
 from benchmarks.contest import Bench, check_agreement
 from benchmarks.tables import TABLES
 
-_SECONDS_EACH = 1.0
+_SECONDS_EACH = 0.6
 
 _settings = json.loads(os.environ["GPUEVAL_WORKLOAD"])
 BENCH = Bench(**_settings["bench"])
@@ -19,25 +20,32 @@ CONTEST = TABLES[_settings["table"]][_settings["row"]].build(BENCH)
 
 
 def _time(benchmark, run):
-    def waited():
-        run()
-        BENCH.wait()
+    """Returns the answer of a first run, which also warms caches and compiles kernels."""
 
-    start = time.perf_counter()
-    waited()  # warms caches and compiles kernels
-    first = time.perf_counter() - start
-    if BENCH.gpu:
+    def waited():
+        answer = run()
+        BENCH.wait()
+        return answer
+
+    for _ in range(1 + BENCH.gpu):
         start = time.perf_counter()
-        waited()
-        first = time.perf_counter() - start
-    rounds = max(1 if first > 2 else 3, min(300, int(_SECONDS_EACH / first)))
-    benchmark.pedantic(waited, rounds=rounds)
+        answer = waited()
+        once = time.perf_counter() - start
+    benchmark.pedantic(
+        waited, rounds=max(1 if once > 1 else 3, min(300, int(_SECONDS_EACH / once)))
+    )
+    return answer
+
+
+@functools.cache
+def our_answer():
+    return CONTEST.ours()
 
 
 def test_ours(benchmark):
     _time(benchmark, CONTEST.ours)
     tracemalloc.start()
-    CONTEST.ours()
+    our_answer()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     benchmark.extra_info.update(
@@ -50,8 +58,7 @@ def test_peer(benchmark, name):
     peer, threads = CONTEST.peers[name], torch.get_num_threads()
     torch.set_num_threads(peer.threads or threads)
     try:
-        check_agreement(CONTEST, peer)
-        _time(benchmark, peer.run)
+        check_agreement(our_answer(), _time(benchmark, peer.run), peer.tolerance)
     finally:
         torch.set_num_threads(threads)
     benchmark.extra_info.update(peer=name, scale=peer.scale, checks_input=peer.checks_input)

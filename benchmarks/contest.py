@@ -1,9 +1,17 @@
 """What a workload is: our call, the peers' calls on the same data, and where they run."""
 
+import importlib
+import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+
+
+def optional(module):
+    """A peer's module, or None where it is not installed, as on many a GPU machine."""
+    found = importlib.util.find_spec(module.partition(".")[0])
+    return importlib.import_module(module) if found else None
 
 
 @dataclass
@@ -24,6 +32,10 @@ class Contest:
     peers: dict[str, Peer]
     input_bytes: int = 0
     calls: int = 1  # in one run
+
+    def __post_init__(self):
+        absent = tuple(name for name in ("TorchEval", "scors") if not optional(name.lower()))
+        self.peers = {name: own for name, own in self.peers.items() if not name.startswith(absent)}
 
 
 @dataclass
@@ -108,7 +120,7 @@ def as_numpy(value):
     return np.asarray(value.get() if hasattr(value, "get") else value, np.float64)
 
 
-def check_agreement(contest, peer):
-    if peer.tolerance is not None:
-        ours, theirs = (as_numpy(run()).ravel() for run in (contest.ours, peer.run))
-        np.testing.assert_allclose(theirs, ours[: len(theirs)], peer.tolerance, peer.tolerance)
+def check_agreement(ours, theirs, tolerance):
+    if tolerance is not None:
+        ours, theirs = as_numpy(ours).ravel(), as_numpy(theirs).ravel()
+        np.testing.assert_allclose(theirs, ours[: len(theirs)], tolerance, tolerance)

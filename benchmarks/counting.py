@@ -3,13 +3,13 @@
 import numpy as np
 import sklearn.metrics as sk
 import torch
-import torcheval.metrics as te
-import torcheval.metrics.functional as tef
 import torchmetrics.classification as tm
 import torchmetrics.functional.classification as tmf
 
 import gpueval as ge
-from benchmarks.contest import Contest, Peer
+from benchmarks.contest import Contest, Peer, optional
+
+te, tef = optional("torcheval.metrics"), optional("torcheval.metrics.functional")
 
 
 def labels(bench, models, rows, classes, dtype="int64", right=0.8, skew=0.0, form="plain"):
@@ -191,6 +191,8 @@ def grid(bench, rows, width, points, uneven=False, dtype="float32", truth="int64
         checks_input=True,
         **close,
     )
+    if bench.gpu:
+        peers["cupy.bincount"] = Peer(lambda: _recall_by_bins(bench.xp, ty, ts, cuts), **close)
     return Contest(
         f"{rows:,} x {width:,} labels x {points:,} thresholds, {dtype}",
         lambda: ge.sweep(
@@ -199,6 +201,17 @@ def grid(bench, rows, width, points, uneven=False, dtype="float32", truth="int64
         peers,
         y.nbytes + scores.nbytes,
     )
+
+
+def _recall_by_bins(xp, *tensors):
+    """Each label's recall along a grid, in plain array operations."""
+    y, scores, cuts = map(xp.from_dlpack, tensors)
+    width, bins = y.shape[1], len(cuts) + 1
+    cells = xp.searchsorted(cuts, scores.ravel()).reshape(y.shape)
+    cells += (2 * xp.arange(width) + y) * bins
+    counts = xp.bincount(cells.ravel(), minlength=2 * width * bins).reshape(width, 2, bins)
+    below = counts[:, 1].cumsum(axis=1)
+    return 1 - below[:, :-1] / below[:, -1:]
 
 
 def meter(bench, rows, classes, updates=500):
@@ -219,8 +232,9 @@ def meter(bench, rows, classes, updates=500):
         "TorchMetrics, accuracy alone": tm.MulticlassAccuracy(
             classes, average="micro", validate_args=False
         ),
-        "TorchEval, accuracy alone": te.MulticlassAccuracy(),
     }
+    if te:
+        theirs["TorchEval, accuracy alone"] = te.MulticlassAccuracy()
     if bench.both_modes:
         theirs["TorchMetrics (checks on)"] = tm.MulticlassConfusionMatrix(classes)
 

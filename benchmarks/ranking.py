@@ -1,15 +1,14 @@
 """Workloads that rank: exact areas, curves and operating points."""
 
 import numpy as np
-import scors
 import sklearn.metrics as sk
 import torch
-import torcheval.metrics.functional as tef
 import torchmetrics.functional.classification as tmf
 
 import gpueval as ge
-from benchmarks.contest import Contest, Peer
+from benchmarks.contest import Contest, Peer, optional
 
+scors, tef = optional("scors"), optional("torcheval.metrics.functional")
 AREAS = ["roc_auc", "average_precision"]
 
 

@@ -49,7 +49,9 @@ class Walk:
                     of_positives = np.einsum("rn,n->r", positive, digit)
                     self.totals[0, limb] += of_positives
                     self.totals[1, limb] += digit.sum() - of_positives
-        self._limbs, self._low = used_limbs([own.any() for own in self.totals.swapaxes(0, 1)], self._rows.low)
+        self._limbs, self._low = used_limbs(
+            [own.any() for own in self.totals.swapaxes(0, 1)], self._rows.low
+        )
 
     def sides(self, limbs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counts of positives and of negatives, from limbs like `Points.above`."""

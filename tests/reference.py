@@ -100,11 +100,19 @@ def assert_counts(actual, expected):
         np.testing.assert_allclose(actual, np.array(expected, np.float64), rtol=1e-15, strict=True)
 
 
-def assert_same_bits(actual, expected):
-    """Arrays, or mappings of them."""
+def assert_same_bits(actual, expected, name=""):
+    """Arrays or intervals, or mappings of them. NaN equals NaN."""
+    if hasattr(expected, "std_error"):
+        parts = ("estimate", "samples", "low", "high", "std_error", "n_undefined")
+        actual, expected = ({p: getattr(own, p) for p in parts} for own in (actual, expected))
     if hasattr(expected, "keys"):
         assert list(actual) == list(expected)
-        for name in expected:
-            np.testing.assert_array_equal(actual[name], expected[name], name, strict=True)
+        for key in expected:
+            assert_same_bits(actual[key], expected[key], f"{name}[{key!r}]")
     else:
-        np.testing.assert_array_equal(actual, expected, strict=True)
+        np.testing.assert_array_equal(actual, expected, name, strict=True)
+
+
+def cells_of(result):
+    """A result's tp, fp, fn and tn along a last axis, in the order of `cells`."""
+    return np.stack([result.tp, result.fp, result.fn, result.tn], axis=-1)

@@ -1,12 +1,11 @@
 """Faults that users of other libraries have met, each with its right answer."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import gpueval as ge
+from tests.memory import peak_bytes
 from tests.reference import BFLOAT16, assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -20,12 +19,7 @@ def auc(y, scores):
 
 def peak_megabytes(call):
     call()  # imports and compilation are not the call's own memory
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1] / 1e6
-    finally:
-        tracemalloc.stop()
+    return peak_bytes(call) / 1e6
 
 
 @pytest.mark.parametrize(("low", "dtype"), [(20, np.float32), (9, np.float16), (7, BFLOAT16)])

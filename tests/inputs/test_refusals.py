@@ -1,13 +1,12 @@
 """Ambiguous shapes, options that cannot be honoured, and limits: each refused with a way out."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 
 import gpueval as ge
+from tests.memory import peak_bytes
 
 Y, SCORES = np.array([0, 1, 1, 0, 1]), np.array([0.1, 0.9, 0.4, 0.3, 0.8])
 PAIRS = np.stack([1 - SCORES, SCORES], axis=1)
@@ -146,10 +145,8 @@ def spread(value, *shape):
     ],
 )
 def test_limits_are_refused_before_anything_large_is_allocated(verb, y, pred, options, message):
-    tracemalloc.start()
-    try:
+    def refused():
         with pytest.raises(ValueError, match=message):
             verb(y, pred, task="multiclass", **options)
-        assert tracemalloc.get_traced_memory()[1] < 5e6
-    finally:
-        tracemalloc.stop()
+
+    assert peak_bytes(refused) < 5e6

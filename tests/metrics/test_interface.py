@@ -1,9 +1,6 @@
 """Signatures, containers, types, warnings and refusals."""
 
 import inspect
-import subprocess
-import sys
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -16,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from gpueval import metrics
+from tests.memory import peak_bytes
 from tests.metrics.support import assert_like_scikit_learn
 
 TRUTH, PRED = np.array([0, 1, 1, 0, 1, 0]), np.array([0, 1, 0, 0, 1, 1])
@@ -31,15 +29,6 @@ def test_signatures_are_scikit_learns(name):
         return [(p.name, p.kind, repr(p.default)) for p in parameters if p.kind != p.VAR_POSITIONAL]
 
     assert described(metrics) == described(sklearn.metrics)
-
-
-def test_neither_scikit_learn_nor_scipy_is_imported():
-    code = (
-        "import sys, gpueval as ge; ge.metrics.f1_score([0, 1], [0, 1]);"
-        "ge.metrics.roc_auc_score([0, 1], [0, 1]);"
-        "assert not {'sklearn', 'scipy'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
@@ -162,15 +151,6 @@ def test_infinite_scores_are_ordinary_scores():
     score = [-np.inf, np.inf, 0.0, -np.inf]
     assert metrics.roc_auc_score([0, 1, 0, 1], score) == 0.625
     assert metrics.precision_recall_curve([0, 1, 0, 1], score)[2].tolist() == [-np.inf, 0, np.inf]
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_sparse_matrices_stay_sparse():

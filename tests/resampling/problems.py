@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import gpueval as ge
+from tests.strategies import TASKS
 
 PER_CLASS = ["precision", "recall", "specificity", "fpr", "fnr", "npv", "f1", "f2", "jaccard"]
 PER_MODEL = ["accuracy", "error", "balanced_accuracy", "mcc", "kappa", "hamming_loss", "youden"]
@@ -139,7 +140,6 @@ def _logits():
     return replace(problem, y_pred=scores)
 
 
-TASKS = ["binary", "multiclass", "multilabel"]
 PROBLEMS = {
     **{task: make(task) for task in TASKS},
     **{f"{task}-one-model": _one_model(task) for task in TASKS},
@@ -176,16 +176,3 @@ PROBLEMS = {
     "positive-string": _renamed("binary", ["well", "ill"], pos_label="ill", labels=["well", "ill"]),
     "minus-one": _renamed("binary", [1, -1], pos_label=-1, labels=[1, -1]),
 }
-
-
-def assert_same_bits(actual, expected):
-    """Two reports of arrays or of intervals; NaN equals NaN."""
-    assert list(actual) == list(expected)
-    for name, value in expected.items():
-        if isinstance(value, ge.Interval):
-            for part in ("estimate", "samples", "low", "high", "std_error", "n_undefined"):
-                np.testing.assert_array_equal(
-                    getattr(actual[name], part), getattr(value, part), f"{name}.{part}", strict=True
-                )
-        else:
-            np.testing.assert_array_equal(actual[name], value, name, strict=True)

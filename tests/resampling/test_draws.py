@@ -7,7 +7,8 @@ from scipy import stats
 
 import gpueval as ge
 from gpueval.backends.cpu import resampler
-from tests.resampling.problems import PROBLEMS, assert_same_bits, make
+from tests.reference import assert_same_bits
+from tests.resampling.problems import PROBLEMS, make
 
 SUPPORT = {"support": lambda c: c.support}
 UNLIKELY = 1e-4

@@ -25,7 +25,7 @@ def test_every_metric_equals_a_loop_over_the_resamples(name, backend):
 
 
 @pytest.mark.parametrize("metrics", [["roc_auc"], ["average_precision", "f1"]])
-def test_long_rankings_equal_a_loop(metrics):
+def test_long_rankings_of_two_models_equal_a_loop(metrics):
     rng = np.random.default_rng(0)
     y = rng.random(70_000) < 0.4
     scores = np.stack([y + rng.normal(size=len(y)), np.round(y + rng.normal(size=len(y)), 1)])

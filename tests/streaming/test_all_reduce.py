@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.resampling.problems import PROBLEMS, assert_same_bits
+from tests.reference import assert_same_bits
+from tests.resampling.problems import PROBLEMS
 from tests.streaming.ranks import NAMES, RANKS
 
 pytest.importorskip("torch")

@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpueval as ge
-from tests.resampling.problems import PROBLEMS, TASKS, assert_same_bits, make
+from tests.reference import assert_same_bits
+from tests.resampling.problems import PROBLEMS, make
+from tests.strategies import TASKS
 from tests.streaming.feeding import assert_matches_evaluate, feed, meter_of
 
 

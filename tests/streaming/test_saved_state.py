@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import gpueval as ge
-from tests.resampling.problems import PROBLEMS, assert_same_bits, make
+from tests.reference import assert_same_bits
+from tests.resampling.problems import PROBLEMS, make
 from tests.streaming.feeding import assert_matches_evaluate, feed, meter_of
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import gpueval as ge
-from tests.resampling.problems import PROBLEMS, assert_same_bits
+from tests.reference import assert_same_bits
+from tests.resampling.problems import PROBLEMS
 from tests.streaming.feeding import assert_matches_evaluate, meter_of
 
 torch = pytest.importorskip("torch")

@@ -5,14 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import reference
-from tests.reference import assert_close, assert_counts, numbers
+from tests.reference import assert_close, assert_counts, cells_of, numbers
 from tests.strategies import ANY_DTYPE, cases, thresholds
 
 THRESHOLDED = ["binary", "multilabel"]
-
-
-def cells_of(result):
-    return np.stack([result.tp, result.fp, result.fn, result.tn], axis=-1)
 
 
 def matrix_of(case, predicted):

@@ -6,14 +6,8 @@ from hypothesis import strategies as st
 
 import gpueval as ge
 from tests import reference
-from tests.reference import assert_close, assert_counts, assert_same_bits
+from tests.reference import assert_close, assert_counts, assert_same_bits, cells_of
 from tests.strategies import ANY_DTYPE, cases, thresholds
-
-CELLS = ("tp", "fp", "fn", "tn")
-
-
-def cells_of(result):
-    return np.stack([getattr(result, cell) for cell in CELLS], axis=-1)
 
 
 @given(cases(dtypes=ANY_DTYPE), st.lists(thresholds, min_size=1, max_size=4))

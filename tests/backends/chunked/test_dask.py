@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import gpueval as ge
-from tests.resampling.problems import PROBLEMS, TASKS, make
+from tests.resampling.problems import PROBLEMS, make
+from tests.strategies import TASKS
 from tests.streaming.feeding import assert_matches_evaluate
 
 dask = pytest.importorskip("dask")

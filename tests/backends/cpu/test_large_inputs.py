@@ -1,23 +1,16 @@
 """Paths that open only at thousands of rows, against vectorised brute force and scikit-learn."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from sklearn import metrics
 
 import gpueval as ge
 from tests import reference
+from tests.memory import peak_bytes
 from tests.reference import assert_close, assert_same_bits, counts_above
 from tests.strategies import FLOATS, INTEGERS, LAYOUTS, laid_out, random_scores, random_weights
 
 KINDS = ["probabilities", "ties", "logits", "extremes"]
-
-
-@pytest.fixture
-def rng():
-    with ge.use_backend("numpy"):
-        yield np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, np.dtype(bool)], ids=str)
@@ -145,14 +138,9 @@ def test_counting_never_copies_or_widens_an_input_whole(rng, layout, monkeypatch
     monkeypatch.setenv("GPUEVAL_THREADS", "1")
     rows = 2**24 + 3
     y, scores = np.broadcast_to(True, rows), laid_out(np.ones(rows, np.float16), layout)
-    tracemalloc.start()
-    try:
-        counts = [
-            ge.confusion(y, scores, task="binary").tp,
-            ge.sweep(y, scores, task="binary", thresholds=100).tp[0],
-        ]
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert counts == [16_777_219] * 2
-    assert peak < scores.nbytes / 3
+
+    def count():
+        assert ge.confusion(y, scores, task="binary").tp == 16_777_219
+        assert ge.sweep(y, scores, task="binary", thresholds=100).tp[0] == 16_777_219
+
+    assert peak_bytes(count) < scores.nbytes / 3

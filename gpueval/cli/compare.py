@@ -12,6 +12,7 @@ import gpueval as ge
 from gpueval.backends.choice import NAMES
 from gpueval.cli.files import model_names, open_array
 from gpueval.cli.picture import blank_figure
+from gpueval.formulas.inference import METHODS
 from gpueval.inputs.stack import TASKS
 
 # The options of `gpueval.compare`, each of which is a flag. Their defaults are the library's.
@@ -23,7 +24,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "confidence": {"type": float, "metavar": "LEVEL", "help": "default: 0.95"},
     "n_resamples": {"type": int, "metavar": "N", "help": "default: 1000"},
     "seed": {"type": int, "metavar": "N", "help": "default: 0"},
-    "method": {"choices": ("percentile", "basic", "bca"), "help": "default: percentile"},
+    "method": {"choices": METHODS, "help": "default: percentile"},
     "stratify": {"action": "store_true", "help": "keep the class sizes in each resample"},
     "groups": {"metavar": "FILE", "help": "each row's patient or user, to be drawn whole"},
     "sample_weight": {"metavar": "FILE", "help": "each row's weight"},

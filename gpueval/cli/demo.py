@@ -63,6 +63,5 @@ def _draw(
     plot.intervals(comparison, first).set_title("Paired bootstrap")
     plot.confusion(confusion, second).set_title(f"Confusion matrix of {best}")
     plot.pr(sweep, third, for_class=hardest).set_title(f"The hardest digit: {hardest}")
-    plot.roc(sweep, fourth).set(
-        title="ROC curves, magnified", xlim=(-0.004, 0.2), ylim=(0.8, 1.004)
-    )
+    plot.roc(sweep, fourth).set_title("ROC curves, magnified")
+    fourth.set(xlim=(-0.004, 0.2), ylim=(0.8, 1.004), xticks=np.linspace(0, 0.2, 5))

@@ -10,7 +10,7 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.metrics import engine
-from gpueval.metrics.arguments import Inputs, number, read_scores
+from gpueval.metrics.arguments import SCORE_NAMES, Inputs, number, read_scores
 from gpueval.metrics.counters import check_same_shape
 from gpueval.metrics.labels import check_pos_label, distinct, read_pos_label, whole_numbers
 from gpueval.metrics.rankings import binary_stack, class_stack, column_classes
@@ -20,7 +20,6 @@ from gpueval.resampling.steps import one_vs_one_areas
 from gpueval.verbs.ranking import check_ranked_size
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
-_NAMES = ("y_true", "y_score")
 _ROWS = 1 << 15  # ranked at once, when each has an area of its own
 _SUMMED_FROM_GPU = 1 << 16  # how many scores are fetched to see that their rows add up to 1
 
@@ -115,7 +114,7 @@ def _as_probabilities(stack: Stack) -> Stack:
 
 
 def _averaged(stack: Stack, kind: str, average: str | None, max_fpr: float | None = None) -> Any:
-    with engine.explaining(_NAMES, stack):
+    with engine.explaining(SCORE_NAMES, stack):
         if average == "samples":
             values, weights = _row_areas(stack, kind, max_fpr)
         else:
@@ -187,8 +186,8 @@ def _one_vs_one(stack: Stack, average: str | None) -> float:
     if stack.weight is not None:
         raise ValueError("multi_class='ovo' takes no sample_weight. Use 'ovr', or leave it out.")
     check_ranked_size(stack, pooled=False)
-    with engine.explaining(_NAMES, stack):
-        support = engine.count(stack, engine.MARGINS).margins()[0, 0, :2].sum(axis=0)
+    counts = engine.checked_count(stack, engine.MARGINS, SCORE_NAMES)
+    support = counts.margins()[0, 0, :2].sum(axis=0)
     if np.count_nonzero(support) < 2:
         warn("y_true has one class and so no pair of classes: its ROC AUC is NaN.")
         return np.nan

@@ -13,6 +13,8 @@ from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Options
 from gpueval.inputs.problem import check_indexes
 
+NAMES, SCORE_NAMES = ("y_true", "y_pred"), ("y_true", "y_score")
+
 
 class Inputs(NamedTuple):
     """Truth and predictions are each (N,), or (N, L) with L > 1."""
@@ -32,7 +34,7 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(
-    y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] = ("y_true", "y_pred")
+    y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] = NAMES
 ) -> Inputs:
     truth, pred = _read_rows(y_true, names[0]), _read_rows(y_pred, names[1])
     columns: dict[str, Column | None] = {names[0]: truth, names[1]: pred}
@@ -55,7 +57,7 @@ def read_inputs(
 def read_scores(y_true: Any, y_score: Any, sample_weight: Any) -> Inputs:
     # Scores are dense, so a dense truth beside them takes no more than they do.
     y_true = y_true.toarray() if is_sparse(y_true) else y_true
-    inputs = read_inputs(y_true, y_score, sample_weight, ("y_true", "y_score"))
+    inputs = read_inputs(y_true, y_score, sample_weight, SCORE_NAMES)
     if inputs.pred.strings is not None:
         raise ValueError("y_score has strings, which cannot be ranked. Pass numbers.")
     return inputs
@@ -83,7 +85,7 @@ def read_column(obj: Any, name: str) -> Column:
 
 def _read_rows(obj: Any, name: str) -> Column:
     if is_sparse(obj):
-        if obj.ndim != 2 or obj.shape[1] < 2 or name not in ("y_true", "y_pred"):
+        if obj.ndim != 2 or obj.shape[1] < 2 or name not in NAMES:
             raise TypeError(
                 f"{name} is sparse, which only a multi-label 0/1 matrix may be. "
                 f"Pass {name}.toarray()."

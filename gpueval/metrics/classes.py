@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpueval import limits
-from gpueval.backends.protocol import Wanted
 from gpueval.formulas.counts import Cells
 from gpueval.inputs.stack import Stack
 from gpueval.metrics import engine, labels
 from gpueval.metrics.arguments import Inputs
 from gpueval.metrics.undefined import warn
-from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import DIGIT_BITS, from_limbs
 
 _FEW = 1024  # up to this many classes, a part of the matrix is cut from the whole
@@ -42,13 +40,9 @@ class ClassCounter:
             labels.coded(truth, classes), labels.coded(pred, classes), weight, rules
         )
 
-    def _count(self, stack: Stack, wanted: Wanted) -> Counts:
-        with engine.explaining(self.inputs.names, stack):
-            return engine.count(stack, wanted)
-
     def per_class(self, chosen: list | None = None) -> Cells:
         """One-vs-rest counts. A chosen label that the data lacks has only true negatives."""
-        counts = self._count(self._stack(), engine.MARGINS)
+        counts = engine.checked_count(self._stack(), engine.MARGINS, self.inputs.names)
         margins = counts.margins()[:, 0]
         limbs = np.zeros((len(margins), 1, 4, margins.shape[-1] + 1), np.int64)
         limbs[:, 0, :3, :-1] = margins
@@ -64,7 +58,7 @@ class ClassCounter:
     def right_and_wrong(self) -> tuple[float, float]:
         truth, pred, weight, names = self.inputs
         if "gpu" in (truth.array.place, pred.array.place):
-            counts = self._count(self._stack(), engine.MARGINS)
+            counts = engine.checked_count(self._stack(), engine.MARGINS, self.inputs.names)
             right, wrong, _ = counts.value(counts.margins().sum(axis=-1))[0].tolist()
             return float(right), float(wrong)
         if truth.strings is None and pred.strings is None:  # the classes need not be known
@@ -104,7 +98,7 @@ class ClassCounter:
 
     def _matrix(self, stack: Stack, wrap: bool) -> np.ndarray:
         _check_size(stack.rules.classes)
-        counts = self._count(stack, engine.MATRIX)
+        counts = engine.checked_count(stack, engine.MATRIX, self.inputs.names)
         limbs = counts["matrix"]
         if wrap and counts.low is None and len(limbs) > 1:
             if from_limbs(limbs, 0).max() >= 2.0**63:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpueval.formulas.counts import Cells
 from gpueval.inputs.stack import MULTILABEL
-from gpueval.metrics.arguments import Inputs, check_headers, read_inputs
+from gpueval.metrics.arguments import NAMES, Inputs, check_headers, read_inputs
 from gpueval.metrics.classes import ClassCounter
 from gpueval.metrics.indicators import IndicatorCounter
 from gpueval.metrics.labels import read_labels
@@ -33,7 +33,10 @@ def match_counter_for(y_true: Any, y_pred: Any, sample_weight: Any) -> Counter:
     return counter_for(y_true, y_pred, sample_weight)
 
 
-def class_counter_for(inputs: Inputs, function: str) -> ClassCounter:
+def class_counter_for(
+    function: str, y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] = NAMES
+) -> ClassCounter:
+    inputs = read_inputs(y_true, y_pred, sample_weight, names)
     check_same_shape(inputs)
     if inputs.multilabel:
         raise ValueError(

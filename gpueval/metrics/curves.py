@@ -42,7 +42,7 @@ def confusion_matrix_at_thresholds(
     y_true: Any, y_score: Any, *by_position: Any, pos_label: Any = None, sample_weight: Any = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """(tn, fp, fn, tp, thresholds) at each distinct score, from the highest down."""
-    if by_position:  # scikit-learn 1.9 still allows this, and has deprecated it
+    if by_position:  # deprecated in scikit-learn 1.9, whose tests still require it
         named = (pos_label, sample_weight)
         if len(by_position) > 2 or any(x is not None for x in named[: len(by_position)]):
             raise TypeError("There are too many arguments. Pass each option once, by name.")

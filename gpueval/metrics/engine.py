@@ -11,6 +11,7 @@ from gpueval.backends.protocol import Curves, Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import BINARY, MULTICLASS, Rules, Stack
 from gpueval.inputs.values import BadValues, Cause, find_fault
+from gpueval.metrics.arguments import NAMES
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.counts import Counts
 from gpueval.verbs.ranking import check_ranked_size
@@ -87,13 +88,17 @@ def explaining(names: tuple[str, str], *stacks: Stack) -> Iterator[None]:
         raise ValueError(f"{name}[{where}] is {fault.value!r}, {REASONS[fault.cause]}") from None
 
 
+def checked_count(stack: Stack, wanted: Wanted, names: tuple[str, str] = NAMES) -> Counts:
+    with explaining(names, stack):
+        return count(stack, wanted)
+
+
 def tally(hits: np.ndarray, weight: Array | None) -> tuple[float, float]:
     """How much of the weight lies on the rows that are hits, and how much on the others."""
     if weight is None:
         right = np.count_nonzero(hits)
         return float(right), float(len(hits) - right)
     stack = one_model(on_host(hits), on_host(hits), weight, BINARY_LABELS)
-    with explaining(("y_true", "y_pred"), stack):
-        counts = count(stack, MATRIX)
+    counts = checked_count(stack, MATRIX)
     matrix = counts.value(counts["matrix"])[0]
     return float(matrix[1, 1]), float(matrix[0, 0])

@@ -117,11 +117,15 @@ def coded_with_rest(column: Column, classes: list) -> Array:
     return engine.on_host(np.where(known, places, np.intp(len(classes))))
 
 
+def listed(labels: Any) -> Any:
+    """A range, a dictionary's keys or an iterator as a list; anything else as it is."""
+    ordered = isinstance(labels, Iterable) and not isinstance(labels, str | set)
+    return list(labels) if ordered and not hasattr(labels, "shape") else labels
+
+
 def read_labels(labels: Any, like: list) -> list:
     """The `labels` argument, which must be written as the data's labels `like` are."""
-    if isinstance(labels, Iterable) and not isinstance(labels, str | set):
-        labels = labels if hasattr(labels, "shape") else list(labels)
-    column = read_column(labels, "labels")
+    column = read_column(listed(labels), "labels")
     if len(column.array.shape) != 1 or not column.array.shape[0]:
         raise ValueError(f"labels has shape {column.array.shape}. List at least one class.")
     if column.strings is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpueval.formulas.counts import divide
 from gpueval.inputs.options import one_of
-from gpueval.metrics.arguments import flag, read_inputs
+from gpueval.metrics.arguments import flag
 from gpueval.metrics.counters import chosen_labels, class_counter_for, counter_for, per_row
 from gpueval.metrics.undefined import warn
 
@@ -27,8 +27,8 @@ def confusion_matrix(
     divides by the sum of each row ("true"), of each column ("pred") or of everything ("all").
     """
     one_of(normalize, "normalize", (*_AXES, None))
-    inputs = read_inputs(y_true, y_pred, sample_weight)
-    matrix = class_counter_for(inputs, "confusion_matrix").matrix(labels, wrap=normalize is None)
+    counter = class_counter_for("confusion_matrix", y_true, y_pred, sample_weight)
+    matrix = counter.matrix(labels, wrap=normalize is None)
     if len(matrix) == 1 and labels is None:
         warn("The data has one class, so the matrix is 1 x 1. List all in labels.", UserWarning)
     if normalize is None:

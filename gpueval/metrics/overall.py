@@ -8,7 +8,7 @@ import numpy as np
 from gpueval.formulas.counts import PER_MODEL, Cells, divide, sum_classes
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import MULTICLASS
-from gpueval.metrics.arguments import flag, number, read_inputs
+from gpueval.metrics.arguments import flag, number
 from gpueval.metrics.counters import class_counter_for, match_counter_for
 from gpueval.metrics.undefined import warn
 from gpueval.results.confusion import Confusion
@@ -44,8 +44,7 @@ def balanced_accuracy_score(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, adjusted: bool = False
 ) -> float:
     """The mean recall of the classes in `y_true`; `adjusted` rescales it so that chance is 0."""
-    inputs = read_inputs(y_true, y_pred, sample_weight)
-    cells = class_counter_for(inputs, "balanced_accuracy_score").per_class()
+    cells = class_counter_for("balanced_accuracy_score", y_true, y_pred, sample_weight).per_class()
     classes = np.count_nonzero(cells.tp + cells.fn)
     if classes < len(cells.tp):
         warn("Some classes have no true samples, and are left out of the mean.", UserWarning)
@@ -60,8 +59,7 @@ def balanced_accuracy_score(
 
 def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """The correlation of true and predicted classes, from -1 to 1; 0 if either is constant."""
-    inputs = read_inputs(y_true, y_pred, sample_weight)
-    cells = class_counter_for(inputs, "matthews_corrcoef").per_class()
+    cells = class_counter_for("matthews_corrcoef", y_true, y_pred, sample_weight).per_class()
     return float(PER_MODEL["mcc"].multiclass(cells.as_floats(class_axis=True)))
 
 
@@ -80,10 +78,9 @@ def cohen_kappa_score(
     classes stand in `labels`, or else in sorted order.
     """
     one_of(weights, "weights", ("linear", "quadratic", None))
-    if replace_undefined_by == replace_undefined_by:
+    if replace_undefined_by == replace_undefined_by:  # not NaN
         number(replace_undefined_by, "replace_undefined_by", -1, 1)
-    inputs = read_inputs(y1, y2, sample_weight, ("y1", "y2"))
-    counter = class_counter_for(inputs, "cohen_kappa_score")
+    counter = class_counter_for("cohen_kappa_score", y1, y2, sample_weight, ("y1", "y2"))
     if labels is None and weights is None:  # no matrix is needed, however many classes there are
         kappa = PER_MODEL["kappa"].multiclass(counter.per_class().as_floats(class_axis=True))
     else:

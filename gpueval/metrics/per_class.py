@@ -18,6 +18,8 @@ from gpueval.formulas.counts import PER_CLASS, Ratio, fbeta
 from gpueval.metrics.arguments import number
 from gpueval.metrics.averaging import Averager, averager_for
 
+THREE_SCORES = ("precision", "recall", "f-score")
+
 
 def precision_score(
     y_true: Any,
@@ -103,7 +105,7 @@ def precision_recall_fscore_support(
     labels: Any = None,
     pos_label: Any = 1,
     average: str | None = None,
-    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    warn_for: Collection[str] = THREE_SCORES,
     sample_weight: Any = None,
     zero_division: Any = "warn",
 ) -> tuple[Any, Any, Any, np.ndarray | None]:

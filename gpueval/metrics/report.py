@@ -6,12 +6,11 @@ from gpueval.inputs.options import whole_number
 from gpueval.metrics.arguments import flag, read_column
 from gpueval.metrics.averaging import Averager, over_rows
 from gpueval.metrics.counters import Counter, chosen_labels, counter_for
-from gpueval.metrics.labels import as_written
-from gpueval.metrics.per_class import support_of, three_scores
+from gpueval.metrics.labels import as_written, listed
+from gpueval.metrics.per_class import THREE_SCORES, support_of, three_scores
 from gpueval.metrics.undefined import warn
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
-_WARNED = ("precision", "recall", "f-score")
 
 Row = tuple[Any, tuple]  # a name, and a value for each column
 
@@ -32,13 +31,13 @@ def classification_report(
     The result is a table rounded to `digits`, or with `output_dict` a dictionary of exact values.
     """
     digits = whole_number(digits, "digits", 0, 1000)
-    counter = counter_for(y_true, y_pred, sample_weight)
+    counter, labels = counter_for(y_true, y_pred, sample_weight), listed(labels)
     chosen, multilabel = chosen_labels(counter, labels), counter.inputs.multilabel
     names = _names(counter, labels, chosen, target_names)
     each = Averager(counter.per_class(chosen), None)
     support = support_of(each, sample_weight is not None)
     columns = [
-        column.tolist() for column in (*three_scores(each, 1, zero_division, _WARNED), support)
+        column.tolist() for column in (*three_scores(each, 1, zero_division, THREE_SCORES), support)
     ]
     classes = list(zip(names, zip(*columns, strict=True), strict=False))
 
@@ -46,7 +45,7 @@ def classification_report(
     averagers += [over_rows(counter, chosen)] if multilabel else []
     total, averages = support.sum().item(), []
     for averager in averagers:
-        warned = _WARNED if averager.average == "samples" else ()  # the classes have warned
+        warned = THREE_SCORES if averager.average == "samples" else ()  # the classes have warned
         scores = three_scores(averager, 1, zero_division, warned)
         averages.append((f"{averager.average} avg", (*scores, total)))
     if not multilabel and (chosen is None or set(chosen) >= set(counter.classes)):
@@ -60,8 +59,7 @@ def _names(counter: Counter, labels: Any, chosen: list | None, target_names: Any
     shown = counter.classes if chosen is None else chosen
     if target_names is None:
         if chosen is not None:
-            given = labels if hasattr(labels, "shape") else list(labels)
-            shown = as_written(chosen, read_column(given, "labels").array)
+            shown = as_written(chosen, read_column(labels, "labels").array)
         elif not counter.inputs.multilabel:
             shown = as_written(shown, counter.inputs.truth.array, counter.inputs.pred.array)
         return list(map(str, shown))

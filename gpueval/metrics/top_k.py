@@ -39,10 +39,9 @@ def top_k_accuracy_score(
         stack = class_stack(inputs, present, labels, descending=True)
     size = stack.rules.classes
     as_given = Stack(stack.truth, inputs.pred.array[None], stack.weight, stack.rules)
+    count_hits = _class_hits if stack.rules.has_columns else _binary_hits
     with engine.explaining(inputs.names, as_given):
-        hits, total = (_class_hits if stack.rules.has_columns else _binary_hits)(
-            stack, min(k, size)
-        )
+        hits, total = count_hits(stack, min(k, size))
     if k >= size:
         warn(f"k is {k} and there are {size} classes, so every row is a hit. Use a smaller k.")
     return hits / total if flag(normalize, "normalize") else hits

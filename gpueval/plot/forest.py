@@ -10,8 +10,13 @@ from gpueval.results.comparison import Comparison
 from gpueval.results.interval import Interval
 from gpueval.results.report import Report
 
-_BEST, _TIED, _WORSE, _UNDEFINED = "best", "cannot be told from the best", "worse", "test undefined"
-_VERDICT_COLOURS = {_BEST: "C2", _TIED: "C0", _WORSE: "C1", _UNDEFINED: "C7"}
+_VERDICTS = {
+    "best": "best",
+    "tied": "cannot be told from the best",
+    "worse": "worse",
+    "undefined": "test undefined",
+}
+_VERDICT_COLOURS = dict(zip(_VERDICTS.values(), ("C2", "C0", "C1", "C7"), strict=True))
 
 
 class _Row(NamedTuple):
@@ -83,11 +88,8 @@ def _rows(interval: Interval, names: list[str], kind: str) -> list[_Row]:
 
 def _of_comparison(comparison: Comparison) -> list[_Row]:
     names = comparison.models or [f"model {i}" for i in range(len(comparison.ranking))]
-    rows, best = _rows(comparison.interval, names, ""), comparison.ranking[0]
-    verdicts = np.where(comparison.tied_with_best, _TIED, _WORSE).astype(object)
-    verdicts[best] = _BEST
-    verdicts[np.isnan(comparison.p_adjusted[:, best])] = _UNDEFINED
-    return [rows[i]._replace(kind=verdicts[i]) for i in comparison.ranking]
+    rows = _rows(comparison.interval, names, "")
+    return [rows[i]._replace(kind=_VERDICTS[comparison._verdict(i)]) for i in comparison.ranking]
 
 
 def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Interval]:

@@ -7,6 +7,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from gpueval.formulas.counts import mean_of_defined
+from gpueval.inputs.options import one_of
 from gpueval.plot.canvas import shown
 from gpueval.plot.thinning import STRIPS, thinned
 from gpueval.results.sweep import Sweep
@@ -35,8 +37,7 @@ class Selection:
         columns = list(range(len(labels) if naming.has_class_axis else 1))
         self._shape = (len(models), len(columns))
         self.note = ""
-        if average not in (None, "macro"):
-            raise ValueError(f"average is {average!r}. Use 'macro' or None.")
+        one_of(average, "average", ("macro", None))
         if not naming.has_class_axis and (average or for_class is not None):
             raise ValueError(
                 "A binary sweep has one curve a model. Leave out average and for_class."
@@ -64,9 +65,7 @@ class Selection:
 
     def means(self, values: Any) -> np.ndarray:
         """For each line, the mean of its defined columns, from (*models, [classes])."""
-        parts = np.array(self.parts(np.asarray(values)[..., None]))[..., 0]
-        with np.errstate(invalid="ignore"):
-            return np.nansum(parts, axis=1) / (~np.isnan(parts)).sum(axis=1)
+        return mean_of_defined(np.array(self.parts(np.asarray(values)[..., None]))[..., 0])
 
 
 def joined(xs: list[np.ndarray], ys: list[np.ndarray], style: str) -> Curve:

@@ -192,3 +192,26 @@ def test_results_neither_change_nor_refer_to_their_inputs(backend, task):
     gc.collect()
     assert [reference() for reference in references] == [None] * 4
     assert list(map(repr, kept)) == list(map(repr, expected))
+
+
+def test_a_missing_cell_of_a_data_frame_is_named():
+    frame = pd.DataFrame({"a": [0, 1], "b": pd.array([1, None], "Int64")})
+    with pytest.raises(ValueError, match=r"y_true\[1, 1\] is missing"):
+        ge.confusion(frame, np.ones((2, 2)), task="multilabel")
+
+
+def test_rows_of_strings_in_a_list_are_a_mask():
+    rows = [np.array(["a", "b"]), np.array(["c", "c"])]
+    result = ge.confusion(rows, [["a", "b"], ["c", "a"]], task="multiclass")
+    assert result.matrix.tolist() == [[1, 0, 0], [0, 1, 0], [1, 0, 1]]
+
+
+def test_labels_must_be_in_the_order_of_the_columns_that_they_name():
+    frame = pd.DataFrame({"a": [0, 1], "b": [1, 1]})
+    with pytest.raises(ValueError, match=r"columns \['a', 'b'\], but labels has \['b', 'a'\]"):
+        ge.confusion(frame, frame, task="multilabel", labels=["b", "a"])
+
+
+def test_a_positive_label_of_zero_implies_one_as_the_negative():
+    result = ge.confusion([0, 0], [0.9, 0.1], task="binary", pos_label=np.int64(0))
+    assert (result.labels.tolist(), result.tp, result.fn) == ([1, 0], 1, 1)

@@ -150,3 +150,22 @@ def test_limits_are_refused_before_anything_large_is_allocated(verb, y, pred, op
             verb(y, pred, task="multiclass", **options)
 
     assert peak_bytes(refused) < 5e6
+
+
+@pytest.mark.parametrize(
+    ("y", "pred", "options", "message"),
+    [
+        (["a", "b"], [0, 1], {"pos_label": "a"}, "y_pred has integer labels"),
+        (["a", "b"], ["a", "b"], {"pos_label": "a", "threshold": 0}, "no threshold can split"),
+        ([0, 1], [0.2, 0.7], {"threshold": ["low"]}, "threshold has strings"),
+        ([0, 1], np.empty((0, 2)), {}, "no models or no classes"),
+        ([0, 1], [0, 1], {"labels": []}, r"labels has shape \(0,\)"),
+        ([0, 1], [0, 1], {"labels": [0, 1], "num_classes": 3}, "Pass only labels"),
+        ([0, 2**70], [0, 1], {}, "y_true has a number that does not fit int64"),
+        ([1, "a"], [0, 1], {}, r"y_true mixes strings \('a'\) with numbers"),
+        (np.array(["a", ["b"]], object), [0, 1], {}, "y_true mixes strings with"),
+    ],
+)
+def test_values_and_options_that_do_not_go_together(y, pred, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ge.confusion(y, pred, task="binary", **options)

@@ -145,6 +145,8 @@ def test_options_of_confusion_matrix_at_thresholds_still_work_by_position():
     with pytest.warns(FutureWarning):
         found = metrics.confusion_matrix_at_thresholds(TRUTH, SCORE, 0, WEIGHT)
     np.testing.assert_array_equal(found, expected)
+    with pytest.raises(TypeError, match="each option once"):
+        metrics.confusion_matrix_at_thresholds(TRUTH, SCORE, 0, pos_label=1)
 
 
 def test_infinite_scores_are_ordinary_scores():
@@ -187,6 +189,8 @@ def test_long_inputs_are_read_to_their_end():
 
 FRAME = pd.DataFrame(ROWS, columns=["a", "b", "c"])
 THIRDS = np.full((3, 3), 1 / 3)
+SPARSE = sparse.csr_array(ROWS)
+WORDS = np.arange(2000).astype(str)
 
 
 @pytest.mark.parametrize(
@@ -217,8 +221,68 @@ THIRDS = np.full((3, 3), 1 / 3)
         ("roc_auc_score", ([0, 1, 2], 2 * THIRDS), {"multi_class": "ovr"}, "adds up to 2"),
         ("top_k_accuracy_score", (["a", "b", "c"], FRAME[["b", "a", "c"]]), {}, "same order"),
         ("top_k_accuracy_score", ([0, 1, 2], THIRDS * [np.nan, 1, 1]), {}, r"y_score\[0, 0\]"),
+        ("top_k_accuracy_score", ([0, 1, 2], [0.1, 0.2, 0.3]), {}, "one column of scores"),
+        ("top_k_accuracy_score", ([0, 1, 7], THIRDS), {"labels": [0, 1, 2]}, "7, which labels"),
+        ("accuracy_score", (TRUTH, PRED), {"sample_weight": list("abcdef")}, "one number for"),
+        ("accuracy_score", (TRUTH, PRED), {"normalize": "no"}, "True or False"),
+        ("accuracy_score", (np.array([[1], [0, 1]], object), [0, 1]), {}, "a 0/1 matrix"),
+        ("accuracy_score", (ROWS, ROWS[:, :2]), {}, "the same columns"),
+        ("accuracy_score", (ROWS.astype(str), ROWS), {}, "this one has strings"),
+        ("accuracy_score", (np.uint64([0, 2**63]), [0, 1]), {}, r"y_true\[1\].*fits int64"),
+        ("matthews_corrcoef", (ROWS, ROWS), {}, "matthews_corrcoef takes one label"),
+        ("fbeta_score", (TRUTH, PRED), {"beta": -1}, "beta is -1"),
+        ("f1_score", ([0, 1, 2], [0, 1, 2]), {}, "has 3 classes. Use 'macro'"),
+        ("f1_score", (TRUTH, PRED), {"pos_label": [1]}, "one number or string"),
+        ("f1_score", (TRUTH, PRED), {"labels": []}, "at least one class"),
+        ("f1_score", (ROWS, ROWS), {"labels": [3], "average": None}, "column numbers, 0 to 2"),
+        ("hamming_loss", (SPARSE, ROWS), {"sample_weight": [1, -1, 1]}, r"weight\[1\] is -1"),
+        ("hamming_loss", (SPARSE, ROWS), {"sample_weight": [0, 0, 0]}, "0 in every row"),
+        ("roc_curve", (ROWS, THIRDS), {}, "one column at a time"),
+        ("roc_curve", ([0, 1], ["a", "b"]), {}, "y_score has strings"),
+        ("roc_auc_score", (TRUTH, SCORE), {"max_fpr": 0}, "leaves no area"),
+        ("roc_auc_score", ([0, 1, 2], THIRDS), {}, "Pass multi_class"),
+        ("roc_auc_score", ([0, 1, 2], THIRDS), {"multi_class": "ovr", "max_fpr": 0.5}, "partial"),
+        ("average_precision_score", (ROWS, THIRDS), {"pos_label": 0}, "not binary"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(name, args, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(metrics, name)(*args, **options)
+
+
+def test_arrays_that_would_have_to_be_gathered_or_filled_are_refused():
+    with pytest.raises(TypeError, match=r"y_score is sparse.*toarray"):
+        metrics.roc_auc_score(ROWS, SPARSE)
+    with pytest.raises(TypeError, match="y_true is a Dask array"):
+        metrics.f1_score(pytest.importorskip("dask.array").from_array(TRUTH), PRED)
+
+
+@pytest.mark.parametrize("labels", [range(2), iter([0, 1]), {0: "no", 1: "yes"}.keys()])
+def test_labels_may_be_any_ordered_iterable(labels):
+    expected = sklearn.metrics.classification_report(TRUTH, PRED)
+    assert metrics.classification_report(TRUTH, PRED, labels=labels) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "options"),
+    [
+        ("f1_score", (TRUTH.astype(np.uint64), PRED), {}),
+        ("f1_score", (TRUTH, PRED), {"pos_label": 0, "average": "macro"}),
+        ("average_precision_score", (0 * ROWS, THIRDS), {"average": "weighted"}),
+        ("roc_auc_score", (ROWS, ROWS[::-1]), {"average": "micro", "max_fpr": 0.5}),
+        (
+            "roc_auc_score",
+            (ROWS, ROWS[::-1]),
+            {"average": "micro", "max_fpr": 0.5, "sample_weight": [1, 0.5, 3]},
+        ),
+        ("confusion_matrix", (WORDS, WORDS[::-1]), {"labels": ["7", "none", "1992", "1"]}),
+    ],
+)
+def test_rare_combinations_of_options(name, args, options):
+    assert_like_scikit_learn(name, *args, **options)
+
+
+def test_one_class_has_no_pair_to_rank():
+    with pytest.warns(metrics.UndefinedMetricWarning, match="no pair of classes"):
+        area = metrics.roc_auc_score([1, 1, 1], THIRDS, multi_class="ovo", labels=[0, 1, 2])
+    assert np.isnan(area)

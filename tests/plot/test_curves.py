@@ -132,6 +132,10 @@ def test_mistakes_name_the_way_out_and_open_no_figure():
         plot.pr(sweep, for_class="x")
     with pytest.raises(ValueError, match="Leave out average"):
         plot.pr(sweep[0][0], average="macro")
+    with pytest.raises(ValueError, match="Use 'macro' or None"):
+        plot.roc(sweep, average="micro")
+    with pytest.raises(ValueError, match="Pass only one"):
+        plot.roc(sweep, average="macro", for_class=0)
     for metric in ("roc_auc", "f1_macro"):
         with pytest.raises(ValueError, match="Name a count metric"):
             plot.thresholds(sweep, metrics=metric)

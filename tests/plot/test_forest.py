@@ -61,3 +61,10 @@ def test_undefined_and_lopsided_intervals_are_drawn():
 def test_a_report_with_no_intervals_is_refused():
     with pytest.raises(TypeError, match=r"gpueval\.bootstrap"):
         plot.intervals(ge.evaluate(TRUTH, MODELS, task="binary"))
+
+
+def test_what_has_no_intervals_or_no_metric_to_pick_is_refused():
+    with pytest.raises(TypeError, match="but got a Sweep"):
+        plot.intervals(ge.sweep(TRUTH, MODELS, task="binary"))
+    with pytest.raises(ValueError, match="only a report has several"):
+        plot.intervals(ge.delong(TRUTH, MODELS), metric="roc_auc")

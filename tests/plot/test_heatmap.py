@@ -59,3 +59,15 @@ def test_the_names_of_many_classes_are_legible_and_do_not_overlap(classes, named
         assert not any(
             a.get_window_extent().overlaps(b.get_window_extent()) for a, b in pairwise(ticks)
         )
+
+
+def test_a_grid_of_panels_has_no_empty_one_and_too_many_are_refused():
+    panels = plot.confusion(ge.Confusion.from_matrix([MATRIX] * 5, task="multiclass"))
+    assert panels[0].figure.axes == list(panels)
+    with pytest.raises(ValueError, match="17 models are too many panels"):
+        plot.confusion(ge.Confusion.from_matrix([MATRIX] * 17, task="multiclass"))
+
+
+def test_counts_too_long_for_their_cells_are_not_written():
+    result = ge.Confusion.from_matrix(np.full((10, 10), 10**12), task="multiclass")
+    assert not plot.confusion(result).texts

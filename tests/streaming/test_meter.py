@@ -293,3 +293,47 @@ def test_pos_label_finds_the_negative_label_on_a_gpu(gpu):
     for label, score in [(1, 0.9), (-1, 0.6), (1, 0.3), (-1, 0.1), (-1, 0.2)]:
         meter.update(gpu.asarray(np.array([label])), gpu.asarray(np.array([score])))
     assert meter.confusion().matrix.tolist() == [[2, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("weights", [None, "integer"])
+def test_logits_of_many_classes_wait_as_their_argmax(weights):
+    problem = make("multiclass", (90,), classes=70, weights=weights, ignore=-1)
+    problem = problem.but(metrics=["accuracy", "f1", {"matrix": lambda c: c.matrix}])
+    problem.y_pred[:, (problem.y_true == -1).argmax()] = np.nan
+    meter = meter_of(problem, *np.split(np.arange(90), 9), backend="numpy")
+    with pytest.raises(ValueError, match=r"y_pred\[0, 0, 0\] is nan"):
+        meter.update(problem.y_true[:1] * 0, np.full((2, 1, 70), np.nan, np.float32))
+    assert_matches_evaluate(meter.compute(), problem)
+
+
+def test_large_batches_into_a_large_table_add_up():
+    rng = np.random.default_rng(0)
+    y, pred = rng.integers(0, 600, (2, 3, 300_000))
+    meter = ge.Meter(task="multiclass", num_classes=600, backend="numpy")
+    for batch in zip(y, pred, strict=True):
+        meter.update(*batch)
+    expected = np.bincount((600 * y + pred).ravel(), minlength=600**2).reshape(600, 600)
+    assert_same_bits(meter.confusion().matrix, expected)
+
+
+def test_weights_of_many_sizes_lose_nothing_that_one_call_keeps(backend):
+    weights = 2.0 ** np.array([0, -10, 60, 30, -5, 80, 55, -15])
+    meter = ge.Meter(task="multiclass", num_classes=8)
+    for label, weight in enumerate(weights):
+        meter.update([label], [label], [weight])
+        meter.compute()  # counts what has been waiting
+    assert_same_bits(meter.confusion().tp, weights)
+
+
+def test_a_last_batch_of_one_row_may_keep_its_column(backend):
+    meter = ge.Meter(task="binary")
+    meter.update(np.array([0, 1]), np.array([[0.2], [0.7]]))
+    meter.update(np.array([1]), np.array([[0.1]]))
+    assert meter.confusion().matrix.tolist() == [[1, 0], [1, 1]]
+
+
+def test_kept_scores_of_a_mapping_and_of_an_array_are_ranked_together():
+    problem = make("binary").but(metrics="roc_auc")
+    meter = meter_of(problem, range(20))
+    meter.update(problem.y_true[20:], list(problem.y_pred[:, 20:]))
+    assert_matches_evaluate(meter.compute(), problem)

@@ -286,3 +286,9 @@ def test_a_result_too_large_to_keep_is_refused():
     y = np.arange(1000)
     with pytest.raises(ValueError, match="Lower n_resamples"):
         ge.bootstrap(y, y, task="multiclass", metrics="f1", n_resamples=10**7)
+
+
+def test_more_rows_than_a_bootstrap_can_number_are_refused():
+    y = np.broadcast_to(True, 2**31)
+    with pytest.raises(ValueError, match="a bootstrap's limit"):
+        ge.bootstrap(y, y, task="binary")

@@ -246,3 +246,9 @@ def test_comparisons_that_make_no_sense_are_refused(name, options, message):
 def test_closed_form_tests_refuse_what_only_a_bootstrap_honours(problem, message, test, metric):
     with pytest.raises(ValueError, match=message):
         compare(problem, test=test, metric=metric)
+
+
+def test_closed_form_tests_need_one_truth():
+    y, scores = graded(60)
+    with pytest.raises(ValueError, match="Leave batch_dims out"):
+        ge.compare([y, y], scores[:2], task="binary", metric="roc_auc", test="delong", batch_dims=1)

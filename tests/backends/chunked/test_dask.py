@@ -174,3 +174,9 @@ def test_a_cluster_of_processes_equals_one_call():
         bad = da.from_array(np.array([0.1, 0.2, np.nan, 0.4]), 2)
         with pytest.raises(ValueError, match=r"y_pred\[2\]"):
             ge.confusion([0, 1, 0, 1], bad, task="binary")
+
+
+def test_masked_chunks_are_refused():
+    y = da.from_array(np.ma.masked_equal([0, 1, 9], 9), asarray=False)
+    with pytest.raises(ValueError, match="masked values"):
+        ge.confusion(y, np.ones(3), task="binary")

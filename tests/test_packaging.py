@@ -62,7 +62,7 @@ def test_the_only_top_level_package_is_gpueval(installed):
 
 
 def test_the_command_finds_every_kernel_source(installed, tmp_path):
-    (script,) = installed.glob("*/gpueval*[!y]")
+    (script,) = [*installed.glob("bin/gpueval*"), *installed.glob("Scripts/gpueval*")]
     output = run(script, "check", cwd=tmp_path, PYTHONPATH=str(installed))
     folder = installed / "gpueval" / "kernels"
     assert str(folder) in output

@@ -14,6 +14,7 @@ struct View {
   int size;           // of a value, in bytes
   int is_signed;      // for integers
   int mantissa_bits;  // 0 for integers
+  int is_bool;        // then any byte but 0 is 1
 };
 
 // The raw bits of common labels, which then need no decoding.
@@ -36,6 +37,7 @@ struct Ordering {
   i64 highest;
   i64 lowest_number;  // beyond these two lies NaN
   i64 highest_number;
+  i64 is_bool;
 };
 
 // A stack with three sample axes, the last of them the fastest, and fewer than 2^31 samples.

@@ -35,6 +35,7 @@ struct Scores {
   typedef KeyType Key;
 
   static __device__ __forceinline__ Key key(Bits bits, const Ordering& ordering) {
+    if (sizeof(Bits) == 1 && ordering.is_bool) return bits != 0;
     Key key = Signed(bits);
     if (key < 0) key = Key(u64(key) * u64(ordering.scale) + u64(ordering.offset));
     return sizeof(Bits) == 8 ? key ^ Key(ordering.flip) : key;
@@ -53,6 +54,7 @@ typedef Scores<u64, i64, i64> Bits64;
 
 // The key of a score of any width, for kernels that a sort outweighs.
 __device__ __forceinline__ i64 read_key(const char* at, const Inputs& in) {
+  if (in.pred.size == 1) return Bits8::read(at, in.ordering);
   return Bits64::key(sign_extended(load_bits(at, in.pred.size), in.pred.size), in.ordering);
 }
 
@@ -81,7 +83,7 @@ struct Number {
     int mantissa = view.mantissa_bits;
     if (mantissa == 0) {
       negative = view.is_signed && extended < 0;
-      magnitude = negative ? 0 - u64(extended) : bits;
+      magnitude = view.is_bool ? bits != 0 : negative ? 0 - u64(extended) : bits;
       exponent = 0;
       usable = view.is_signed || i64(bits) >= 0;
       return;
@@ -127,6 +129,7 @@ __device__ __forceinline__ int quick_class(Bits bits, const Shortcuts& known) {
 __device__ __forceinline__ int read_class(
     const char* at, const View& view, const Shortcuts& known, const Inputs& in) {
   u64 bits = load_bits(at, view.size);
+  if (view.is_bool) bits = bits != 0;
   int quick = quick_class(bits, known);
   if (quick != UNSURE) return quick;
   i64 value;

@@ -102,7 +102,7 @@ def _count(job: _Job, starts: list[int], *blocks: Any) -> Counts | Fault:
     columns = [to_column(block, "A Dask chunk") for block in blocks]
     if any(column.missing is not None for column in columns):
         raise ValueError("A Dask chunk has masked values. Give those rows the truth ignore_index.")
-    truth, pred, *weight = arrays = [
+    arrays = [
         Array(
             column.array.data,
             dtype if dtype.kind == "V" else column.array.dtype,
@@ -110,7 +110,7 @@ def _count(job: _Job, starts: list[int], *blocks: Any) -> Counts | Fault:
         )
         for column, dtype in zip(columns, job.dtypes, strict=True)
     ]
-    stack = Stack(truth, pred, weight[0] if weight else None, job.rules)
+    stack = Stack.of(arrays, job.rules)
     counter = job.choose(arrays).counter(job.wanted, job.rules, stack.models)
     try:
         counter.add(stack)

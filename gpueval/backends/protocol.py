@@ -158,6 +158,9 @@ class Backend(Protocol):
         from 0 to 2^63 - 1 are passed over; counting will refuse them.
         """
 
+    def check(self, stack: Stack) -> None:
+        """Raises `BadValues` if there are any."""
+
     def counter(self, wanted: Wanted, rules: Rules, models: int) -> Counter: ...
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:

@@ -1,4 +1,4 @@
-"""Metrics of tp, fp, fn and tn. To add one, add a row to `PER_CLASS` or `PER_MODEL`."""
+"""Metrics of tp, fp, fn and tn. Each is a row of a table here, and a method of `CountMetrics`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -67,7 +67,7 @@ def mean_of_defined(values: np.ndarray, weights: np.ndarray | bool = True) -> np
 
 
 def fbeta(beta: float) -> Ratio:
-    if beta == np.inf:
+    if beta > 1e100:  # precision no longer shows, and the square would overflow
         return PER_CLASS["recall"].ratio
     square = beta * beta
     return lambda c: ((1 + square) * c.tp, square * (c.tp + c.fn) + (c.tp + c.fp))

@@ -19,7 +19,9 @@ class OperatingPoint:
     threshold: Any  # inf where the constraints cannot be met
     value: Any  # NaN there
     reachable: Any
-    models: list | None = None  # their names, by which named models find their thresholds
+    # Any names along the first and the last axis, by which a later call finds its thresholds.
+    models: list | None = None
+    labels: list | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.threshold, self.value, self.reachable))
@@ -63,8 +65,7 @@ def best_point(
 def _midway(lower: np.ndarray, upper: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Midway between scores, or on the lower where their dtype has no value between them."""
     finite = np.isfinite(lower) & np.isfinite(upper)
-    middle = np.where(
-        finite, np.where(finite, lower, 0) / 2 + np.where(finite, upper, 0) / 2, lower
-    )
+    with np.errstate(under="ignore", invalid="ignore"):
+        middle = np.where(finite, lower / 2 + upper / 2, lower)
     low, key, high = threshold_keys([lower, middle, upper], dtype)
     return np.where((low < key) & (key < high), middle, lower)

@@ -38,10 +38,12 @@ class Array:
         return Array(self.data.transpose(axes), self.dtype, self.place)
 
     def stored(self, index: Any = ...) -> np.ndarray:
-        """A part on the host, in native byte order; a view where possible."""
+        """A part on the host, in native byte order and with True as 1; a view where possible."""
         part = self.data[index]
         if self.place == "gpu":
-            return part.get()
+            part = part.get()
+        if part.dtype.kind == "b" and part.size and part.view(np.uint8).max() > 1:
+            return part.view(np.uint8) != 0  # Pillow's masks hold 255
         return part if part.dtype.isnative else part.astype(part.dtype.newbyteorder("="))
 
     def numbers(self, index: Any = ...) -> np.ndarray:

@@ -60,7 +60,7 @@ class Classes:
             return column.array
         codes = [self._codes.get(text, _NOT_A_CLASS - i) for i, text in enumerate(column.strings)]
         dtype = np.min_scalar_type(-max(self.size, len(codes) + 2))
-        return Array(np.array(codes or [0], dtype).take(column.array.data), dtype)
+        return Array(np.array(codes or [0], dtype)[column.array.data], dtype)
 
     def decode(self, column: Column, value: float) -> object:
         """What the caller wrote, for a value of `encode`'s array that is no class."""

@@ -41,6 +41,7 @@ _ELSEWHERE = {
     "average": " Name it in the metric, as in 'f1_macro', or pass it to the result's method.",
     "metric": " evaluate, bootstrap and Meter take metrics, and compare takes metric.",
     "random_state": " bootstrap and compare take seed.",
+    "sample_weight": " A meter takes it in update.",
     "top_k": " Name it in the metric, as in 'top5_accuracy'.",
     "zero_division": " Pass it to a method of confusion()'s result, as in f1(zero_division=1).",
 }
@@ -75,7 +76,7 @@ def _read_options(task: str, /, **given: Any) -> Options:
             values[name] = _label(values[name], name)
     if "labels" in values:
         values["labels"] = _labels(values["labels"])
-    values["raw_scores"] = bool(values.get("raw_scores"))
+    values["raw_scores"] = bool(flag(values.get("raw_scores"), "raw_scores"))
     options = Options(task, **values)
     _check_together(options)
     return options
@@ -108,6 +109,12 @@ def one_of(value: Any, name: str, choices: tuple) -> None:
     if not (value is None or isinstance(value, str)) or value not in choices:
         listed = ", ".join(map(repr, choices[:-1]))
         raise ValueError(f"{name} is {value!r}. Use {listed} or {choices[-1]!r}.")
+
+
+def flag(value: Any, name: str) -> bool | None:
+    if not (value is None or (isinstance(value, int | np.bool_) and value in (0, 1))):
+        raise TypeError(f"{name} is {value!r:.60}. Pass True or False.")
+    return None if value is None else bool(value)
 
 
 def did_you_mean(name: str, valid: Iterable[str]) -> str:

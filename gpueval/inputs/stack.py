@@ -1,7 +1,7 @@
 """What a backend is handed: models in one array, their truth, and the rules to read them by."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -70,6 +70,12 @@ class Stack:
     pred: Array  # (models, *samples), and (..., classes) if `rules.has_columns`
     weight: Array | None  # (1 or models, *samples); per model only if the truth is
     rules: Rules
+
+    @classmethod
+    def of(cls, arrays: Iterable[Array], rules: Rules) -> "Stack":
+        """The inverse of `arrays`."""
+        truth, pred, *weight = arrays
+        return cls(truth, pred, weight[0] if weight else None, rules)
 
     @property
     def models(self) -> int:

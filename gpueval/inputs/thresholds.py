@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,11 +54,14 @@ def read_numbers(given: Any, name: str) -> np.ndarray:
     return values
 
 
-class _Indexed(dict):
-    """Keys that came with the values, and may name the models or the labels, or neither."""
+class Labelled(NamedTuple):
+    """Numbers whose axes came with keys, which may name the models or the labels, or neither."""
+
+    values: np.ndarray
+    keys: list[list | None]  # for each axis
 
 
-Threshold = np.ndarray | dict[Any, "Threshold"]
+Threshold = np.ndarray | Labelled | dict[Any, "Threshold"]
 
 
 def read_threshold(given: Any) -> Threshold | None:
@@ -66,16 +69,18 @@ def read_threshold(given: Any) -> Threshold | None:
 
 
 def _read_nested(given: Any) -> Threshold:
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(given, pandas.Series | pandas.DataFrame) and given.index.is_unique:
-        rows = (given.iloc[place] for place in range(len(given)))
-        given = _Indexed(zip(given.index.tolist(), rows, strict=True))
-    elif getattr(given, "models", None) and hasattr(given, "threshold"):  # an OperatingPoint
-        given = _Indexed(zip(given.models, given.threshold, strict=True))
+    if isinstance(given, Labelled):
+        return given
     if isinstance(given, Mapping):
-        kind = _Indexed if isinstance(given, _Indexed) else dict
-        return kind({key: _read_nested(value) for key, value in given.items()})
-    return read_numbers(given, "threshold")
+        return {key: _read_nested(value) for key, value in given.items()}
+    values, pandas = read_numbers(given, "threshold"), sys.modules.get("pandas")
+    keys: list[list | None] = [None] * values.ndim
+    if pandas and isinstance(given, pandas.Series | pandas.DataFrame):
+        keys = [axis.tolist() for axis in given.axes]
+    elif hasattr(given, "reachable") and values.ndim:  # an OperatingPoint
+        keys[0] = given.models
+        keys[-1] = given.labels or keys[-1]
+    return Labelled(values, keys) if any(keys) else values
 
 
 def spread_threshold(
@@ -89,7 +94,7 @@ def spread_threshold(
         return np.full((1, 1), DEFAULT_THRESHOLD)
     shape = model_shape if labels is None else (*model_shape, len(labels))
     values = _by_position(threshold, shape, models, labels)
-    spread = _fitted(values, shape)
+    spread = values if values.size == 1 else _fitted(values, shape)
     if values.size == 1 or (labels is not None and values.ndim == 1):
         return values.reshape(1, -1)
     return spread.reshape(-1, 1 if labels is None else len(labels))
@@ -98,24 +103,48 @@ def spread_threshold(
 def _by_position(
     threshold: Threshold, shape: tuple[int, ...], models: Sequence | None, labels: Sequence | None
 ) -> np.ndarray:
-    if not isinstance(threshold, dict):
+    if isinstance(threshold, np.ndarray):
         return threshold
+    names = {"models": list(map(str, models or ())), "labels": list(map(str, labels or ()))}
+    if isinstance(threshold, Labelled):
+        return _aligned(threshold, len(shape), names)
     keyed = {str(key): value for key, value in threshold.items()}
-    model_names, label_names = (list(map(str, names or ())) for names in (models, labels))
-    if keyed and set(keyed) == set(model_names):
-        parts = [_by_position(keyed[name], shape[1:], None, labels) for name in model_names]
+    if keyed and set(keyed) == set(names["models"]):
+        parts = [_by_position(keyed[name], shape[1:], None, labels) for name in names["models"]]
         return np.stack([_fitted(part, shape[1:]) for part in parts])
-    nested = any(isinstance(value, dict) or value.ndim for value in keyed.values())
-    if keyed and set(keyed) == set(label_names) and not nested:
-        return np.array([keyed[name] for name in label_names])
-    numbered = list(threshold) == list(range(len(threshold)))
-    named = model_names if nested else (*model_names, *label_names)
-    if isinstance(threshold, _Indexed) and (numbered or set(keyed).isdisjoint(named)):
-        return np.array([_by_position(own, shape[1:], None, labels) for own in keyed.values()])
-    of_labels = "" if labels is None else f" and the labels are {list(labels[:8])}"
-    raise ValueError(
-        f"threshold has the keys {list(threshold)[:8]}, but the models' names are {models}"
-        f"{of_labels}. Give one threshold for each name, or pass a list to go by position."
+    single = all(isinstance(value, np.ndarray) and not value.ndim for value in keyed.values())
+    if keyed and set(keyed) == set(names["labels"]) and single:
+        return np.array([keyed[name] for name in names["labels"]])
+    raise _unknown_keys(list(threshold), names)
+
+
+def _aligned(threshold: Labelled, axes: int, names: dict[str, list[str]]) -> np.ndarray:
+    """An axis whose keys are the models' or the labels' names goes by them; others by position."""
+    values, roles = threshold.values, []
+    for axis, given in enumerate(threshold.keys):
+        keys = list(map(str, given or ()))
+        order = ("labels", "models") if axis else ("models", "labels")
+        role = next((own for own in order if keys and sorted(keys) == sorted(names[own])), None)
+        if given == list(range(len(keys))) and (role is None or keys == names[role]):
+            role = role if role == order[0] else None  # pandas' own numbering turns nothing
+        elif role is not None:
+            places = {key: place for place, key in enumerate(keys)}
+            if keys != names[role]:
+                values = values.take([places[name] for name in names[role]], axis)
+        elif not set(keys).isdisjoint(names["models"] + names["labels"]):
+            raise _unknown_keys(given or [], names)
+        roles.append(role)
+    if roles == ["models"]:
+        return values.reshape(-1, *[1] * (axes - 1))
+    turned = len(roles) == 2 and (roles[0] == "labels" or roles[1] == "models")
+    return values.T if turned else values
+
+
+def _unknown_keys(keys: list, names: dict[str, list[str]]) -> ValueError:
+    known = " and ".join(f"the {role} are {own[:8]}" for role, own in names.items() if own)
+    return ValueError(
+        f"threshold has the keys {keys[:8]}, but {known or 'the models have no names'}. "
+        "Give one threshold for each name, or pass a list to go by position."
     )
 
 

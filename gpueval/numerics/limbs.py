@@ -11,6 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpueval.numerics.keys import is_float
+
 DIGIT_BITS = 24
 INTEGER_LIMBS = 3
 FLOAT_LIMBS = 5
@@ -18,6 +20,10 @@ FLOAT_LIMBS = 5
 LOWEST_TOP = -1074 // DIGIT_BITS
 
 _BASE = 1 << DIGIT_BITS
+
+
+def limbs_for(weights: np.dtype | None) -> int:
+    return 1 if weights is None else FLOAT_LIMBS if is_float(weights) else INTEGER_LIMBS
 
 
 def lowest_position(largest: np.ndarray | float) -> np.ndarray:

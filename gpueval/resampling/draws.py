@@ -15,7 +15,7 @@ _BLOCK_BITS = 15
 JACKKNIFE_GROUPS = 1000
 
 
-def _generator(seed: int, stream: int) -> tuple[np.ndarray, np.random.Generator]:
+def _generator(seed: int, stream: int) -> tuple[np.ndarray, "np.random.Generator"]:
     """Streams differ in the counter's top word; the row draws have stream 0."""
     key = np.random.SeedSequence(seed).generate_state(2, np.uint64)
     return key, np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, stream]))

@@ -33,7 +33,7 @@ def _placements(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         of_positives, of_all = (
             np.repeat(x, sizes).reshape(count, size) for x in (of_positives, of_all)
         )
-        place = (ranked.packed & ((1 << ranked.bits) - 1)) >> 1
+        place = ranked.entries(ranked.packed)
         own = np.where(positive, of_all - of_positives, of_positives)
         np.put_along_axis(twice_below, place, own.astype(np.uint32), axis=1)
     sides = rows.positive[0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpueval import limits
-from gpueval.backends.cpu.bins import Grid
+from gpueval.backends.cpu.bins import GridLookup
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import Rows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
@@ -36,7 +36,7 @@ def rank_into_steps(
 
     `units` is each sample's unit, or None if it is its own. A `grid` ranks scores by their bins.
     """
-    bins = None if grid is None else Grid(grid, stack.pred.dtype)
+    bins = None if grid is None else GridLookup(grid, stack.pred.dtype)
 
     def work(rows: Rows, classes: np.ndarray | None) -> list[Rankings]:
         return list(_rankings(rows, units, bins, roc_only, classes, stack.rules.classes))
@@ -67,7 +67,7 @@ def one_vs_one_areas(stack: Stack) -> np.ndarray:
 def _rankings(
     rows: Rows,
     units: np.ndarray | None,
-    bins: Grid | None,
+    bins: GridLookup | None,
     roc_only: bool,
     classes: np.ndarray | None,
     size: int,
@@ -109,7 +109,7 @@ def _rank(keys: np.ndarray, positive: np.ndarray, merge: bool) -> _Entries:
     passed = np.cumsum(advance, dtype=np.int32)
     tied = np.repeat(positives > 0, sizes)
     plane = (tied.view(np.uint8) + np.uint8(1)) * ~is_positive
-    place = ((flat & ((1 << ranked.bits) - 1)) >> 1).astype(np.int32)
+    place = ranked.entries(flat).astype(np.int32)
     lengths = np.diff(passed.take(last_ties), prepend=0)
     return _Entries(place, np.repeat(passed - advance, sizes), plane, lengths)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpueval.backends.cpu.chunks import narrow_dtype
 from gpueval.backends.cpu.rows import whole_truth
+from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.objects import Column, is_absent
 from gpueval.inputs.problem import Problem, check_indexes
@@ -51,17 +52,25 @@ def find_units(problem: Problem, groups: Any, stratify: bool) -> Units:
 
 
 def _read_groups(groups: Any) -> Column:
-    """Groups need only be told apart, so dates, UUIDs and tuples will do, as their text."""
+    """Groups need only be told apart, so dates, UUIDs and integers of any size will do."""
+    listed = isinstance(groups, list | tuple)
     try:
-        return to_column(groups, "groups")
-    except TypeError:
-        values = np.asarray(groups)
-        if values.ndim == 0:
+        column = to_column(groups, "groups")
+        if not (listed and column.array.dtype.kind == "f"):  # large integers may have been rounded
+            return column
+    except (TypeError, ValueError):
+        if not listed and np.ndim(groups) == 0:
             raise
-    texts = [None if is_absent(own) else repr(own) for own in values.reshape(-1).tolist()]
-    column = to_column(np.array(texts, object).reshape(values.shape), "groups")
-    column.indexes = [groups.index] if hasattr(groups, "iloc") else ()
-    return column
+    values = np.asarray(groups, object)
+    items = values.reshape(-1).tolist()
+    try:
+        ordered = sorted(own for own in set(items) if not is_absent(own))
+    except TypeError as error:
+        raise TypeError(f"groups cannot be sorted: {error}. Pass ids of one kind.") from error
+    places = {own: place for place, own in enumerate(ordered)}
+    codes = np.array([places.get(own, -1) for own in items], np.int64).reshape(values.shape)
+    indexes = [groups.index] if hasattr(groups, "iloc") else []
+    return Column(Array(codes, codes.dtype), missing=codes < 0, indexes=indexes)
 
 
 def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:

@@ -16,7 +16,7 @@ from gpueval.inputs.options import read_options
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.values import bad_weights
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.limbs import from_limbs, lowest_position, stacked_digits
+from gpueval.numerics.limbs import lowest_position, stacked_digits
 from gpueval.results import text
 from gpueval.results.count_metrics import CountMetrics, read_only
 from gpueval.results.naming import Naming
@@ -80,7 +80,7 @@ class Confusion(CountMetrics):
         return self._values(self._counts["matrix"])
 
     def _values(self, limbs: np.ndarray) -> np.ndarray:
-        values = from_limbs(limbs, self._counts.low)
+        values = self._counts.value(limbs)
         return values.reshape(self._naming.model_shape + values.shape[1:])
 
     @cached_property

@@ -69,7 +69,10 @@ def place_of(key: Any, names: list | None, size: int, what: str) -> Any:
         return np.array([place_of(item, names, size, what) for item in key], np.intp)
     if isinstance(key, int | np.integer):
         if not -size <= key < size:
-            raise IndexError(f"There is no {what} {key}: there are {size}, numbered from 0.")
+            message = f"There is no {what} {key}: there are {size}, numbered from 0."
+            if names and key in names:
+                message += f" An integer is a place: the one named {key} is [{names.index(key)}]."
+            raise IndexError(message)
         return key
     if names is None or key not in names:
         raise KeyError(f"There is no {what} {key!r}. The names are {names}; or use a number.")

@@ -15,7 +15,7 @@ from gpueval.formulas.names import read_metric
 from gpueval.formulas.operating_points import OperatingPoint, best_point
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.options import one_of
-from gpueval.inputs.stack import BINARY
+from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.thresholds import read_numbers
 from gpueval.numerics.areas import PR, ROC
 from gpueval.results.count_metrics import CountMetrics, read_only
@@ -119,7 +119,9 @@ class Sweep(CountMetrics):
         """
         if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < float(max_fpr) <= 1):
             raise ValueError(f"max_fpr is {max_fpr!r}. Pass a rate above 0 and at most 1.")
-        if average == "ovo" and max_fpr is None:
+        if average == "ovo":
+            if max_fpr is not None:
+                raise ValueError("The one-vs-one area has no partial form. Leave max_fpr out.")
             pairs = self._picked(self._source.one_vs_one())
             return mean_of_defined(pairs.reshape(*pairs.shape[:-2], -1))[()]
         if max_fpr is None or max_fpr == 1:
@@ -173,7 +175,9 @@ class Sweep(CountMetrics):
             shape = self._source.thresholds.shape[:2]
             dtypes = self._shown(np.broadcast_to(each, (*shape, 1)))[..., 0]
         point = best_point(self.thresholds, values, allowed, higher_is_better, dtypes)
-        return replace(point, models=self.models) if self.models else point
+        by_label = self.task == MULTILABEL and values.ndim == len(self._naming.model_shape) + 2
+        labels = list(self._naming.classes.values or ()) if by_label else None
+        return replace(point, models=self.models, labels=labels or None)
 
     def _at_each_threshold(self, given: Any) -> tuple[np.ndarray, bool]:
         metric = read_metric(given)

@@ -1,7 +1,7 @@
 """Where a `Sweep` gets its counts and areas. Arrays here are (models, columns, ...)."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,10 +9,13 @@ from gpueval import limits
 from gpueval.backends.protocol import Curves
 from gpueval.formulas.areas import curve_sums, grid_curves, pool_curves
 from gpueval.formulas.counts import Cells
+from gpueval.inputs.stack import sample_blocks
 from gpueval.inputs.thresholds import Grid
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.counts import Counts
+from gpueval.numerics.limbs import from_limbs
 
+_PIECE_CELLS = 1 << 16
 NO_PAIRS_ON_A_GRID = (
     "The one-vs-one AUC needs each class's scores apart, which a grid does not keep. "
     "Leave out thresholds."
@@ -57,13 +60,21 @@ class GridSource:
 
     @cached_property
     def cells(self) -> Cells:
-        passed = np.cumsum(self._counts["grid"], axis=-1)
-        below = passed[..., :-1]
+        bins, low = self._counts["grid"], self._counts.low
+        places: Any = slice(-1)
         if not self._grid.even:
-            below = passed.take(self._grid.ascending.searchsorted(self.thresholds), axis=-1)
-        above = passed[..., -1:] - below
-        limbs = (above[..., 1, :], above[..., 0, :], below[..., 1, :], below[..., 0, :])
-        return Cells(*map(self._counts.value, limbs))
+            places = self._grid.ascending.searchsorted(self.thresholds)
+        shape = (*bins.shape[1:3], len(self.thresholds))
+        cells = np.empty((4, *shape), np.int64 if low is None else np.float64)
+        # In pieces, since under weights each count is several limbs until it is done.
+        for block in sample_blocks(shape[:2], max(1, _PIECE_CELLS // shape[2])):
+            passed = bins[:, *block].cumsum(axis=-1)
+            below = passed[..., places]
+            own = None if low is None else low[block[:1]]
+            for first, limbs in ((0, passed[..., -1:] - below), (2, below)):
+                counts = from_limbs(limbs, own)
+                cells[first][block], cells[first + 1][block] = counts[:, :, 1], counts[:, :, 0]
+        return Cells(*cells)
 
     def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         thresholds = np.concatenate([[np.inf], self._grid.ascending[::-1], [-np.inf]])

@@ -103,8 +103,8 @@ def good_rows(stacks: list[Stack]) -> list[Stack]:
     good = []
     for stack in _single_models(stacks):
         kept = np.flatnonzero(~bad_rows(stack)[0])
-        truth, pred, *weight = (Array(a.stored().take(kept, axis=1), a.dtype) for a in stack.arrays)
-        good.append(Stack(truth, pred, weight[0] if weight else None, stack.rules))
+        arrays = (Array(own.stored().take(kept, axis=1), own.dtype) for own in stack.arrays)
+        good.append(Stack.of(arrays, stack.rules))
     return good
 
 

@@ -12,7 +12,6 @@ from gpueval.inputs.stack import Stack
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.counts import Counts
 from gpueval.streaming.kept import KeptRows
-from gpueval.verbs.counting import check_values
 
 
 class BadStack(Exception):
@@ -54,7 +53,7 @@ class Lane:
                 self._counters[0].add(stacks[0])
             else:
                 for number in range(len(stacks) if self._on_host else 0):
-                    check_values(stacks[number], self.backend)
+                    self.backend.check(stacks[number])
                 for number, counter in enumerate(self._counters):
                     counter.add(stacks[number])
         except BadValues:

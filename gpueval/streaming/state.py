@@ -96,10 +96,7 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
     labels = None if saved["labels"] is None else tuple(saved["labels"])
     classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
     tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
-    stacks = []
-    for packed in saved["kept"]:
-        truth, pred, *weight = map(_unpack, packed)
-        stacks.append(Stack(truth, pred, weight[0] if weight else None, classes.rules(scores=True)))
+    stacks = [Stack.of(map(_unpack, own), classes.rules(scores=True)) for own in saved["kept"]]
     return Contents(
         Naming(classes, tuple(saved["model_shape"]), saved["models"], backend),
         Counts(tables, None if saved["low"] is None else np.array(saved["low"], np.int64)),

@@ -11,7 +11,7 @@ from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
 from gpueval.formulas.inference import METHODS, Jackknife, Spread, bootstrap_spread
-from gpueval.inputs.options import SharedOptions, one_of, read_options, whole_number
+from gpueval.inputs.options import SharedOptions, flag, one_of, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.resampling.draws import LeaveOuts, given_draws, read_resamples, seeded_draws
 from gpueval.resampling.units import find_units
@@ -22,7 +22,7 @@ from gpueval.verbs.evaluating import measure
 from gpueval.verbs.faults import refuse_chunks
 from gpueval.verbs.progress import Progress
 from gpueval.verbs.resampled import Resampled
-from gpueval.verbs.scoring import Scoring, read_scoring, with_default_metrics
+from gpueval.verbs.scoring import Scoring, report_on
 
 
 def check_confidence(confidence: Any) -> None:
@@ -48,10 +48,12 @@ class Resampling:
         whole_number(self.seed, "seed", 0, 2**128 - 1)
         check_confidence(self.confidence)
         one_of(self.method, "method", METHODS)
+        flag(self.progress, "progress")
         if not isinstance(self.stratify, bool | np.bool_):
             raise TypeError("stratify is not a bool. Pass True to keep the class sizes of y_true.")
         if self.resamples is not None:
-            self.refuse("resamples already says which rows are drawn", "stratify", "groups")
+            unused = ["stratify", "groups"] + ["seed"] * (self.method != "bca")  # for the jackknife
+            self.refuse("resamples already says which rows are drawn", *unused)
 
     def refuse(self, reason: str, *names: str) -> None:
         """Refuses these options, unless they were left as they are by default."""
@@ -108,18 +110,18 @@ def bootstrap(
     resampling = Resampling(
         n_resamples, seed, confidence, method, stratify, groups, resamples, progress
     )
-    scoring = None if metrics is None else read_scoring(metrics, task, threshold, thresholds)
-    ranks = thresholds is not None if scoring is None else scoring.counting.needs_scores
-    problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
 
-    def run(scoring: Scoring) -> Report:
+    def read(ranks: bool) -> Problem:
+        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+
+    def run(problem: Problem, scoring: Scoring) -> Report:
         replicates, naming = replicate(problem, scoring, resampling, backend)
         intervals = {
             name: own.interval(resampling, naming.models) for name, own in replicates.items()
         }
         return scoring.report(intervals, naming)
 
-    return run(scoring) if scoring else with_default_metrics(problem, threshold, thresholds, run)
+    return report_on(metrics, task, threshold, thresholds, read, run)
 
 
 def replicate(

@@ -7,6 +7,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.backends.cpu.rows import map_stacks
+from gpueval.backends.cpu.threads import run_all
 from gpueval.formulas import inference
 from gpueval.formulas.counts import divide
 from gpueval.formulas.names import read_metric
@@ -150,7 +151,8 @@ def _by_bootstrap(
     ((name, (estimate, samples, jackknife)),) = replicates.items()
     estimate = np.asarray(estimate, np.float64)
     low, high, std_error = np.empty((3, len(estimate), len(estimate)))
-    for row in range(len(estimate)):
+
+    def against_the_rest(row: int) -> None:
         rest = slice(row, None)
         own = jackknife and jackknife._replace(
             values=jackknife.values[row] - jackknife.values[rest]
@@ -161,6 +163,8 @@ def _by_bootstrap(
         low[rest, row], high[rest, row] = 0.0 - spread.high, 0.0 - spread.low
         low[row, rest], high[row, rest] = spread.low, spread.high
         std_error[row, rest] = std_error[rest, row] = spread.std_error
+
+    run_all(against_the_rest, range(len(estimate)), max(1, samples.size >> 14))
     return _Pairs(
         replicates[name].interval(resampling, naming.models),
         naming,

@@ -18,6 +18,7 @@ from gpueval.inputs.thresholds import Grid, spread_threshold
 from gpueval.inputs.values import BadValues, find_fault
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
+from gpueval.numerics.limbs import limbs_for
 from gpueval.results.naming import Naming
 from gpueval.verbs.faults import explained
 
@@ -81,8 +82,10 @@ class Counting:
 
     def _check_size(self, problem: Problem, wanted: Wanted) -> None:
         models, rules = problem.model_count, problem.stacks[0].rules
+        weight = problem.stacks[0].weight
+        limbs = limbs_for(None if weight is None else weight.dtype)
         for name, shape in wanted.shapes(rules).items():
-            cells = models * math.prod(shape)
+            cells = limbs * models * math.prod(shape)
             if self.grid is not None and name == "grid":
                 cells = max(cells, 2 * models * rules.columns * len(self.grid.values))
             if cells > limits.RESULT_CELLS:
@@ -184,15 +187,6 @@ def _alike(jobs: list[tuple[Stack, Wanted]]) -> bool:
         and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
         for stack, own in jobs
     )
-
-
-def check_values(stack: Stack, backend: Backend) -> None:
-    """Raises `BadValues` if the stack has any."""
-    if backend is CPU:
-        return CPU.check(stack)
-    cheapest = Wanted(matrix=False, threshold=np.zeros((1, 1)))  # a GPU checks as it counts
-    if not isinstance(_try_counting([(stack, cheapest)], backend), Counts):
-        raise BadValues
 
 
 def with_classes(problem: Problem, backend: Backend, with_pred: bool = True) -> Problem:

@@ -1,12 +1,11 @@
 """`confusion`, `sweep` and `evaluate`."""
 
-from functools import partial
 from typing import Any, Unpack
 
 from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.memo import remembered
-from gpueval.inputs.options import SharedOptions, read_options
+from gpueval.inputs.options import SharedOptions, flag, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.thresholds import read_grid, read_threshold
 from gpueval.results.confusion import Confusion
@@ -14,7 +13,7 @@ from gpueval.results.naming import Naming
 from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.results.sweep_sources import Areas, ExactSource, GridSource
-from gpueval.verbs.counting import Counting, check_values, count, naming_of
+from gpueval.verbs.counting import Counting, count, naming_of
 from gpueval.verbs.faults import on_each, refuse_chunks
 from gpueval.verbs.ranking import (
     StackRanker,
@@ -23,7 +22,7 @@ from gpueval.verbs.ranking import (
     ranked_stacks,
     ranking_work,
 )
-from gpueval.verbs.scoring import Scoring, read_scoring, with_default_metrics
+from gpueval.verbs.scoring import Scoring, report_on
 
 
 def confusion(
@@ -54,7 +53,7 @@ def confusion(
 
 @remembered
 def _for_confusion(task: str, matrix: bool | None, threshold: Any) -> Counting:
-    counting = Counting(matrix=matrix, threshold=read_threshold(threshold))
+    counting = Counting(matrix=flag(matrix, "matrix"), threshold=read_threshold(threshold))
     counting.check(task)
     return counting
 
@@ -90,7 +89,7 @@ def sweep(
     refuse_chunks(problem, "An exact sweep")
     check_ranked_size(stacks[0], pooled=False)
     copies = private_copies(stacks, engine, shared_truth=not settings.batch_dims)
-    on_each(problem, stacks, partial(check_values, backend=engine), engine)
+    on_each(problem, stacks, engine.check, engine)
     return Sweep(ExactSource(StackRanker(copies, engine)), naming)
 
 
@@ -113,16 +112,16 @@ def evaluate(
     exact unless `thresholds` gives a grid.
     """
     settings = read_options(task, options)
-    scoring = None if metrics is None else read_scoring(metrics, task, threshold, thresholds)
-    ranks = thresholds is not None if scoring is None else scoring.counting.needs_scores
-    problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
 
-    def run(scoring: Scoring) -> Report:
+    def read(ranks: bool) -> Problem:
+        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+
+    def run(problem: Problem, scoring: Scoring) -> Report:
         engine = choose_backend(backend, problem.arrays, scoring.exact * ranking_work(problem))
         values, naming, _ = measure(problem, scoring, engine)
         return scoring.report(values, naming)
 
-    return run(scoring) if scoring else with_default_metrics(problem, threshold, thresholds, run)
+    return report_on(metrics, task, threshold, thresholds, read, run)
 
 
 def measure(
@@ -132,6 +131,7 @@ def measure(
     counting, counts = scoring.counting, None
     if scoring.exact:
         refuse_chunks(problem, "An exact area")
+        check_ranked_size(problem.stacks[0], pooled="micro" in scoring.averages)
     areas: Areas | None = None
     if counting.decisions or counting.grid is not None:
         counts, problem = count(problem, counting, backend)

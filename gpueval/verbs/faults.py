@@ -43,7 +43,7 @@ def on_each(
 
 
 def refuse_chunks(problem: Problem, what: str) -> None:
-    if any(array.place == "dask" for array in problem.arrays):
+    if problem.chunked:
         raise ValueError(
             f"{what} needs all rows in one place, and cannot be done on Dask chunks. Use "
             "confusion, or sweep and evaluate with thresholds=1000; or compute() the arrays first."

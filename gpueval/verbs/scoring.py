@@ -145,7 +145,23 @@ def call_function(name: str, metric: Metric, confusion: Confusion) -> Any:
     return value[()]
 
 
-def with_default_metrics(
+def report_on(
+    metrics: Any,
+    task: str,
+    threshold: Any,
+    thresholds: Any,
+    read: Callable[[bool], Problem],
+    run: Callable[[Problem, Scoring], Report],
+) -> Report:
+    """`run` on the metrics named, or the default ones. `read` is told whether scores are needed."""
+    if metrics is None:
+        problem = read(thresholds is not None)
+        return _with_default_metrics(problem, threshold, thresholds, partial(run, problem))
+    scoring = read_scoring(metrics, task, threshold, thresholds)
+    return run(read(scoring.counting.needs_scores), scoring)
+
+
+def _with_default_metrics(
     problem: Problem, threshold: Any, thresholds: Any, run: Callable[[Scoring], Report]
 ) -> Report:
     """`run` on a useful set of metrics: all that the input allows."""
@@ -158,8 +174,7 @@ def with_default_metrics(
     )
     if task == MULTICLASS and scores and problem.classes.size > 10:
         counted.insert(1, "top5_accuracy")
-    chunked = any(array.place == "dask" for array in problem.arrays)
-    if thresholds is None and (chunked or not scores):
+    if thresholds is None and (problem.chunked or not scores):
         return run(scoring(counted))
     everything = scoring(counted + areas if task == MULTICLASS else areas + counted)
     try:

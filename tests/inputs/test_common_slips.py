@@ -113,3 +113,102 @@ def test_a_metric_by_its_other_name():
 def test_a_squeezed_batch_of_one():
     with pytest.raises(ValueError, match=r"squeeze\(-1\)"):
         ge.Meter(task="binary").update(Y[:1], SCORES[:1].squeeze())
+
+
+def mask(bits):
+    """Bools whose true bytes are not 1, as Pillow makes them."""
+    bits = np.asarray(bits, np.uint8)
+    return (bits * np.resize(np.uint8([255, 2, 1, 128]), bits.shape)).view(bool)
+
+
+def on_device(gpu, values):
+    return gpu.ndarray(values.shape, bool, gpu.asarray(values.view(np.uint8)).data)
+
+
+@pytest.mark.parametrize("place", [lambda gpu, values: values, on_device])
+@pytest.mark.parametrize("options", [{}, {"ignore_index": 255}, {"ignore_index": 1}])
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+def test_any_byte_but_zero_is_true(task, options, place, gpu):
+    shape = (90, 3) if task == "multilabel" else (90,)
+    truth, pred = np.random.default_rng(0).random((2, *shape)) < 0.5
+    weights = np.arange(90) % 4 > 0
+
+    def results(y_true, y_pred, weight, backend):
+        call = {"task": task, "backend": backend, **options}
+        meter = ge.Meter(**call, **{"num_classes": 2} if task == "multiclass" else {})
+        meter.update(y_true, y_pred)
+        found = [meter.confusion().matrix, ge.confusion(y_true, y_pred, **call).matrix]
+        found.append(ge.confusion(y_true, y_pred, sample_weight=weight, **call).matrix)
+        if task != "multiclass":
+            found.append(ge.sweep(y_true, y_pred, thresholds=[0.5, 1], **call).fp)
+            found.append(ge.sweep(y_true, y_pred, sample_weight=weight, **call).fp)
+            found.append(ge.evaluate(y_true, y_pred, metrics="roc_auc", **call)["roc_auc"])
+        return found
+
+    odd = [place(gpu, mask(own)) for own in (truth, pred, weights)]
+    for backend in ("numpy", "cupy"):
+        np.testing.assert_equal(results(*odd, backend), results(truth, pred, weights, "numpy"))
+
+
+@pytest.mark.parametrize("name", ["accuracy_score", "f1_score", "roc_auc_score", "hamming_loss"])
+def test_the_wrappers_read_such_bools_too(name):
+    pred = [0, 1, 0, 1, 1]
+    expected = getattr(sk, name)(Y, pred)
+    assert getattr(ge.metrics, name)(mask(Y), mask(pred)) == pytest.approx(expected)
+
+
+def test_folds_keep_their_own_indexes():
+    truths = [pd.Series(Y), pd.Series(Y, range(5, 10))]
+    scores = [pd.Series(SCORES, own.index) for own in truths]
+    assert ge.confusion(truths, scores, task="binary", batch_dims=1).tp.tolist() == [2, 2]
+    with pytest.raises(ValueError, match="index of y_pred differs"):
+        ge.confusion(truths, scores[::-1], task="binary", batch_dims=1)
+
+
+@pytest.mark.parametrize("first", [2**63, 2**100])
+def test_huge_group_ids_stay_apart(first):
+    def samples(groups):
+        return ge.bootstrap(Y, SCORES, task="binary", metrics="f1", groups=groups)["f1"].samples
+
+    assert (samples([first + 1, first + 1, first + 2, 3, 3]) == samples([5, 5, 6, 3, 3])).all()
+
+
+def test_a_switch_must_be_a_bool():
+    with pytest.raises(TypeError, match="matrix is 'no'"):
+        ge.confusion(Y, Y, task="multiclass", matrix="no")
+
+
+def test_thresholds_follow_label_names_wherever_they_stand():
+    truth, scores = np.ones((5, 3), int), np.repeat(SCORES[:, None], 3, axis=1)
+    models = dict.fromkeys("xyz", scores)
+    by_model = pd.DataFrame({"y": 0.5, "x": 0.0, "z": 1.0}, index=list("cab"))
+    call = {"task": "multilabel", "labels": list("abc")}
+    assert ge.confusion(truth, models, threshold=by_model, **call).tp[:, 0].tolist() == [5, 2, 0]
+
+    truth = scores > [0.2, 0.5, 0.85]
+    point = ge.sweep(truth, scores, **call).best_threshold("f1")
+    call["labels"] = list("cba")
+    assert ge.confusion(truth[:, ::-1], scores, threshold=point, **call).f1().tolist() == [1] * 3
+    with pytest.raises(ValueError, match="threshold has the keys"):
+        ge.confusion(truth, scores, threshold=pd.Series(0.5, list("ccb")), **call)
+
+
+@pytest.mark.parametrize("dtype", [float, int])
+@pytest.mark.parametrize("options", [{}, {"num_classes": 10}])
+def test_one_hot_truth_beside_a_trees_scores(dtype, options):
+    truth, wrong = (np.eye(10, dtype=int)[np.arange(start, start + 100) % 10] for start in (0, 1))
+    assert ge.confusion(truth, 0 * wrong.astype(dtype), task="multiclass", **options).accuracy()
+    with pytest.raises(ValueError, match=r"y_true.argmax\(-1\)"):
+        ge.confusion(truth, wrong.astype(dtype), task="multiclass", **options)
+
+
+def test_a_last_batch_of_one_row_with_a_threshold_for_one_model():
+    meter = ge.Meter(task="binary", threshold=[0.35])
+    meter.update(Y, SCORES[None])
+    meter.update(Y[1:2], SCORES[None, 1:2])
+    assert meter.confusion().tp.tolist() == [4]
+
+
+def test_the_limbs_of_float_weights_count_towards_the_limit():
+    with pytest.raises(ValueError, match="Leave out matrix=True"):
+        ge.confusion([0, 20_000], [0, 1], task="multiclass", matrix=True, sample_weight=[0.1, 0.2])

@@ -37,7 +37,6 @@ class CpuBackend:
         return max(run_all(highest, blocks))
 
     def check(self, stack: Stack) -> None:
-        """Raises `BadValues` if there are any."""
         rows = max(1, 4 * chunks.CHUNK_VALUES // (stack.models * stack.rules.columns))
         stack = chunks.in_memory_order(stack)
         blocks = sample_blocks(stack.sample_shape, rows)

@@ -73,10 +73,8 @@ class Backlog:
 
     def _flush(self) -> None:
         if self._used:
-            truth, pred, *weight = map(
-                Array, [own[:, : self._used] for own in self._buffers], self._dtypes
-            )
-            self._counter.add(Stack(truth, pred, weight[0] if weight else None, self._kind[0]))
+            arrays = map(Array, [own[:, : self._used] for own in self._buffers], self._dtypes)
+            self._counter.add(Stack.of(arrays, self._kind[0]))
             self._used = 0
 
     def read(self) -> tuple[Counts, None]:
@@ -95,7 +93,7 @@ def _as_labels(stack: Stack) -> Stack:
     pred, rules = stack.pred, stack.rules
     if (
         pred.place != "host"
-        or pred.data.dtype not in (np.float32, np.float64)
+        or pred.data.dtype not in chunks.WIDE_FLOATS
         or not (pred.data.ndim == 3 and 0 < pred.data.size <= 2 * chunks.CHUNK_VALUES)
         or not rules.scores
         or rules.probabilities

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpueval.backends.cpu.chunks import Truth
+from gpueval.backends.cpu.chunks import WIDE_FLOATS, Truth
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
 from gpueval.backends.protocol import Wanted
 from gpueval.numerics.keys import order_keys, round_to, threshold_keys
@@ -21,15 +21,15 @@ def thresholds_for(wanted: Wanted, dtype: np.dtype, models: slice) -> np.ndarray
     return found if len(found) == 1 else found[models]
 
 
-def grid_for(wanted: Wanted, dtype: np.dtype) -> "Grid":
+def grid_for(wanted: Wanted, dtype: np.dtype) -> "GridLookup":
     if ("grid", dtype) not in wanted.prepared:
         assert wanted.grid is not None
-        wanted.prepared["grid", dtype] = Grid(wanted.grid, dtype)
+        wanted.prepared["grid", dtype] = GridLookup(wanted.grid, dtype)
     return wanted.prepared["grid", dtype]
 
 
 def _comparable(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if dtype.kind == "f" and dtype.itemsize > 2:
+    if dtype in WIDE_FLOATS:
         return round_to(thresholds, dtype)
     keys = threshold_keys(thresholds, dtype)
     narrow = keys.astype(order_keys(np.empty(0, f"u{dtype.itemsize}").view(dtype), dtype).dtype)
@@ -76,7 +76,7 @@ def even_bins(scores: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray]:
     return bins, scores > nearest
 
 
-class Grid:
+class GridLookup:
     """Finds how many of some ascending thresholds each score exceeds.
 
     A score's leading key bits index a table of bins, and a compare or two settle the rest. That

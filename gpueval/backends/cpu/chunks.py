@@ -18,12 +18,13 @@ CHUNK_VALUES = 1 << 18
 # system, and faulting them in again doubles a call's time. Untouched, this one costs nothing.
 np.empty(30 << 20, np.uint8)
 
+WIDE_FLOATS = frozenset(map(np.dtype, "fd"))  # which NumPy compares quickly as they are
 UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 # Read as unsigned, a negative integer is at least this limit, so one maximum checks both ends.
 _AS_UNSIGNED = {
     dtype: (UNSIGNED[dtype.itemsize], 1 << (8 * dtype.itemsize - (dtype.kind == "i")))
-    for dtype in map(np.dtype, "?bBhHiIlLqQ")
-}
+    for dtype in map(np.dtype, "bBhHiIlLqQ")
+} | {np.dtype(bool): (UNSIGNED[1], 2)}
 
 
 class Truth(NamedTuple):
@@ -93,7 +94,8 @@ def plainly_valid(truth: Array, pred: Array, rules: Rules) -> bool:
         return False
     if not rules.scores:
         return _below(pred.data, pred.dtype, rules)
-    return pred.data.dtype.isnative and _scores_pass(pred.data, pred.dtype, rules.probabilities)
+    up_to_one = rules.probabilities or pred.dtype.kind == "b"
+    return pred.data.dtype.isnative and _scores_pass(pred.data, pred.dtype, up_to_one)
 
 
 def _below(labels: np.ndarray, dtype: np.dtype, rules: Rules) -> bool:
@@ -144,7 +146,7 @@ def checked_scores(
 
 
 def _scores_pass(stored: np.ndarray, dtype: np.dtype, probabilities: bool) -> bool:
-    if not probabilities and dtype.kind == "f" and dtype.itemsize > 2:
+    if not probabilities and dtype in WIDE_FLOATS:
         top = largest(stored)
         return top == top
     if not probabilities and not is_float(dtype):
@@ -159,7 +161,7 @@ def _scores_pass(stored: np.ndarray, dtype: np.dtype, probabilities: bool) -> bo
 
 def comparable(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Checked scores in a form that NumPy compares quickly: wide floats, or else keys."""
-    return stored if dtype.kind == "f" and dtype.itemsize > 2 else order_keys(stored, dtype)
+    return stored if dtype in WIDE_FLOATS else order_keys(stored, dtype)
 
 
 def _checked_weights(weights: np.ndarray, skipped: np.ndarray | None) -> np.ndarray:

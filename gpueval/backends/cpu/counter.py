@@ -13,7 +13,7 @@ from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.limbs import FLOAT_LIMBS, INTEGER_LIMBS
+from gpueval.numerics.limbs import limbs_for
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
 _QUICK_MATRIX_CELLS = 1 << 13  # up to here margins are quickest by way of the matrix
@@ -43,9 +43,8 @@ class CpuCounter:
             (first, part, chunks.weights_low(part))
             for first, part in chunks.in_memory_order(stack).by_truth()
         ]
-        limbs, lows = 1 if stack.weight is None else INTEGER_LIMBS, None
+        limbs, lows = limbs_for(None if stack.weight is None else stack.weight.dtype), None
         if parts and parts[0][2] is not None:
-            limbs = FLOAT_LIMBS
             lows = tuple(
                 low or 0 for _, part, low in parts for _ in range(part.models + len(others))
             )

@@ -50,7 +50,7 @@ class Walk:
                     self.totals[0, limb] += of_positives
                     self.totals[1, limb] += digit.sum() - of_positives
         self._limbs, self._low = used_limbs(
-            [own.any() for own in self.totals.swapaxes(0, 1)], self._rows.low
+            [bool(own.any()) for own in self.totals.swapaxes(0, 1)], self._rows.low
         )
 
     def sides(self, limbs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +81,7 @@ class Walk:
             positive.cumsum(axis=1, out=passed[0, 0])
             np.subtract(np.arange(1, part.shape[1] + 1), passed[0, 0], out=passed[1, 0])
             return passed
-        entries = (part & ((1 << self.ranked.bits) - 1)) >> 1
+        entries = self.ranked.entries(part)
         for limb, digit in enumerate(to_digits(weights.take(entries), self._rows.low)[self._limbs]):
             if digit is None:
                 passed[:, limb] = 0

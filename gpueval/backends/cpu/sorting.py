@@ -15,6 +15,10 @@ class Sorted(NamedTuple):
     bits: int
     keys_of: Callable[[np.ndarray], np.ndarray]  # from levels
 
+    def entries(self, packed: np.ndarray) -> np.ndarray:
+        """The places that some of `packed` had before `sort_with_entries`."""
+        return (packed & ((1 << self.bits) - 1)) >> 1
+
 
 def sort_with(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
     """Sort each row of `keys`. `payload` broadcasts against them, and is below 2^bits."""
@@ -65,7 +69,8 @@ def sort_with_entries(keys: np.ndarray, positive: np.ndarray) -> Sorted:
     """Sorted with the payload `entry << 1 | positive`, an entry being a place within its row."""
     size = keys.shape[1]
     twice = np.arange(0, 2 * size, 2, dtype=np.int32 if size < 1 << 30 else np.int64)
-    return sort_with(keys, twice | positive, size.bit_length() + 1)
+    payload = np.bitwise_or(twice, positive, out=twice[None] if len(positive) == 1 else None)
+    return sort_with(keys, payload, size.bit_length() + 1)
 
 
 def low_bit(packed: np.ndarray) -> np.ndarray:

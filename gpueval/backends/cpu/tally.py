@@ -79,7 +79,8 @@ def _count_grid(
     starts = np.arange(0, 2 * bins * columns, 2 * bins, dtype=narrow)
     if chunk.stack.rules.task != MULTICLASS:
         starts = truth.codes.reshape(rows, columns) * narrow.type(bins) + starts
-    if chunk.wanted.even_grid and dtype in (np.float32, np.float64) and bins <= EVEN_POINTS:
+    even = chunk.wanted.even_grid and chunk.stack.rules.probabilities
+    if even and dtype in chunks.WIDE_FLOATS and bins <= EVEN_POINTS:
         cells, above = even_bins(stored, bins - 1)
         starts = starts + above
     else:
@@ -142,7 +143,7 @@ class _Pairing:
         rules, dtype = self._stack.rules, self._stack.pred.dtype
         stored = pairs.best_layout(stored)
         pred = None
-        if dtype.kind == "f" and dtype.itemsize > 2 and not rules.probabilities:
+        if dtype in chunks.WIDE_FLOATS and not rules.probabilities:
             pred = pairs.argmax_unless_nan(stored)
         if pred is None:
             stored = comparable(checked_scores(stored, dtype, rules, self._truth.skipped), dtype)

@@ -17,6 +17,7 @@ from gpueval.backends.protocol import Curves, Incidence, Rankings, Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
 from gpueval.inputs.stack import Rules, Stack
+from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import AreaSums
 
 
@@ -62,6 +63,13 @@ class GpuBackend:
                 )()
                 del part
             return found.get().item() - 1
+
+    def check(self, stack: Stack) -> None:
+        cheapest = Wanted(matrix=False, threshold=np.zeros((1, 1)))  # a kernel checks as it counts
+        counter = self.counter(cheapest, stack.rules, stack.models)
+        counter.add(stack)
+        if counter.finish()[1] is not None:
+            raise BadValues
 
     def counter(self, wanted: Wanted, rules: Rules, models: int) -> GpuCounter:
         return GpuCounter(self._device, wanted, rules, models)

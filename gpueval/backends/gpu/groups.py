@@ -21,8 +21,6 @@ from gpueval.numerics.limbs import FLOAT_LIMBS, LOWEST_TOP
 
 Result = TypeVar("Result")
 
-_MOST_CELLS = (1 << 31) - 1
-
 
 @dataclass(frozen=True)
 class Group:
@@ -121,11 +119,6 @@ def map_groups(
     device: Device, whole: Group, work: Callable[[Survey], list[Result]]
 ) -> list[Result]:
     """The results for each group in turn. One that does not fit is halved."""
-    if whole.length > _MOST_CELLS:
-        raise ValueError(
-            f"An exact ranking of {whole.length:,} scores is too long for the GPU, which takes "
-            f"{_MOST_CELLS:,}. Pass thresholds= for a grid."
-        )
     cells = tuning.GROUP_CELLS // (1 if whole.stack.weight is None else FLOAT_LIMBS)
     waiting = whole.split(max(1, cells // whole.length))[::-1]
     results = []

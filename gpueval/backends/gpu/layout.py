@@ -59,6 +59,7 @@ def describe(stack: Stack, values: Any = None, tops: Any = None, first_class: in
             size=dtype.itemsize,
             is_signed=dtype.kind == "i",
             mantissa_bits=mantissa_bits(dtype),
+            is_bool=dtype.kind == "b",
         )
     first_two = (rules.values or (0, 1))[: min(2, rules.label_count)]
     direct = rules.label_count if rules.values is None else 1
@@ -129,7 +130,7 @@ def _ordering(dtype: np.dtype, probabilities: bool) -> Any:
         offset = 1 << bits
     lowest, highest = valid_keys(dtype, probabilities)
     # Only a float can be NaN.
-    numbers = valid_keys(np.dtype(np.uint8) if dtype.kind == "b" else dtype, False)
+    numbers = valid_keys(dtype, False)
     return struct(
         "Ordering",
         scale=scale,
@@ -139,6 +140,7 @@ def _ordering(dtype: np.dtype, probabilities: bool) -> Any:
         highest=highest,
         lowest_number=numbers[0],
         highest_number=numbers[1],
+        is_bool=dtype.kind == "b",
     )
 
 
@@ -149,6 +151,7 @@ def _shortcuts(dtype: np.dtype, first_two: tuple[int, ...], direct: int, ignore:
     zero, one = [*(_raw_bits(value, dtype) for value in first_two), None, None][:2]
     if zero is not None:
         room = 1 if is_float(dtype) else 1 << 8 * dtype.itemsize - (dtype.kind == "i")
+        room = 2 - zero if dtype.kind == "b" else room
         known.zero, known.direct = zero, min(direct, room, (1 << 31) - 1)
         if zero == 0:
             known.plain = (
@@ -168,5 +171,7 @@ def _raw_bits(value: int, dtype: np.dtype) -> int | None:
         stored = round_to(float(value), dtype)
         exact = as_numbers(stored, dtype).item() == float(value)
         return stored.view(f"u{dtype.itemsize}").item() if exact else None
-    limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
+    if dtype.kind == "b":
+        return value if value in (0, 1) else None
+    limits = np.iinfo(dtype)
     return value % (1 << limits.bits) if limits.min <= value <= limits.max else None

@@ -34,8 +34,7 @@ def on_device(device: Device, array: Array) -> Array:
 
 
 def _uploaded(device: Device, stack: Stack) -> Stack:
-    truth, pred, *weight = (on_device(device, array) for array in stack.arrays)
-    return Stack(truth, pred, weight[0] if weight else None, stack.rules)
+    return Stack.of((on_device(device, array) for array in stack.arrays), stack.rules)
 
 
 def launchable_parts(device: Device, stack: Stack) -> Iterator[tuple[Stack, bool]]:
@@ -78,7 +77,7 @@ def resident(device: Device, stack: Stack) -> Stack:
     copies = [empty(device, array.shape, array.dtype) for array in stack.arrays]
     for array, target in zip(stack.arrays, copies, strict=True):
         device.cupy.copyto(target.data.as_bits(device.cupy), array.data.as_bits(device.cupy))
-    return Stack(copies[0], copies[1], copies[2] if stack.weight else None, stack.rules)
+    return Stack.of(copies, stack.rules)
 
 
 def copy(device: Device, source: Array, target: Array) -> None:

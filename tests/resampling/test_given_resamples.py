@@ -5,6 +5,7 @@ import pytest
 from sklearn import metrics as sk
 
 import gpueval as ge
+from gpueval.backends.cpu import resampled_areas
 from tests.resampling.problems import PROBLEMS, Problem, make
 
 
@@ -83,3 +84,9 @@ def test_long_rankings_equal_a_loop(scores, weights, metrics):
         for number, i in enumerate(picked):
             expected = ge.evaluate(y[i], values[i], sample_weight=w if w is None else w[i], **call)
             assert [report[m].samples[number] for m in metrics] == list(expected.values())
+
+
+def test_a_resample_too_large_for_whole_numbers_of_pairs(monkeypatch):
+    monkeypatch.setattr(resampled_areas, "whole_pairs_fit", lambda total: total < 0)
+    with ge.use_backend("numpy"):
+        assert_equals_a_loop(PROBLEMS["roc-alone"])

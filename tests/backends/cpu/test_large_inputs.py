@@ -144,3 +144,9 @@ def test_counting_never_copies_or_widens_an_input_whole(rng, layout, monkeypatch
         assert ge.sweep(y, scores, task="binary", thresholds=100).tp[0] == 16_777_219
 
     assert peak_bytes(count) < scores.nbytes / 3
+
+
+def test_classes_are_inferred_past_a_whole_chunk_of_ignored_rows(rng):
+    y = np.full(1_200_000, 255, np.uint8)
+    y[-1] = 2
+    assert ge.confusion(y, y, task="multiclass", ignore_index=255).tp.tolist() == [0, 0, 1]

@@ -24,20 +24,27 @@ def _placements(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     twice_below = np.empty((count, size), np.uint32)
     if size:
         ranked = sort_with_entries(rows.keys, rows.positive)
-        positive, ends = low_bit(ranked.packed), np.flatnonzero(tie_ends(ranked, 0, size))
-        sizes = np.diff(ends, prepend=-1)
-        passed = np.cumsum(positive, axis=1, dtype=np.int32).take(ends)
-        in_tie = np.diff(np.cumsum(positive, dtype=np.int32).take(ends), prepend=0)
-        of_positives = 2 * passed.astype(np.int64) - in_tie
-        of_all = 2 * (ends % size + 1) - sizes
-        of_positives, of_all = (
-            np.repeat(x, sizes).reshape(count, size) for x in (of_positives, of_all)
+        positive = low_bit(ranked.packed)
+        ends = np.flatnonzero(tie_ends(ranked, 0, size)).astype(np.uint32)
+        # The rows share their truth, so each has as many positives; a tie lies within one row.
+        row, passed = ends // size, positive.cumsum(dtype=np.uint32)[ends]
+        sizes = _differences(ends + 1)
+        of_positives = 2 * (passed - row * (passed[-1] // count)) - _differences(passed)
+        of_all = 2 * (ends - row * size + 1) - sizes
+        del row, ends, passed
+        of_positives, of_all = of_positives.repeat(sizes), of_all.repeat(sizes)
+        own = np.where(positive.reshape(-1), of_all - of_positives, of_positives)
+        twice_below[np.arange(count)[:, None], ranked.entries(ranked.packed)] = own.reshape(
+            count, size
         )
-        place = ranked.entries(ranked.packed)
-        own = np.where(positive, of_all - of_positives, of_positives)
-        np.put_along_axis(twice_below, place, own.astype(np.uint32), axis=1)
     sides = rows.positive[0]
     return twice_below.compress(sides, axis=1), twice_below.compress(~sides, axis=1)
+
+
+def _differences(sums: np.ndarray) -> np.ndarray:
+    each = sums.copy()
+    each[1:] -= sums[:-1]
+    return each
 
 
 def exact_products(values: np.ndarray, pairwise: bool) -> np.ndarray:

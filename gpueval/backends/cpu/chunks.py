@@ -63,11 +63,20 @@ def read_rows(array: Array, models: slice, block: tuple[slice, ...], columns: in
     return part if part.ndim == 2 else part.reshape(len(part), -1)
 
 
-def read_truth(stack: Stack, block: tuple[slice, ...]) -> Truth:
-    """A block of the truth that the models of `stack` share."""
+def read_columns(array: Array, index: tuple, columns: range) -> np.ndarray:
+    """Some columns of one model's block, gathered as (n, columns): short strided rows are slow."""
+    part = array[..., columns.start : columns.stop].stored(index)
+    return np.ascontiguousarray(part).reshape(-1, len(columns))
+
+
+def read_truth(stack: Stack, block: tuple[slice, ...], columns: range | None = None) -> Truth:
+    """A block of the truth that the models of `stack` share; if multi-label, of some columns."""
     rules, index = stack.rules, (0, *block)
-    labels = stack.truth.numbers(index)
     multilabel = rules.task == MULTILABEL
+    if multilabel and columns is not None:
+        labels = as_numbers(read_columns(stack.truth, index, columns), stack.truth.dtype)
+    else:
+        labels = stack.truth.numbers(index)
     if labels.ndim > 1 + multilabel:
         labels = labels.reshape((-1, rules.classes) if multilabel else -1)
     skipped = ignored(labels, rules)

@@ -1,6 +1,7 @@
 """Counting on NumPy: cut a stack into chunks, count them on threads, and add up the tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import limbs_for
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
+_FEWEST_COLUMNS = 32
 _QUICK_MATRIX_CELLS = 1 << 13  # up to here margins are quickest by way of the matrix
 
 
@@ -50,9 +52,10 @@ class CpuCounter:
             )
         ledger = Ledger(self._shapes, limbs, self._models)
         tasks = [
-            Chunk(self._wanted, ledger, part, others, first, low, *cut)
+            Chunk(wanted, ledger, part, others, first, low, *cut, columns)
             for first, part, low in parts
-            for cut in self._cut(part, len(others))
+            for wanted, columns in self._passes(part)
+            for cut in _cut(part, len(others), wanted, columns)
         ]
         run_all(count_chunk, tasks, len(tasks) if stack.pred.data.size > 1 << 16 else 1)
         key = (limbs, lows)
@@ -61,35 +64,17 @@ class CpuCounter:
             self._sums = {_key_of(merged): {name: merged[name] for name in merged}}
         self._sums[key] = ledger.commit(self._sums.get(key))
 
-    def _cut(self, stack: Stack, others: int) -> list[tuple[tuple[slice, ...], range, int]]:
-        """Chunks as a block of samples, the models to count on it, and how many to read at once."""
-        values, columns, samples = chunks.CHUNK_VALUES, stack.rules.columns, stack.samples
-        models, rules = stack.models + others, stack.rules
-        total = samples * columns * models
-        if total <= values // 4:
-            return [((), range(models), stack.models)] if samples else []
-        threads, gridded = thread_count(), self._wanted.grid is not None
-        bytes_each = 96 if stack.weight else 40 if gridded else 20
-        by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded
-        if by_argmax:
-            bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
-        # Where models are the columns of a table, one read of a cache line must serve them all.
-        strides = stack.pred.data.strides
-        together = stack.models if abs(strides[0]) < abs(strides[1]) and samples > 1 else 1
-        if by_argmax or together > 1 or (rules.scores and not gridded and not stack.weight):
-            # Quick passes need long chunks, or threads spend their time on handing over the GIL.
-            values = min(4 * values, max(values, -(-total // threads)))
-        values = min(values, _WORKING_BYTES // (threads * bytes_each))
-        rows = max(1, values // (columns * together))
-        blocks = sample_blocks(stack.sample_shape, rows)
-        step = 1 if others else max(1, values // (columns * min(rows, samples)))
-        # Models that share a block share the work on its truth, so split them only to fill threads.
-        span = max(step, -(-models // -(-2 * threads // len(blocks))))
-        return [
-            (block, range(start, min(start + span, models)), step)
-            for block in blocks
-            for start in range(0, models, span)
-        ]
+    def _passes(self, stack: Stack) -> list[tuple[Wanted, range | None]]:
+        """A grid too large for the cache is counted a few columns at a time."""
+        wanted, columns = self._wanted, stack.rules.columns
+        cells = 0 if wanted.grid is None else 2 * (len(wanted.grid) + 1)
+        width = max(_FEWEST_COLUMNS, chunks.CHUNK_VALUES // 8 // max(1, cells))
+        if not cells or columns < 2 * width or stack.samples < 2 * cells:
+            return [(wanted, None)]
+        alone = replace(wanted, decisions=False, top_k=())
+        groups = [range(first, min(first + width, columns)) for first in range(0, columns, width)]
+        rest = [(replace(wanted, grid=None), None)] if wanted.decisions else []
+        return [*rest, *((alone, group) for group in groups)]
 
     def _total(self) -> Counts:
         total = None
@@ -108,6 +93,40 @@ class CpuCounter:
     def read(self) -> tuple[Counts, None]:
         counts = self.finish()[0]
         return Counts({name: counts[name].copy() for name in counts}, counts.low), None
+
+
+def _cut(
+    stack: Stack, others: int, wanted: Wanted, some: range | None
+) -> list[tuple[tuple[slice, ...], range, int]]:
+    """Chunks as a block of samples, the models to count on it, and how many to read at once."""
+    values, samples = chunks.CHUNK_VALUES, stack.samples
+    columns = stack.rules.columns if some is None else len(some)
+    models, rules = stack.models + others, stack.rules
+    total = samples * columns * models
+    if total <= values // 4 and some is None:
+        return [((), range(models), stack.models)] if samples else []
+    threads, gridded = thread_count(), wanted.grid is not None
+    bytes_each = 96 if stack.weight else 40 if gridded else 20
+    by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded
+    if by_argmax:
+        bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
+    # Where models are the columns of a table, one read of a cache line must serve them all.
+    strides = stack.pred.data.strides
+    together = stack.models if abs(strides[0]) < abs(strides[1]) and samples > 1 and not some else 1
+    if by_argmax or together > 1 or (rules.scores and not gridded and not stack.weight):
+        # Quick passes need long chunks, or threads spend their time on handing over the GIL.
+        values = min(4 * values, max(values, -(-total // threads)))
+    values = min(values, _WORKING_BYTES // (threads * bytes_each))
+    rows = max(1, values // (columns * together))
+    blocks = sample_blocks(stack.sample_shape, rows)
+    step = 1 if others or some else max(1, values // (columns * min(rows, samples)))
+    # Models that share a block share the work on its truth, so split them only to fill threads.
+    span = max(step, -(-models // -(-2 * threads // len(blocks))))
+    return [
+        (block, range(start, min(start + span, models)), step)
+        for block in blocks
+        for start in range(0, models, span)
+    ]
 
 
 def _key_of(counts: Counts) -> tuple[int, tuple[int, ...] | None]:

@@ -38,37 +38,45 @@ class Ledger:
         lead = (self._limbs, self._models)
         return {name: np.zeros(lead + shape, np.int64) for name, shape in self.shapes.items()}
 
+    def size(self, name: str) -> int:
+        """The cells of one model's table."""
+        return math.prod(self.shapes[name])
+
     def post_counts(self, name: str, first_model: int, counts: np.ndarray, limb: int = 0) -> None:
         """Add whole tables, for some models in a row."""
-        self._post((name, limb, first_model, None, counts), counts.nbytes)
+        self._post((name, limb, first_model * self.size(name), None, counts), counts.nbytes)
+
+    def post_amounts(self, name: str, model: int, cells: np.ndarray, amounts: np.ndarray) -> None:
+        """Add unweighted counts to some cells of one model's table."""
+        self._post((name, 0, model * self.size(name), cells, amounts), 16 * len(cells))
 
     def post_cells(
         self, name: str, first_model: int, cells: np.ndarray, digits: Digits | None
     ) -> None:
         """Add 1, or a weight's digits, to `cells`: (models, n), numbered within a model's table."""
-        models = len(cells)
+        models, size = len(cells), self.size(name)
         if models > 1:
-            size = math.prod(self.shapes[name])
             cells = cells + np.arange(0, models * size, size)[:, None]
             if digits is not None:
                 digits = [None if digit is None else np.tile(digit, models) for digit in digits]
-        self.post_flat(name, first_model, models, cells.reshape(-1), digits)
+        self.post_flat(name, first_model, range(models * size), cells.reshape(-1), digits)
 
     def post_flat(
-        self, name: str, first_model: int, models: int, cells: np.ndarray, digits: Digits | None
+        self, name: str, first_model: int, part: range, cells: np.ndarray, digits: Digits | None
     ) -> None:
-        """The same for 1-D `cells`, numbered across the tables of `models` models."""
-        size = models * math.prod(self.shapes[name])
+        """The same for 1-D `cells`, numbered within `part` of the tables from `first_model` on."""
+        start = first_model * self.size(name) + part.start
         cells = cells.astype(np.intp, copy=False)
         for limb, digit in enumerate((None,) if digits is None else digits):
             if digit is None and digits is not None:
                 continue
-            if len(cells) > max(2 * size, _FEW_CELLS):
-                self.post_counts(name, first_model, count_cells(cells, size, digit), limb)
+            if len(cells) > max(len(part), _FEW_CELLS):
+                counts = count_cells(cells, len(part), digit)
+                self._post((name, limb, start, None, counts), counts.nbytes)
             else:
                 # A digit may be a view of the caller's weights, but no entry outlives the call.
                 amounts = 1 if digit is None else digit
-                self._post((name, limb, first_model, cells, amounts), 16 * len(cells))
+                self._post((name, limb, start, cells, amounts), 16 * len(cells))
 
     def _post(self, entry: tuple, size: int) -> None:
         with self._lock:
@@ -89,8 +97,8 @@ class Ledger:
         return tables
 
     def _apply(self, tables: dict[str, np.ndarray]) -> None:
-        for name, limb, first_model, cells, amounts in self._pending:
-            flat = tables[name][limb, first_model:].reshape(-1)
+        for name, limb, start, cells, amounts in self._pending:
+            flat = tables[name][limb].reshape(-1)[start:]
             if cells is None:
                 flat[: np.size(amounts)] += np.reshape(amounts, -1)
             else:

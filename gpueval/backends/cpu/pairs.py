@@ -93,7 +93,19 @@ def post_matrix(
     classes: int,
 ) -> None:
     dtype = np.promote_types(pred.dtype, narrow_dtype(classes * classes))
-    ledger.post_cells("matrix", first_model, truth * dtype.type(classes) + pred, digits)
+    large = digits is None and 16 * classes < len(truth) < classes * classes
+    if not large or 2 * np.count_nonzero(pred[0] != truth) > len(truth):
+        ledger.post_cells("matrix", first_model, truth * dtype.type(classes) + pred, digits)
+        return
+    # A large matrix lies outside the cache, so only the errors go there one by one.
+    support, diagonal = np.bincount(truth, minlength=classes), np.arange(classes) * (classes + 1)
+    for model, own in enumerate(pred, first_model):
+        wrong = np.flatnonzero(own != truth)
+        missed = truth.take(wrong)
+        cells = missed * dtype.type(classes) + own.take(wrong)
+        ledger.post_cells("matrix", model, cells[None], None)
+        right = support - np.bincount(missed, minlength=classes)
+        ledger.post_amounts("matrix", model, diagonal, right)
 
 
 def post_margins(
@@ -112,4 +124,4 @@ def post_margins(
     cells = models * (3 * classes) + 2 * classes + pred[models, rows]
     if digits is not None:
         digits = [None if digit is None else digit[rows] for digit in digits]
-    ledger.post_flat("margins", first_model, len(pred), cells, digits)
+    ledger.post_flat("margins", first_model, range(len(pred) * 3 * classes), cells, digits)

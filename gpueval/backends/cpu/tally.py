@@ -26,11 +26,12 @@ class Chunk(NamedTuple):
     block: tuple[slice, ...]
     models: range
     step: int  # how many models to read at once
+    columns: range | None = None  # if given, `wanted` is a grid alone, counted for these
 
 
 def count_chunk(chunk: Chunk) -> None:
     stack, wanted, rules = chunk.stack, chunk.wanted, chunk.stack.rules
-    truth = chunks.read_truth(stack, chunk.block)
+    truth = chunks.read_truth(stack, chunk.block, chunk.columns)
     digits = None if truth.weights is None else to_digits(truth.weights, chunk.low)
     as_pairs = rules.task == MULTICLASS or not rules.scores
     pairing = _Pairing(chunk, truth, digits) if as_pairs and wanted.decisions else None
@@ -39,7 +40,10 @@ def count_chunk(chunk: Chunk) -> None:
         models = slice(start, min(start + chunk.step, chunk.models.stop))
         if chunk.others and start:
             pred, models = chunk.others[start - 1], slice(None)
-        stored = read_rows(pred, models, chunk.block, rules.has_columns * rules.classes)
+        if chunk.columns is None:
+            stored = read_rows(pred, models, chunk.block, rules.has_columns * rules.classes)
+        else:
+            stored = chunks.read_columns(pred, (models, *chunk.block), chunk.columns)[None]
         if pairing is not None:
             pairing.count(first, stored)
         if rules.scores and (pairing is None or wanted.grid is not None):
@@ -75,6 +79,7 @@ def _count_grid(
     models, rows, columns = stored.shape
     assert chunk.wanted.grid is not None
     bins, dtype = len(chunk.wanted.grid) + 1, chunk.stack.pred.dtype
+    start = 0 if chunk.columns is None else chunk.columns.start
     narrow = chunks.narrow_dtype(2 * bins * columns)
     starts = np.arange(0, 2 * bins * columns, 2 * bins, dtype=narrow)
     if chunk.stack.rules.task != MULTICLASS:
@@ -87,7 +92,8 @@ def _count_grid(
         cells = grid_for(chunk.wanted, dtype).bins(order_keys(stored, dtype))
     cells += starts
     if chunk.stack.rules.task == MULTICLASS:
-        cells[:, np.arange(rows), truth.codes] += bins
+        own = np.flatnonzero((truth.codes >= start) & (truth.codes < start + columns))
+        cells[:, own, truth.codes[own] - np.intp(start)] += bins
     cells = cells.reshape(models, -1)
     if digits is not None:
         digits = [None if digit is None else np.repeat(digit, columns) for digit in digits]
@@ -95,7 +101,11 @@ def _count_grid(
         known = np.broadcast_to(~truth.skipped.reshape(rows, -1), (rows, columns))
         kept = np.flatnonzero(known)
         cells, digits = cells.take(kept, axis=1), _take(digits, kept)
-    chunk.ledger.post_cells("grid", first, cells, digits)
+    if chunk.columns is None:
+        chunk.ledger.post_cells("grid", first, cells, digits)
+    else:  # of one model
+        part = range(2 * bins * start, 2 * bins * (start + columns))
+        chunk.ledger.post_flat("grid", first, part, cells[0], digits)
 
 
 class _Pairing:

@@ -150,3 +150,40 @@ def test_classes_are_inferred_past_a_whole_chunk_of_ignored_rows(rng):
     y = np.full(1_200_000, 255, np.uint8)
     y[-1] = 2
     assert ge.confusion(y, y, task="multiclass", ignore_index=255).tp.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("weights", [None, "small"])
+@pytest.mark.parametrize("thresholds", [401, np.geomspace(1e-3, 1, 400)])
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+def test_a_grid_too_large_for_the_cache(rng, task, thresholds, weights):
+    shape, columns = (3, 2500), 300
+    scores = rng.random((2, *shape, columns), np.float32)
+    y = rng.integers(columns, size=shape) if task == "multiclass" else scores[0] // 0.7 * 1
+    y = np.where(rng.random(y.shape) < 0.1, -1, y).astype(np.int64)
+    w = None if weights is None else random_weights(rng, shape, weights)
+    call = {"task": task, "thresholds": thresholds, "ignore_index": -1}
+    scores[:, y == -1] = np.nan
+    meter = ge.Meter(**call, metrics=["roc_auc", "f1"])
+    meter.update(y, scores, w)
+    sweeps = [ge.sweep(y, given, sample_weight=w, **call) for given in (scores, list(scores))]
+    plain = ge.confusion(y, scores, task=task, ignore_index=-1, sample_weight=w)
+    assert_same_bits(meter.confusion().tp, plain.tp)
+    for column in (0, 39, 40, 41, 255, 256, 299):
+        own = y if task == "multiclass" else y[..., column]
+        seen, positive = own != -1, own == (column if task == "multiclass" else 1)
+        cuts, kept = sweeps[0].thresholds.astype(np.float32), None if w is None else w[seen]
+        tp, fp = counts_above(positive[seen], scores[1, ..., column][seen], cuts, kept)
+        for sweep in (*sweeps, meter.sweep()):
+            assert_same_bits(sweep.tp[1, column], tp)
+            assert_same_bits(sweep.fp[1, column], fp)
+    scores[1, 2, np.flatnonzero((y[2] if task == "multiclass" else y[2, :, 299]) >= 0)[-1], 299] = 2
+    with pytest.raises(ValueError, match=r"y_score\[1, 2, \d+, 299\] is 2"):
+        ge.sweep(y, scores, task=task, thresholds=401, ignore_index=-1)
+
+
+@pytest.mark.parametrize("right", [0.1, 0.9])
+def test_a_matrix_too_large_for_the_cache(rng, right):
+    y, guesses = rng.integers(400, size=30_000), rng.integers(400, size=(3, 30_000))
+    pred = np.where(rng.random(guesses.shape) < right, y, guesses)
+    expected = [metrics.confusion_matrix(y, own) for own in pred]
+    assert_same_bits(ge.confusion(y, pred, task="multiclass").matrix, np.array(expected))

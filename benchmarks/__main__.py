@@ -32,11 +32,13 @@ def measure(table, row, bench):
         command += ["--tb=short", "-p", "no:cacheprovider", "-W", "ignore"]
         command += [f"--benchmark-json={output}"]
         workload = json.dumps({"table": table, "row": row, "bench": bench})
+        # Under an xdist worker's variables, pytest-benchmark would time nothing.
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
         try:
             done = subprocess.run(
                 command,
                 cwd=ROOT,
-                env=os.environ | {"GPUEVAL_WORKLOAD": workload},
+                env=inherited | {"GPUEVAL_WORKLOAD": workload},
                 capture_output=True,
                 text=True,
                 timeout=TIMEOUT_SECONDS,
@@ -48,7 +50,7 @@ def measure(table, row, bench):
     timings = [
         b["extra_info"] | {"seconds": b["stats"]["median"]} for b in found.get("benchmarks", ())
     ]
-    return timings, (done.stdout + done.stderr)[-3000:] if done.returncode else None
+    return timings, (done.stdout + done.stderr)[-3000:] if done.returncode or not timings else None
 
 
 def describe(table, workload, timings):
@@ -123,7 +125,7 @@ def main():
             ratios.append((workload.title, ratio, workload.target))
         print(f"| {' | '.join(cells)} |", flush=True)
     print("\nMedian times. * Timed on part of the models or resamples, and multiplied.")
-    if args.chart:
+    if args.chart and ratios:
         draw_ratios(ratios, args.chart)
     return 1 if failures else 0
 

@@ -86,6 +86,15 @@ class Ledger:
                 self._own = self._own or self.empty_tables()
                 self._apply(self._own)
 
+    def entries(self) -> list[tuple[np.ndarray, np.ndarray | int]] | None:
+        """For one unweighted table: cells and their amounts, unless some were already added up."""
+        if self._own is not None or len(self.shapes) > 1 or self._limbs > 1:
+            return None
+        found = [
+            (at + cells, amounts) for _, _, at, cells, amounts in self._pending if cells is not None
+        ]
+        return found if len(found) == len(self._pending) else None
+
     def commit(self, tables: dict[str, np.ndarray] | None) -> dict[str, np.ndarray]:
         """Add everything to `tables`, or to new ones."""
         if tables is None:

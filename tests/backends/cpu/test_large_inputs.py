@@ -187,3 +187,24 @@ def test_a_matrix_too_large_for_the_cache(rng, right):
     pred = np.where(rng.random(guesses.shape) < right, y, guesses)
     expected = [metrics.confusion_matrix(y, own) for own in pred]
     assert_same_bits(ge.confusion(y, pred, task="multiclass").matrix, np.array(expected))
+
+
+@pytest.mark.parametrize("rows", [0, 50, 20_000])
+def test_a_matrix_of_few_samples_is_built_only_when_read(rng, rows):
+    y, guesses = rng.integers(900, size=rows), rng.integers(900, size=(2, rows))
+    pred = np.where(rng.random(guesses.shape) < 0.7, y, guesses)
+    expected = np.zeros((2, 900, 900), np.int64)
+    np.add.at(expected, (np.arange(2)[:, None], y, pred), 1)
+    call = {"task": "multiclass", "num_classes": 900}
+    if rows:
+        assert peak_bytes(lambda: ge.confusion(y, pred, **call).f1("macro")) < expected.nbytes / 3
+    result, meter = ge.confusion(y, pred, **call), ge.Meter(**call)
+    for _ in range(2):
+        meter.update(y, pred)
+    y[:], pred[:] = 0, 0
+    plain = ge.Confusion.from_matrix(expected, task="multiclass")
+    for name in ("tp", "fp", "fn", "tn", "matrix"):
+        assert_same_bits(getattr(result, name), getattr(plain, name))
+        assert_same_bits(getattr(result[1], name), getattr(plain[1], name))
+        for twice in (result + plain, result + result, meter.confusion()):
+            assert_same_bits(getattr(twice, name), 2 * getattr(plain, name))

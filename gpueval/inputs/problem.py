@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.inputs.ambiguity import check_indexes, may_be_one_hot, refuse_one_hot
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import Classes, find_classes
 from gpueval.inputs.containers import holds_arrays, join, to_column
@@ -21,7 +22,6 @@ from gpueval.numerics.keys import is_float
 
 _JOINED_VALUES = 1 << 21  # a mapping's arrays are copied into one if they hold no more in all
 _REMEMBERED_LABELS = 4096
-_ONE_HOT_ROWS = 64  # that are looked at
 
 
 class Argument(NamedTuple):
@@ -149,7 +149,7 @@ def read_problem(
         return Problem(options, classes, model_shape, None, [stack], [origin], form)
     problem = _read(truth, {name: pred}, None, weight, options, ranks, batch, name)
     by_values = options.pos_label is not None and options.labels is None
-    by_values |= _may_be_one_hot(problem.stacks[0], options)
+    by_values |= may_be_one_hot(problem.stacks[0], options)
     small = len(problem.model_shape) <= 1 and len(options.labels or ()) <= _REMEMBERED_LABELS
     if all(forms) and small and not by_values:
         origin, rules = problem.origins[0].emptied(), problem.stacks[0].rules
@@ -221,8 +221,8 @@ def _read(
             problem.stacks.append(Stack(*arrays, rules))
             problem.origins.append(Origin(of_truth, argument, of_weight, count))
             count += arrays[1].shape[0]
-    if _may_be_one_hot(problem.stacks[0], options):
-        _refuse_one_hot(problem.stacks[0], name, may_wait=not batch)
+    if may_be_one_hot(problem.stacks[0], options):
+        refuse_one_hot(problem.stacks[0], name, may_wait=not batch)
     return problem
 
 
@@ -263,30 +263,6 @@ def _classes(
     return find_classes(options, labelled, columns, headers, infer)
 
 
-def _may_be_one_hot(stack: Stack, options: Options) -> bool:
-    """Whether, by its shape, what was read as sequences of labels could be rows of classes."""
-    shape = stack.sample_shape
-    if options.task != MULTICLASS or stack.rules.scores or len(shape) != 2:
-        return False
-    # A few short rows of integers may well be one-hot by chance.
-    telling = is_float(stack.pred.dtype) or shape[0] >= max(_ONE_HOT_ROWS // 8, shape[1] + 1)
-    return telling and 0 not in shape and stack.rules.classes in (0, shape[1])
-
-
-def _refuse_one_hot(stack: Stack, name: str, may_wait: bool) -> None:
-    """A tree's scores are all 0 or 1, so they would pass as labels."""
-    for array in (stack.truth, stack.pred):
-        if array.place != "host" and not (may_wait and array.place == "gpu"):
-            return
-        rows = array.numbers((0, slice(_ONE_HOT_ROWS)))
-        if not ((rows == 1).any(axis=1).all() and np.count_nonzero(rows) == len(rows)):
-            return
-    raise ValueError(
-        f"y_true and {name} have a single 1 in each row. If they are one-hot, pass "
-        "y_true.argmax(-1) and the scores as floats; if every cell is a sample, flatten both."
-    )
-
-
 def _joinable(preds: list[Column], layouts: list[Layout]) -> bool:
     first = preds[0].array
     return (
@@ -298,24 +274,6 @@ def _joinable(preds: list[Column], layouts: list[Layout]) -> bool:
             for p in preds
         )
     )
-
-
-def check_indexes(columns: dict[str, Column | None]) -> None:
-    indexed = {name: c.indexes for name, c in columns.items() if c is not None and c.indexes}
-    other_name, others = next(iter(indexed.items()), ("", ()))
-    # A list of truths is folds, each with its own rows; any other list is models of the same rows.
-    others = others if other_name == "y_true" else others[:1]
-    pairs = [
-        (name, index, others[place % len(others)])
-        for name, own in indexed.items()
-        for place, index in enumerate(own)
-    ]
-    for name, index, other in pairs:
-        if len(index) == len(other) and not index.equals(other):
-            raise ValueError(
-                f"The index of {name} differs from the index of {other_name}, so their rows may "
-                f"not line up. Reindex it, or pass {name}.to_numpy() to go by position."
-            )
 
 
 def _refuse_missing(argument: Argument, truth: Array, classes: Classes) -> None:

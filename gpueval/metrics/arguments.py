@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.inputs.ambiguity import check_indexes
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import find_classes
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Options
-from gpueval.inputs.problem import check_indexes
 
 NAMES, SCORE_NAMES = ("y_true", "y_pred"), ("y_true", "y_score")
 

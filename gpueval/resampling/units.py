@@ -7,10 +7,11 @@ import numpy as np
 
 from gpueval.backends.cpu.chunks import narrow_dtype
 from gpueval.backends.cpu.rows import whole_truth
+from gpueval.inputs.ambiguity import check_indexes
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.objects import Column, is_absent
-from gpueval.inputs.problem import Problem, check_indexes
+from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTILABEL
 from gpueval.resampling.outcomes import Outcomes
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from gpueval.inputs.objects import Column
-from gpueval.inputs.options import Options
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.keys import is_float
 
@@ -28,10 +27,10 @@ def check_indexes(columns: dict[str, Column | None]) -> None:
             )
 
 
-def may_be_one_hot(stack: Stack, options: Options) -> bool:
+def may_be_one_hot(stack: Stack) -> bool:
     """Whether, by its shape, what was read as sequences of labels could be rows of classes."""
     shape = stack.sample_shape
-    if options.task != MULTICLASS or stack.rules.scores or len(shape) != 2:
+    if stack.rules.task != MULTICLASS or stack.rules.scores or len(shape) != 2:
         return False
     # A few short rows of integers may well be one-hot by chance.
     telling = is_float(stack.pred.dtype) or shape[0] >= max(_ONE_HOT_ROWS // 8, shape[1] + 1)

@@ -4,7 +4,7 @@ A framework is looked at only if the caller has imported it.
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,12 @@ def _from_numpy(values: np.ndarray, name: str) -> Column:
         f"{name} has dtype {dtype}. Convert it to bools, integers, strings, or floats of 16 to "
         "64 bits."
     )
+
+
+def listed(labels: Any) -> Any:
+    """A range, a dictionary's keys or an iterator as a list; anything else as it is."""
+    ordered = isinstance(labels, Iterable) and not isinstance(labels, str | set)
+    return list(labels) if ordered and not hasattr(labels, "shape") else labels
 
 
 def holds_arrays(obj: Any) -> bool:

@@ -15,11 +15,10 @@ _LARGEST_NUMBER = 1 << 16  # a larger count of thresholds would keep a large arr
 class Memo(dict[Hashable, Value]):
     """Starts again when it is full, so that batches of ever new shapes cannot grow it."""
 
-    def keep(self, key: Hashable, value: Value) -> Value:
+    def keep(self, key: Hashable, value: Value) -> None:
         if len(self) >= _MOST_ENTRIES:
             self.clear()
         self[key] = value
-        return value
 
 
 def remembered(read: Callable[Parameters, Value]) -> Callable[Parameters, Value]:

@@ -106,8 +106,10 @@ def is_absent(item: Any) -> bool:
 
 def _is_missing(item: Any, name: str) -> bool:
     """`is_absent` of an item that is not a string. Refuses what is no number either."""
-    if np.ndim(item) == 0 and (is_absent(item) or isinstance(item, Number | np.bool_)):
+    if isinstance(item, Number | np.bool_):
         return is_absent(item)
+    if np.ndim(item) == 0 and is_absent(item):
+        return True
     raise TypeError(
         f"{name} holds a {type(item).__name__}, {item!r:.60}. Labels must be numbers or strings, "
         "and scores numbers; stack a column of arrays with np.stack."

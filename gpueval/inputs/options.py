@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from gpueval import limits
-from gpueval.inputs.containers import to_column
+from gpueval.inputs.containers import listed, to_column
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.stack import BINARY, TASKS
 
@@ -144,13 +144,7 @@ def _label(value: Any, name: str) -> Label:
 
 
 def _labels(given: Any) -> tuple[Label, ...]:
-    if (
-        isinstance(given, Iterable)
-        and not hasattr(given, "shape")
-        and not isinstance(given, str | set)
-    ):
-        given = list(given)
-    column = to_column(given, "labels")
+    column = to_column(listed(given), "labels")
     shape = column.array.shape
     if len(shape) != 1 or not 0 < shape[0] <= limits.CLASSES:
         raise ValueError(

@@ -149,7 +149,7 @@ def read_problem(
         return Problem(options, classes, model_shape, None, [stack], [origin], form)
     problem = _read(truth, {name: pred}, None, weight, options, ranks, batch, name)
     by_values = options.pos_label is not None and options.labels is None
-    by_values |= may_be_one_hot(problem.stacks[0], options)
+    by_values |= may_be_one_hot(problem.stacks[0])
     small = len(problem.model_shape) <= 1 and len(options.labels or ()) <= _REMEMBERED_LABELS
     if all(forms) and small and not by_values:
         origin, rules = problem.origins[0].emptied(), problem.stacks[0].rules
@@ -221,7 +221,7 @@ def _read(
             problem.stacks.append(Stack(*arrays, rules))
             problem.origins.append(Origin(of_truth, argument, of_weight, count))
             count += arrays[1].shape[0]
-    if may_be_one_hot(problem.stacks[0], options):
+    if may_be_one_hot(problem.stacks[0]):
         refuse_one_hot(problem.stacks[0], name, may_wait=not batch)
     return problem
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.inputs.array import Array
+from gpueval.numerics.limbs import limbs_for
 
 BINARY, MULTICLASS, MULTILABEL = TASKS = ("binary", "multiclass", "multilabel")
 
@@ -88,6 +89,10 @@ class Stack:
     @property
     def samples(self) -> int:
         return math.prod(self.sample_shape)
+
+    @property
+    def limbs(self) -> int:
+        return limbs_for(None if self.weight is None else self.weight.dtype)
 
     @property
     def arrays(self) -> list[Array]:

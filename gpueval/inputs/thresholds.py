@@ -94,8 +94,10 @@ def spread_threshold(
         return np.full((1, 1), DEFAULT_THRESHOLD)
     shape = model_shape if labels is None else (*model_shape, len(labels))
     values = _by_position(threshold, shape, models, labels)
-    spread = values if values.size == 1 else _fitted(values, shape)
-    if values.size == 1 or (labels is not None and values.ndim == 1):
+    if values.size == 1:
+        return values.reshape(1, 1)
+    spread = _fitted(values, shape)
+    if labels is not None and values.ndim == 1:
         return values.reshape(1, -1)
     return spread.reshape(-1, 1 if labels is None else len(labels))
 

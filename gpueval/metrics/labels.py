@@ -9,6 +9,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.inputs.array import Array
+from gpueval.inputs.containers import listed
 from gpueval.inputs.objects import Column
 from gpueval.inputs.stack import MULTICLASS, Rules
 from gpueval.inputs.values import BadValues, look_up
@@ -115,12 +116,6 @@ def coded_with_rest(column: Column, classes: list) -> Array:
         return coded(column, classes)
     places, known = look_up(column.array.numbers(), Rules(MULTICLASS, len(classes), tuple(classes)))
     return engine.on_host(np.where(known, places, np.intp(len(classes))))
-
-
-def listed(labels: Any) -> Any:
-    """A range, a dictionary's keys or an iterator as a list; anything else as it is."""
-    ordered = isinstance(labels, Iterable) and not isinstance(labels, str | set)
-    return list(labels) if ordered and not hasattr(labels, "shape") else labels
 
 
 def read_labels(labels: Any, like: list) -> list:

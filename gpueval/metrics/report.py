@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from gpueval.inputs.containers import listed
 from gpueval.inputs.options import whole_number
 from gpueval.metrics.arguments import flag, read_column
 from gpueval.metrics.averaging import Averager, over_rows
 from gpueval.metrics.counters import Counter, chosen_labels, counter_for
-from gpueval.metrics.labels import as_written, listed
+from gpueval.metrics.labels import as_written
 from gpueval.metrics.per_class import THREE_SCORES, support_of, three_scores
 from gpueval.metrics.undefined import warn
 

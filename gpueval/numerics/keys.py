@@ -8,6 +8,8 @@ that uint64 is shifted down by 2^63 to fit int64.
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpueval.numerics.extremes import smallest
+
 # NumPy has no bfloat16. This dtype only names it: its values are held as uint16 bits.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
@@ -39,7 +41,7 @@ def order_keys(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
             return (stored ^ np.uint64(1 << 63)).view(np.int64)
         return stored.view(np.uint8) if dtype.kind == "b" else stored
     bits = stored.view(f"i{dtype.itemsize}")
-    if bits.size == 0 or (bits.min() if bits.size > 8192 else bits.item(bits.argmin())) >= 0:
+    if smallest(bits) >= 0:
         return bits
     sign = bits >> (8 * dtype.itemsize - 1)
     keys = bits & ((1 << (8 * dtype.itemsize - 1)) - 1)

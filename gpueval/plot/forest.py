@@ -88,8 +88,8 @@ def _rows(interval: Interval, names: list[str], kind: str) -> list[_Row]:
 
 def _of_comparison(comparison: Comparison) -> list[_Row]:
     names = comparison.models or [f"model {i}" for i in range(len(comparison.ranking))]
-    rows = _rows(comparison.interval, names, "")
-    return [rows[i]._replace(kind=_VERDICTS[comparison._verdict(i)]) for i in comparison.ranking]
+    rows, verdicts = _rows(comparison.interval, names, ""), comparison._verdicts()
+    return [rows[i]._replace(kind=_VERDICTS[verdicts[i]]) for i in comparison.ranking]
 
 
 def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Interval]:

@@ -49,14 +49,16 @@ class Comparison:
         fields = ("difference", "low", "high", "statistic", "p_value", "p_adjusted")
         return pd.DataFrame(pairs | {name: getattr(self, name)[first, second] for name in fields})
 
-    def _verdict(self, model: int) -> str:
+    def _verdicts(self) -> np.ndarray:
+        """For each model: "best", "tied", "worse" or "undefined"."""
         best = self.ranking[0]
-        if np.isnan(self.p_adjusted[model, best]):
-            return "undefined"
-        return "best" if model == best else "tied" if self.tied_with_best[model] else "worse"
+        verdicts = np.where(self.tied_with_best, "tied", "worse").astype(object)
+        verdicts[best] = "best"
+        verdicts[np.isnan(self.p_adjusted[:, best])] = "undefined"
+        return verdicts
 
     def __repr__(self) -> str:
-        best, tied = self.ranking[0], self.tied_with_best
+        best, tied, verdicts = self.ranking[0], self.tied_with_best, self._verdicts()
         names = self.models or [f"model {i}" for i in range(len(tied))]
         level = f"{100 * self.interval.confidence:g}%"
         shares = ["p_best"] * (self.p_best is not None)
@@ -71,7 +73,7 @@ class Comparison:
             gap = [text.number(x[i, best]) for x in (self.difference, self.low, self.high)]
             against = ["", ""] if i == best else ["{} [{}, {}]".format(*gap), f"{p:.2g}"]
             share = [] if self.p_best is None else [f"{self.p_best[i]:.3f}"]
-            rows.append([names[i], self.interval.text_at((i,)), *against, *share, self._verdict(i)])
+            rows.append([names[i], self.interval.text_at((i,)), *against, *share, verdicts[i]])
         others = [text.printable(names[i]) for i in self.ranking[1:] if tied[i]]
         listed = ", ".join(others[:10]) + (f" and {len(others) - 10} more" if others[10:] else "")
         test = {

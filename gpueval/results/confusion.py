@@ -80,8 +80,7 @@ class Confusion(CountMetrics):
         return self._values(self._counts["matrix"])
 
     def _values(self, limbs: np.ndarray) -> np.ndarray:
-        values = self._counts.value(limbs)
-        return values.reshape(self._naming.model_shape + values.shape[1:])
+        return self._naming.shaped(self._counts.value(limbs))
 
     @cached_property
     def _cells(self) -> Cells:

@@ -18,7 +18,6 @@ from gpueval.inputs.thresholds import Grid, spread_threshold
 from gpueval.inputs.values import BadValues, find_fault
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
-from gpueval.numerics.limbs import limbs_for
 from gpueval.results.naming import Naming
 from gpueval.verbs.faults import explained
 
@@ -82,10 +81,8 @@ class Counting:
 
     def _check_size(self, problem: Problem, wanted: Wanted) -> None:
         models, rules = problem.model_count, problem.stacks[0].rules
-        weight = problem.stacks[0].weight
-        limbs = limbs_for(None if weight is None else weight.dtype)
         for name, shape in wanted.shapes(rules).items():
-            cells = limbs * models * math.prod(shape)
+            cells = problem.stacks[0].limbs * models * math.prod(shape)
             if self.grid is not None and name == "grid":
                 cells = max(cells, 2 * models * rules.columns * len(self.grid.values))
             if cells > limits.RESULT_CELLS:
@@ -175,7 +172,7 @@ def _try_counting(
         if skipped is not None:
             return number, BadValues()
         parts.append(counts)
-    return parts[0] if len(parts) == 1 else Counts.concatenate(parts)
+    return Counts.concatenate(parts)
 
 
 def _alike(jobs: list[tuple[Stack, Wanted]]) -> bool:

@@ -17,6 +17,7 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack, sample_blocks
 from gpueval.inputs.values import ignored
 from gpueval.numerics.areas import AreaSums
+from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import storage_dtype
 
 
@@ -67,7 +68,7 @@ def _highest_label(labels: np.ndarray, skipped: np.ndarray | None) -> int:
     if labels.size == 0 or (skipped is not None and skipped.all()):
         return -1
     if labels.dtype.kind in "ib" or (labels.dtype.kind == "u" and labels.itemsize < 8):
-        top = int(chunks.largest(labels if skipped is None else labels * ~skipped))
+        top = int(largest(labels if skipped is None else labels * ~skipped))
         if top > 0 or skipped is None:
             return max(top, -1)
     with np.errstate(invalid="ignore"):

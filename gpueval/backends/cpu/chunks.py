@@ -8,6 +8,7 @@ import numpy as np
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored, look_up
+from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import as_numbers, is_float, order_keys, valid_keys
 from gpueval.numerics.limbs import lowest_position
 
@@ -33,20 +34,6 @@ class Truth(NamedTuple):
     codes: np.ndarray  # (n,), or (n, labels) for multi-label
     skipped: np.ndarray | None  # the same shape; None if nothing is ignored
     weights: np.ndarray | None  # (n,)
-
-
-def largest(values: np.ndarray) -> float:
-    """The maximum, NaN if there is one, or 0 of nothing."""
-    if values.size > 8192:
-        return values.max()
-    return values.item(values.argmax()) if values.size else 0  # a quarter of `max`'s overhead
-
-
-def smallest(values: np.ndarray) -> int:
-    """The minimum of integers, or 0 of none."""
-    if values.size > 8192:
-        return values.min().item()
-    return values.item(values.argmin()) if values.size else 0
 
 
 @cache

@@ -15,7 +15,6 @@ from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.limbs import limbs_for
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
 _FEWEST_COLUMNS = 32
@@ -54,7 +53,7 @@ class CpuCounter:
             (first, part, chunks.weights_low(part))
             for first, part in chunks.in_memory_order(stack).by_truth()
         ]
-        limbs, lows = limbs_for(None if stack.weight is None else stack.weight.dtype), None
+        limbs, lows = stack.limbs, None
         if parts and parts[0][2] is not None:
             lows = tuple(
                 low or 0 for _, part, low in parts for _ in range(part.models + len(others))

@@ -123,13 +123,13 @@ def _groups(
         if present is None:
             yield Rows(part, sides, weights, low, numbers)
             continue
-        kept = present[start % len(present)]
+        kept = np.flatnonzero(present[start % len(present)]).astype(np.int32)  # `Rows` holds it
         yield Rows(
-            part.compress(kept, axis=1),
-            sides.compress(kept, axis=1),
-            None if weights is None else weights.compress(kept),
+            part.take(kept, axis=1),
+            sides.take(kept, axis=1),
+            None if weights is None else weights.take(kept),
             low,
-            (np.arange(samples, dtype=np.int32) if numbers is None else numbers).compress(kept),
+            kept if numbers is None else numbers.take(kept),
         )
 
 

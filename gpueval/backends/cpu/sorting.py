@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpueval.backends.cpu.chunks import largest, smallest
+from gpueval.numerics.extremes import largest, smallest
 
 
 class Sorted(NamedTuple):

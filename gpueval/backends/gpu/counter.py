@@ -17,7 +17,6 @@ from gpueval.backends.protocol import Skipped, Wanted
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float, threshold_keys
-from gpueval.numerics.limbs import limbs_for
 
 STATUS_WORDS = 3  # `Status` in arguments.cuh; each model's skipped rows follow it
 
@@ -102,10 +101,9 @@ class GpuCounter:
 
     def _state(self, stack: Stack, queue: Queue) -> tuple[Tables, Any, list[Task]]:
         """The tables, class values and tasks for a stack, allocated the first time."""
-        limbs = limbs_for(None if stack.weight is None else stack.weight.dtype)
         rules, values = stack.rules, None
         try:
-            tables = self._tables_for(limbs, queue)
+            tables = self._tables_for(stack.limbs, queue)
             if rules.values is not None:
                 values = self._constant(rules.values, lambda: class_table(rules), queue)
             return tables, values, self._tasks(stack, tables, queue)

@@ -19,7 +19,7 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import lowest_position, stacked_digits
 from gpueval.results import text
 from gpueval.results.count_metrics import CountMetrics, read_only
-from gpueval.results.naming import Naming
+from gpueval.results.naming import Naming, Place
 
 
 class Confusion(CountMetrics):
@@ -156,7 +156,7 @@ class Confusion(CountMetrics):
         return Confusion(self._counts.take(np.ravel(models)), naming)
 
     def __iter__(self) -> Iterator["Confusion"]:
-        return (self[i] for i in range((*self._naming.model_shape, 1)[0]))
+        return (self[Place(i)] for i in range((*self._naming.model_shape, 1)[0]))
 
     def __repr__(self) -> str:
         names, flat = self._naming.model_names(), replace(self._naming, model_shape=(), models=None)

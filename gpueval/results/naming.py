@@ -59,6 +59,10 @@ class Naming:
         return key, replace(self, model_shape=picked.shape + self.model_shape[1:], models=models)
 
 
+class Place(int):
+    """A position along an axis, which is never taken for a name."""
+
+
 def place_of(key: Any, names: list | None, size: int, what: str) -> Any:
     """Integers and slices are places; anything else is a name, or a list of either."""
     if isinstance(key, slice):

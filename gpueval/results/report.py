@@ -14,7 +14,7 @@ class Report(Mapping[str, Any]):
     """Maps each metric's name to its values, or from a bootstrap to its `Interval`.
 
     `skipped` is the number of bad rows that each model left out. Only a meter on a GPU, read with
-    `skip_bad=True`, can have any.
+    `skip_bad=True`, can have any. `notes` lists what a reader must know, in plain sentences.
     """
 
     def __init__(
@@ -25,6 +25,7 @@ class Report(Mapping[str, Any]):
         skipped: np.ndarray | None = None,
     ) -> None:
         self._values, self._naming, self._lower_is_better = values, naming, set(lower_is_better)
+        self.notes: list[str] = []
         self.skipped = (
             np.zeros(naming.model_shape, np.int64)[()]
             if skipped is None
@@ -121,6 +122,8 @@ class Report(Mapping[str, Any]):
             tables.append(
                 f"{100 * first.confidence:g}% intervals from {first.samples.shape[-1]:,} resamples."
             )
+        if self.notes:
+            tables.append("\n".join(map(text.printable, self.notes)))
         return "\n\n".join(tables)
 
 

@@ -19,7 +19,7 @@ from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.thresholds import read_numbers
 from gpueval.numerics.areas import PR, ROC
 from gpueval.results.count_metrics import CountMetrics, read_only
-from gpueval.results.naming import Naming, place_of
+from gpueval.results.naming import Naming, Place, place_of
 from gpueval.results.report import Report
 from gpueval.results.sweep_sources import Source
 
@@ -206,7 +206,7 @@ class Sweep(CountMetrics):
         return Sweep(self._source, naming, (*self._picks, index), self._whole)
 
     def __iter__(self) -> Iterator["Sweep"]:
-        return (self[i] for i in range((*self._naming.model_shape, len(self.labels))[0]))
+        return (self[Place(i)] for i in range((*self._naming.model_shape, len(self.labels))[0]))
 
     def __repr__(self) -> str:
         suffix, average = ("_macro", "macro") if self._naming.has_class_axis else ("", None)

@@ -26,8 +26,9 @@ from gpueval.streaming import state as saved
 from gpueval.streaming.intake import Intake
 from gpueval.streaming.kept import good_rows, join_rows, no_rows
 from gpueval.streaming.state import Contents
+from gpueval.verbs.defaults import DEFAULT_COUNT_METRICS
 from gpueval.verbs.ranking import StackRanker
-from gpueval.verbs.scoring import DEFAULT_COUNT_METRICS, Scoring
+from gpueval.verbs.scoring import Scoring
 
 
 class Meter:

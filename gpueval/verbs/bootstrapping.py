@@ -18,11 +18,12 @@ from gpueval.resampling.units import find_units
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
+from gpueval.verbs.defaults import report_on
 from gpueval.verbs.evaluating import measure
 from gpueval.verbs.faults import refuse_chunks
 from gpueval.verbs.progress import Progress
 from gpueval.verbs.resampled import Resampled
-from gpueval.verbs.scoring import Scoring, report_on
+from gpueval.verbs.scoring import Scoring
 
 
 def check_confidence(confidence: Any) -> None:

@@ -14,6 +14,7 @@ from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.results.sweep_sources import Areas, ExactSource, GridSource
 from gpueval.verbs.counting import Counting, count, naming_of
+from gpueval.verbs.defaults import report_on
 from gpueval.verbs.faults import on_each, refuse_chunks
 from gpueval.verbs.ranking import (
     StackRanker,
@@ -22,7 +23,7 @@ from gpueval.verbs.ranking import (
     ranked_stacks,
     ranking_work,
 )
-from gpueval.verbs.scoring import Scoring, report_on
+from gpueval.verbs.scoring import Scoring
 
 
 def confusion(

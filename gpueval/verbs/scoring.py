@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +11,15 @@ from gpueval.formulas.areas import average_area
 from gpueval.formulas.counts import divide, mean_of_defined
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
 from gpueval.inputs.memo import remembered
-from gpueval.inputs.messages import NotProbabilities
-from gpueval.inputs.problem import Problem
-from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
+from gpueval.inputs.stack import BINARY
 from gpueval.inputs.thresholds import Grid, read_grid, read_threshold
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.keys import is_float
 from gpueval.results.confusion import Confusion
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
 from gpueval.results.sweep_sources import NO_PAIRS_ON_A_GRID, Areas
 from gpueval.verbs.counting import Counting
 from gpueval.verbs.ranking import check_pairs
-
-DEFAULT_COUNT_METRICS = {
-    BINARY: ["accuracy", "precision", "recall", "f1", "mcc"],
-    MULTICLASS: ["accuracy", "balanced_accuracy", "f1_macro", "mcc"],
-    MULTILABEL: ["f1_micro", "f1_macro", "hamming_loss", "accuracy"],
-}
-_DEFAULT_AREAS = ["roc_auc", "average_precision"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,44 +133,3 @@ def call_function(name: str, metric: Metric, confusion: Confusion) -> Any:
             "them with axis=-1."
         )
     return value[()]
-
-
-def report_on(
-    metrics: Any,
-    task: str,
-    threshold: Any,
-    thresholds: Any,
-    read: Callable[[bool], Problem],
-    run: Callable[[Problem, Scoring], Report],
-) -> Report:
-    """`run` on the metrics named, or the default ones. `read` is told whether scores are needed."""
-    if metrics is None:
-        problem = read(thresholds is not None)
-        return _with_default_metrics(problem, threshold, thresholds, partial(run, problem))
-    scoring = read_scoring(metrics, task, threshold, thresholds)
-    return run(read(scoring.counting.needs_scores), scoring)
-
-
-def _with_default_metrics(
-    problem: Problem, threshold: Any, thresholds: Any, run: Callable[[Scoring], Report]
-) -> Report:
-    """`run` on a useful set of metrics: all that the input allows."""
-    task, stacks = problem.options.task, problem.stacks
-    scoring = partial(read_scoring, task=task, threshold=threshold, thresholds=thresholds)
-    counted = list(DEFAULT_COUNT_METRICS[task])
-    areas = [name + "_macro" * (task != BINARY) for name in _DEFAULT_AREAS]
-    scores = all(
-        s.rules.scores and (is_float(s.pred.dtype) or threshold is not None) for s in stacks
-    )
-    if task == MULTICLASS and scores and problem.classes.size > 10:
-        counted.insert(1, "top5_accuracy")
-    if thresholds is None and (problem.chunked or not scores):
-        return run(scoring(counted))
-    everything = scoring(counted + areas if task == MULTICLASS else areas + counted)
-    try:
-        return run(everything)
-    except NotProbabilities:
-        if everything.grid is not None and (everything.grid.even or task == MULTICLASS):
-            raise
-    # Logits: argmax needs no probabilities, and binary areas need no threshold.
-    return run(scoring(counted if task == MULTICLASS else areas))

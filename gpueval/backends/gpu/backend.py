@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpueval.backends.gpu import transfer
-from gpueval.backends.gpu.counter import GpuCounter
+from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.layout import describe
 from gpueval.backends.gpu.plan import plan_search
@@ -25,6 +25,7 @@ class GpuBackend:
     """Works on the device that holds `arrays`, or on the current one. Keeps none of them."""
 
     name = "cupy"
+    add_together = staticmethod(add_together)
 
     def __init__(self, arrays: list[Array]) -> None:
         self._device = device_for(arrays)

@@ -1,7 +1,7 @@
 """Counting on a GPU. Once a batch's shape has been seen, adding one is a single launch."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,6 +185,15 @@ class GpuCounter:
                 self._status.fill(0)
             for tables in self._tables.values():
                 tables.clear()
+
+
+def add_together(
+    counters: Sequence[GpuCounter], stacks: Sequence[Stack], commit: Callable[[], object]
+) -> None:
+    """Add each stack to its counter, and then call `commit`."""
+    for counter, stack in zip(counters, stacks, strict=True):
+        counter.add(stack)
+    commit()
 
 
 def _refuse_capture(queue: Queue) -> None:

@@ -1,9 +1,7 @@
 """Fixtures that run a test on every backend, and the rules for tests that cannot run here."""
 
 import contextlib
-import functools
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpueval as ge
+from tests.emulator import emulated_cupy, install
+from tests.emulator.install import has_cuda
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -25,22 +25,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@functools.cache
-def has_cuda():
-    try:
-        import cupy
-
-        return cupy.cuda.runtime.getDeviceCount() > 0
-    except Exception:
-        return False
-
-
 def pytest_configure(config):
     config.addinivalue_line(
         "markers", "cuda: needs a real GPU, and is left out where there is none"
     )
     if os.environ.get("GPUEVAL_REQUIRE_GPU") and not has_cuda():
         raise pytest.UsageError("GPUEVAL_REQUIRE_GPU is set, but CuPy finds no CUDA device.")
+    if not has_cuda() and install.problem() is None:
+        install.stand_in_for_the_driver()  # before any test can import CuPy
 
 
 def pytest_collection_modifyitems(config, items):
@@ -72,12 +64,8 @@ def _cupy(kind):
 
         yield cupy
         return
-    if shutil.which("g++") is None:
-        pytest.skip("the emulated GPU needs g++")
-    from tests.emulator import emulated_cupy
-
-    with emulated_cupy() as double:
-        yield double
+    with emulated_cupy() as cupy:
+        yield cupy
 
 
 GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -85,7 +73,7 @@ GPUS = ["emulated", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 @pytest.fixture(params=GPUS)
 def gpu(request):
-    """Selects the CuPy backend, and gives the cupy module or its double."""
+    """Selects the CuPy backend, and gives the cupy module."""
     with _cupy(request.param) as cupy, ge.use_backend("cupy"):
         yield cupy
 

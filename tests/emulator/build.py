@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 NATIVE = Path(__file__).parent / "native"
@@ -22,11 +23,14 @@ KERNEL_FLAGS = (
     "-fno-gnu-unique",
     "-fno-strict-aliasing",
     "-ffp-contract=off",
+)
+CHECK_FLAGS = (
     # These passes would move or remove the very accesses that we check.
     "-fno-tree-loop-im",
     "-fno-tree-sink",
     "-fno-ipa-reference-addressable",
     "-fsanitize=thread,alignment,bounds-strict,shift-exponent,integer-divide-by-zero",
+    "-fsanitize=signed-integer-overflow,float-cast-overflow",
     "-fno-sanitize-recover=all",
     "--param=tsan-instrument-func-entry-exit=0",
 )
@@ -36,18 +40,9 @@ class CompileError(Exception):
     """The compiler refused the source."""
 
 
-def require_compiler():
-    """Skip the running test where the emulator cannot be built."""
-    if shutil.which("g++") is None:
-        import pytest
-
-        pytest.skip("the GPU emulator needs g++")
-
-
 @functools.cache
 def runtime_library() -> Path:
     """The scheduler and the checks. EMULATOR_UCONTEXT=1 forces the portable fiber switch."""
-    require_compiler()
     flags = [*COMMON_FLAGS, *RUNTIME_FLAGS]
     if os.environ.get("EMULATOR_UCONTEXT"):
         flags.append("-DEMULATOR_UCONTEXT")
@@ -59,10 +54,15 @@ def runtime_library() -> Path:
     return _cached(_cache_path(_run("g++", "--version"), *flags, *contents), build)
 
 
-def kernel_library(source: str, name: str, options: tuple[str, ...] = ()) -> Path:
-    """One kernel instance. Of NVRTC's options, only macros mean anything to g++."""
+def kernel_library(source: str, name: str, options: tuple[str, ...], checked: bool) -> Path:
+    """One kernel instance. `options` are g++'s. Unless `checked`, no access is looked at."""
     runtime = runtime_library()
-    flags = [*COMMON_FLAGS, *KERNEL_FLAGS, *(o for o in options if o.startswith(("-D", "-U")))]
+    flags = [
+        *COMMON_FLAGS,
+        *KERNEL_FLAGS,
+        *(CHECK_FLAGS if checked else ["-fpermissive"]),
+        *options,
+    ]
     export = _export(source, name)
     library = _cache_path(runtime.name, *flags, source, export)
 
@@ -73,10 +73,31 @@ def kernel_library(source: str, name: str, options: tuple[str, ...] = ()) -> Pat
         headers = ("-include", NATIVE / "cuda.h", "-include", NATIVE / "export.h")
         _run("g++", *flags, *headers, "-xc++", "-c", source_file, "-o", object_file)
         # A step of its own, since -fsanitize here would link the real sanitizers.
-        link = ("-shared", "-nodefaultlibs", "-Wl,-z,defs,--wrap=memcpy")
+        link = ("-shared", "-nodefaultlibs", "-Wl,-z,defs", *["-Wl,--wrap=memcpy"] * checked)
         _run("g++", *link, object_file, runtime, "-lm", "-lc", "-lgcc", "-o", output)
 
     return _cached(library, build)
+
+
+def plain_library(source: str) -> Path:
+    """C++ that is no kernel."""
+    library = _cache_path(source)
+
+    def build(output):
+        output.with_suffix(".cpp").write_text(source)
+        _run("g++", "-O1", "-fPIC", "-shared", output.with_suffix(".cpp"), "-o", output)
+
+    return _cached(library, build)
+
+
+def once(key: str, check: Callable[[], object]) -> None:
+    """Run a slow check, unless it has passed with this key before."""
+
+    def build(output):
+        check()
+        output.touch()
+
+    _cached(_cache_path(key).with_suffix(".passed"), build)
 
 
 def source_lines(library: Path, offset: int) -> list[str]:

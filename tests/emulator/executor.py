@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import c_bool, c_char, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import NamedTuple
 
@@ -29,7 +29,16 @@ class KernelError(AssertionError):
 
 class Argument(NamedTuple):
     kind: str  # A key of KIND_NAMES.
-    data: bytes
+    size: int
+
+
+class Region(NamedTuple):
+    """An array's memory."""
+
+    start: int
+    size: int
+    device: int
+    writable: bool
 
 
 class _Description(ctypes.Structure):  # See native/export.h.
@@ -67,17 +76,31 @@ def runtime():
     return library
 
 
+_known_regions: set[Region] = set()
+
+
+def _show_regions(regions):
+    """Make these the arrays that the runtime knows of."""
+    wanted = set(regions.values())
+    for region in _known_regions - wanted:
+        runtime().remove_allocation(region.start)
+    for region in wanted - _known_regions:
+        runtime().add_allocation(*region)
+    _known_regions.clear()
+    _known_regions.update(wanted)
+
+
 class Kernel:
     """One compiled instance of a kernel."""
 
-    def __init__(self, source: str, name: str, options: tuple[str, ...] = ()):
+    def __init__(self, source: str, name: str, options: tuple[str, ...], checked: bool = True):
         self.name = name
-        self._path = build.kernel_library(source, name, options)
+        self._path = build.kernel_library(source, name, options, checked)
         library = ctypes.CDLL(str(self._path))
         description = _Description.in_dll(library, "description")
         self._entry = ctypes.cast(library.entry, c_void_p)
         self._kinds = description.parameter_kinds.decode()
-        self._sizes = description.parameter_sizes[: description.parameter_count]
+        self.parameter_sizes = description.parameter_sizes[: description.parameter_count]
         self.max_threads = min(description.max_threads, MAX_THREADS)
         self.static_shared_bytes = runtime().static_shared_bytes(self._entry)
 
@@ -85,15 +108,16 @@ class Kernel:
         self,
         blocks: int,
         threads: int,
-        arguments: Sequence[Argument],
+        arguments: Sequence[bytes],
+        regions: Mapping[int, Region],
         *,
         shared_bytes: int = 0,
         device: int = 0,
         seed: int = 0,
     ):
-        self._check_shape(blocks, threads)
-        self._check_arguments(arguments)
-        pointers = (c_char_p * len(arguments))(*(argument.data for argument in arguments))
+        """Run it now, on the arrays in `regions`. Only one thread may do so at a time."""
+        _show_regions(regions)
+        pointers = (c_char_p * len(arguments))(*arguments)
         launch = _Launch(self._entry, pointers, blocks, threads, shared_bytes, device, seed)
         runtime().run(ctypes.byref(launch))
         if launch.fault_kind:
@@ -101,22 +125,22 @@ class Kernel:
             lines = build.source_lines(self._path, launch.fault_offset)
             raise KernelError(launch.fault_kind.decode(), "\n  ".join([summary, *lines]))
 
-    def _check_shape(self, blocks, threads):
+    def check_shape(self, blocks: int, threads: int):
         if not 1 <= blocks <= MAX_BLOCKS:
             raise KernelError("launch", f"{self.name} got a grid of {blocks} blocks")
         if not 1 <= threads <= self.max_threads:
             detail = f"{self.name} takes 1 to {self.max_threads} threads, got {threads}"
             raise KernelError("launch", detail)
 
-    def _check_arguments(self, arguments):
-        if len(arguments) != len(self._sizes):
-            detail = f"{self.name} takes {len(self._sizes)} arguments, got {len(arguments)}"
-            raise KernelError("arguments", detail)
+    def check_arguments(self, arguments: Sequence[Argument]):
+        if len(arguments) != len(self.parameter_sizes):
+            detail = f"takes {len(self.parameter_sizes)} arguments, got {len(arguments)}"
+            raise KernelError("arguments", f"{self.name} {detail}")
         for index, argument in enumerate(arguments):
-            kind, size = self._kinds[index], self._sizes[index]
-            if len(argument.data) != size or argument.kind not in ACCEPTED_KINDS[kind]:
+            kind, size = self._kinds[index], self.parameter_sizes[index]
+            if argument.size != size or argument.kind not in ACCEPTED_KINDS[kind]:
                 raise KernelError(
                     "arguments",
                     f"argument {index} of {self.name}: expected {size}-byte {KIND_NAMES[kind]}, "
-                    f"got {len(argument.data)}-byte {KIND_NAMES[argument.kind]}",
+                    f"got {argument.size}-byte {KIND_NAMES[argument.kind]}",
                 )

@@ -14,15 +14,20 @@ class Machine:
     shared_bytes_opt_in: int = 227 * 1024
     memory_limit: int = 2**30  # For each device.
     seed: int = 0  # Orders the next launch's blocks, warps and lanes; each launch adds one.
-    busy: bool = False  # Whether events say that their work is still in flight.
+    busy: bool = False  # Whether work stays pending on the default stream too, however polled.
+    stub_launches: bool = False  # Whether our kernels are only counted: for timing Python alone.
+    nvrtc: bool = False  # Whether NVRTC too must compile every kernel. It takes seconds for each.
     capturing_streams: set[int] = field(default_factory=set)  # Pointers of streams.
+
+
+H100 = {"multiprocessors": 132, "memory_limit": 80 << 30}
 
 
 class Launch(NamedTuple):
     name: str
     device: int
     stream: int
-    # Zero for CuPy's own kernels, such as "fill".
+    # Zero for CuPy's own kernels, and for "memset" and "memcpy" within a device.
     blocks: int = 0
     threads: int = 0
     shared_bytes: int = 0
@@ -34,6 +39,9 @@ class Ledger:
     syncs: list[str] = field(default_factory=list)  # The calls that made the host wait.
     waits: list[tuple[int, int]] = field(default_factory=list)  # (stream, the stream it awaits)
     allocations: list[int] = field(default_factory=list)  # Sizes in bytes.
+    pinned_allocations: list[int] = field(default_factory=list)  # What CuPy's pool asked for.
+    contexts: set[int] = field(default_factory=set)  # Devices that were set, which opens one.
+    modules: int = 0  # How many were loaded.
     bytes_to_device: int = 0
     bytes_to_host: int = 0
 
@@ -44,6 +52,15 @@ class Ledger:
     def reset(self):
         self.__init__()
 
+    def totals(self) -> dict[str, int]:
+        """Here a launch is a kernel's, which a memset or a memcpy is not."""
+        return {
+            "launches": sum(name not in ("memset", "memcpy") for name in self.launch_names),
+            "syncs": len(self.syncs),
+            "bytes_to_host": self.bytes_to_host,
+            "bytes_to_device": self.bytes_to_device,
+        }
 
-machine = Machine()
+
+machine = Machine(device_count=0)  # Until a test asks for one, there is no GPU.
 ledger = Ledger()

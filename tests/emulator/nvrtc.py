@@ -63,7 +63,7 @@ def compile(
 
 def cupy_options(arch: int | str, options: Sequence[str] = ()) -> tuple[str, ...]:
     """What cupy/cuda/compiler.py hands to NVRTC for a RawModule with these options."""
-    # Found by path, since `cupy` in sys.modules may be the double.
+    # Found by path, since the stand-in driver must be installed before `import cupy`.
     headers = Path(importlib.machinery.PathFinder.find_spec("cupy").origin).parent / "_core/include"
     has_standard = any(option.startswith(("-std=", "--std=")) for option in options)
     return (

@@ -110,6 +110,9 @@ def test_broken_kernel_is_caught_in_any_order(build_kernel, right, wrong, kinds)
         ("divergent barrier", "if (t & 1) __syncthreads();\nelse __syncthreads();"),
         ("undefined", "data[t] = 1u << (t + 1);"),
         ("undefined", "data[t] = 7 / data[t];"),
+        ("undefined", "data[t] = int(data[t]) + 0x7ffffff0;"),
+        ("undefined", "data[t] = int(data[t]) * 0x10000000;"),
+        ("undefined", "data[t] = int(data[t] * 1e9f);"),
     ],
 )
 def test_fault_is_caught(run, kind, body):

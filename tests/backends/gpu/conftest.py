@@ -6,7 +6,7 @@ from tests.emulator import emulated_cupy
 
 @pytest.fixture
 def emulated():
-    """The double alone, for tests that read its ledger or change its machine."""
+    """CuPy on the stand-in driver alone, for tests that read its ledger or change its machine."""
     known_device.cache_clear()
     with emulated_cupy() as cupy:
         yield cupy

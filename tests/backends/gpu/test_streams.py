@@ -12,8 +12,7 @@ from gpueval.backends.gpu.device import known_device
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTILABEL, Stack
 from gpueval.numerics.areas import PR, ROC
-from tests.emulator import ForeignTensor, ledger, machine
-from tests.emulator.cupy_double.cuda.memory import bytes_in_use
+from tests.emulator import ForeignTensor, bytes_in_use, ledger, machine
 
 from .cases import (
     CPU,
@@ -162,7 +161,7 @@ def test_an_add_can_be_captured(emulated):
     assert (len(ledger.launches), ledger.waits) == (1, [])
     assert_quiet()
     counter.read()
-    assert ledger.syncs[0] == "Device.synchronize"  # the graph may be replayed on any stream
+    assert ledger.syncs[0] == "deviceSynchronize"  # the graph may be replayed on any stream
 
 
 def test_what_a_replay_would_get_wrong_is_not_captured(emulated):

@@ -3,6 +3,7 @@
 #include "memory.h"
 
 #include <link.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -54,8 +55,14 @@ class ShadowPool {
     Buffer& buffer = buffers_[used_++];
     size_t words = bytes / word_bytes + 1;
     if (buffer.capacity < words) {
-      free(buffer.words);
-      buffer = {static_cast<ShadowWord*>(calloc(words, sizeof(ShadowWord))), words};
+      if (buffer.words) munmap(buffer.words, buffer.capacity * sizeof(ShadowWord));
+      buffer = {};
+      // Not reserved, so that a huge array costs only the pages of it that a kernel touches.
+      void* pages = mmap(nullptr, words * sizeof(ShadowWord), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+      if (pages == MAP_FAILED)
+        fault(nullptr, "emulator", "no memory to check an array of %zu bytes", bytes);
+      buffer = {static_cast<ShadowWord*>(pages), words};
     }
     return buffer.words;
   }

@@ -204,8 +204,8 @@ EXPORT void run(Launch* launch) {
   running = {launch};
   generator.seed(launch->seed + 1);
   launch_clock.begin_launch();
-  begin_memory_checks();
   try {
+    begin_memory_checks();
     run_grid();
   } catch (Aborted) {
     // The fault is in `launch`. The fibers own nothing, so they are simply abandoned.

@@ -17,5 +17,19 @@ EXPORT void __ubsan_handle_shift_out_of_bounds_abort(void*, long, long distance)
 }
 
 EXPORT void __ubsan_handle_divrem_overflow_abort(void*, long, long) {
-  fault(CALLER, "undefined", "integer division by zero");
+  fault(CALLER, "undefined", "integer division by zero, or one that overflows");
+}
+
+// A GPU wraps around or saturates, but its compiler may assume that neither happens.
+#define DEFINE_OVERFLOW(operation)                                        \
+  EXPORT void __ubsan_handle_##operation##_overflow_abort() {             \
+    fault(CALLER, "undefined", "overflow in a signed %s", #operation);    \
+  }
+DEFINE_OVERFLOW(add)
+DEFINE_OVERFLOW(sub)
+DEFINE_OVERFLOW(mul)
+DEFINE_OVERFLOW(negate)
+
+EXPORT void __ubsan_handle_float_cast_overflow_abort() {
+  fault(CALLER, "undefined", "a float is cast to an integer type that cannot hold it");
 }

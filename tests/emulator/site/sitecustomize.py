@@ -1,7 +1,5 @@
-"""With this folder on PYTHONPATH, every process gets the double as `cupy`: for rehearsals."""
+"""With this folder on PYTHONPATH, every process gets an emulated GPU: for rehearsals."""
 
-import sys
+from tests.emulator.install import switch_on
 
-from tests.emulator.install import MODULES
-
-sys.modules.update(MODULES)
+switch_on()

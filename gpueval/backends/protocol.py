@@ -1,6 +1,6 @@
 """What a backend must do. Every answer is on the host, and has the same bits on every backend."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -162,6 +162,15 @@ class Backend(Protocol):
         """Raises `BadValues` if there are any."""
 
     def counter(self, wanted: Wanted, rules: Rules, models: int) -> Counter: ...
+
+    def add_together(
+        self, counters: Sequence[Any], stacks: Sequence[Stack], commit: Callable[[], object]
+    ) -> None:
+        """Add each stack to its counter and call `commit`: all of that or, on any error, none.
+
+        Python raises Ctrl-C only in Python code, so the changes are made by one call into C.
+        `commit` must be written in C too, as `partial(setattr, owner, name, value)` is.
+        """
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
         """Exact one-vs-rest areas, (models, columns); or (models, 1) with the columns pooled.

@@ -1,14 +1,16 @@
 """The backend protocol, on the pieces beside this file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import exact_areas
+from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
 from gpueval.backends.cpu.curves import exact_curves
+from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import map_rows
 from gpueval.backends.cpu.threads import run_all
@@ -25,6 +27,15 @@ class CpuBackend:
     name = "numpy"
     counter = CpuCounter
     resampler = CpuResampler
+
+    def add_together(
+        self, counters: Sequence[CpuCounter | Backlog], stacks: Sequence[Stack], commit: Step
+    ) -> None:
+        steps: list[Step] = []
+        for number, counter in enumerate(counters):
+            steps += counter.steps(stacks[number])
+        steps.append(commit)
+        take_steps(steps)
 
     def highest_label(self, stack: Stack, with_pred: bool) -> int:
         def highest(block: tuple[slice, ...]) -> int:

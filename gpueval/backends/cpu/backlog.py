@@ -1,9 +1,12 @@
 """A counter for small batches, on which Python's cost for each call outweighs the counting."""
 
+from functools import partial
+
 import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.counter import CpuCounter
+from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.pairs import FEW_CLASSES, argmax_unless_nan
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
@@ -33,12 +36,15 @@ class Backlog:
         self._used = self._room = 0
 
     def add(self, stack: Stack) -> None:
+        take_steps(self.steps(stack))
+
+    def steps(self, stack: Stack) -> list[Step]:
+        """Checks a stack, and gives the steps that add it. Until they are taken, it is not in."""
         if self._only_argmax:
             stack = _as_labels(stack)
         truth, pred, weight, rules = stack.truth, stack.pred, stack.weight, stack.rules
         if pred.place != "host" or not 0 < pred.data.size <= _SMALL_BATCH:
-            self._counter.add(stack)
-            return
+            return self._counter.steps(stack)
         if weight is None and chunks.plainly_valid(truth, pred, rules):
             given = [truth.data, pred.data]
         else:
@@ -58,10 +64,11 @@ class Backlog:
                 buffer[:, start:end] = values
             else:
                 buffer[:, start:end].reshape(values.shape, copy=False)[...] = values
-        self._used = end
+        return [partial(setattr, self, "_used", end)]
 
     def _start(self, stack: Stack, kind: tuple) -> None:
         self._flush()
+        self._kind = ()  # the buffers suit no batch until they are all made
         axes = len(stack.sample_shape)
         self._room = _WAITING_VALUES // (stack.models * stack.rules.columns)
         self._dtypes = [array.dtype for array in stack.arrays]
@@ -74,8 +81,8 @@ class Backlog:
     def _flush(self) -> None:
         if self._used:
             arrays = map(Array, [own[:, : self._used] for own in self._buffers], self._dtypes)
-            self._counter.add(Stack.of(arrays, self._kind[0]))
-            self._used = 0
+            steps = self._counter.steps(Stack.of(arrays, self._kind[0]))
+            take_steps([*steps, partial(setattr, self, "_used", 0)])
 
     def read(self) -> tuple[Counts, None]:
         self._flush()

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.cpu.ledger import Ledger
+from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
 from gpueval.backends.cpu.small import small_matrix
-from gpueval.backends.cpu.sparse import sparse_counts
 from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.backends.cpu.threads import run_all, thread_count
 from gpueval.backends.protocol import Wanted
@@ -18,7 +18,6 @@ from gpueval.numerics.counts import Counts
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
 _FEWEST_COLUMNS = 32
-_SPARSE_CLASSES = 512  # from here on, even an empty matrix takes long to make
 _QUICK_MATRIX_CELLS = 1 << 13  # up to here margins are quickest by way of the matrix
 
 
@@ -31,24 +30,22 @@ class CpuCounter:
             del self._shapes["margins"]
         # Tables by their number of limbs and the position of each model's lowest.
         self._sums: dict[tuple[int, tuple[int, ...] | None], dict[str, np.ndarray]] = {}
-        self._may_wait = rules.task == MULTICLASS and rules.classes >= _SPARSE_CLASSES
-        self._waiting: Ledger | None = None  # a first count, whose matrix may never be read
 
     def reset(self) -> None:
-        self._sums, self._waiting = {}, None
-
-    def _settle(self) -> None:
-        if self._waiting is not None:
-            self._sums[1, None], self._waiting = self._waiting.commit(None), None
+        self._sums = {}
 
     def add(self, stack: Stack, others: Sequence[Array] = ()) -> None:
-        """`others` are further models, each like the stack's one, that share work on its truth."""
-        self._settle()
+        take_steps(self.steps(stack, others))
+
+    def steps(self, stack: Stack, others: Sequence[Array] = ()) -> list[Step]:
+        """Checks and counts a stack, and gives the steps that add it to the counts so far.
+
+        `others` are further models, each like the stack's one, that share work on its truth.
+        """
         if not (self._sums or others) and len(self._shapes) == 1 and "matrix" in self._shapes:
             matrix = small_matrix(stack, self._wanted)
             if matrix is not None:
-                self._sums[1, None] = {"matrix": matrix}
-                return
+                return [partial(self._sums.__setitem__, (1, None), {"matrix": matrix})]
         parts = [
             (first, part, chunks.weights_low(part))
             for first, part in chunks.in_memory_order(stack).by_truth()
@@ -66,14 +63,13 @@ class CpuCounter:
             for cut in _cut(part, len(others), wanted, columns)
         ]
         run_all(count_chunk, tasks, len(tasks) if stack.pred.data.size > 1 << 16 else 1)
-        if self._may_wait and limbs == 1 and "matrix" in self._shapes and not self._sums:
-            self._waiting = ledger
-            return
         key = (limbs, lows)
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables
             self._sums = {_key_of(merged): {name: merged[name] for name in merged}}
-        self._sums[key] = ledger.commit(self._sums.get(key))
+        if key in self._sums:
+            return ledger.steps_into(self._sums[key])
+        return [partial(self._sums.__setitem__, key, ledger.tables())]
 
     def _passes(self, stack: Stack) -> list[tuple[Wanted, range | None]]:
         """A grid too large for the cache is counted a few columns at a time."""
@@ -95,9 +91,6 @@ class CpuCounter:
         return total or Counts(dict(Ledger(self._shapes, 1, self._models).empty_tables()))
 
     def finish(self) -> tuple[Counts, None]:
-        if self._waiting is not None and (entries := self._waiting.entries()):
-            return sparse_counts(entries, self._models, self._shapes["matrix"][0]), None
-        self._settle()
         counts = self._total()
         if self._by_matrix:
             others = {name: counts[name] for name in counts if name != "matrix"}
@@ -105,7 +98,6 @@ class CpuCounter:
         return counts, None
 
     def read(self) -> tuple[Counts, None]:
-        self._settle()
         counts = self.finish()[0]
         return Counts({name: counts[name].copy() for name in counts}, counts.low), None
 

@@ -1,14 +1,23 @@
 """What the chunks of one call have counted, held apart until all have passed their checks."""
 
 import math
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import call
 
 import numpy as np
 
+from gpueval.backends.cpu.threads import one_at_a_time
+
+Step = Callable[[], object]  # a change to a counter, written in C and with its memory at hand
 Digits = Sequence[np.ndarray | None]
 _PENDING_BYTES = 4 << 20
 _FEW_CELLS = 1024
+
+
+def take_steps(steps: Iterable[Step]) -> None:
+    """Takes all the steps. No Python code runs between them, so Ctrl-C cannot come between."""
+    list(map(call, steps))
 
 
 def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.ndarray:
@@ -21,7 +30,7 @@ def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.nd
 
 
 class Ledger:
-    """Additions to tables of shape (limbs, models, ...). Safe to post to from several threads.
+    """Additions to tables of shape (limbs, models, ...). The tasks of one `run_all` post to it.
 
     A small batch never pays for a large table: its cells wait in a list, and only a long call
     adds them up in tables of the ledger's own.
@@ -29,7 +38,6 @@ class Ledger:
 
     def __init__(self, shapes: dict[str, tuple[int, ...]], limbs: int, models: int) -> None:
         self.shapes, self._limbs, self._models = shapes, limbs, models
-        self._lock = threading.Lock()
         self._pending: list[tuple[str, int, int, np.ndarray | None, np.ndarray | int]] = []
         self._pending_bytes = 0
         self._own: dict[str, np.ndarray] | None = None
@@ -79,38 +87,34 @@ class Ledger:
                 self._post((name, limb, start, cells, amounts), 16 * len(cells))
 
     def _post(self, entry: tuple, size: int) -> None:
-        with self._lock:
+        with one_at_a_time():
             self._pending.append(entry)
             self._pending_bytes += size
             if self._pending_bytes > _PENDING_BYTES:
-                self._own = self._own or self.empty_tables()
-                self._apply(self._own)
+                self.tables()
 
-    def entries(self) -> list[tuple[np.ndarray, np.ndarray | int]] | None:
-        """For one unweighted table: cells and their amounts, unless some were already added up."""
-        if self._own is not None or len(self.shapes) > 1 or self._limbs > 1:
-            return None
-        found = [
-            (at + cells, amounts) for _, _, at, cells, amounts in self._pending if cells is not None
-        ]
-        return found if len(found) == len(self._pending) else None
+    def tables(self) -> dict[str, np.ndarray]:
+        """Everything so far, in tables of the ledger's own."""
+        self._own = self._own or self.empty_tables()
+        take_steps(self._pending_steps(self._own))
+        self._pending, self._pending_bytes = [], 0
+        return self._own
 
-    def commit(self, tables: dict[str, np.ndarray] | None) -> dict[str, np.ndarray]:
-        """Add everything to `tables`, or to new ones."""
-        if tables is None:
-            tables = self._own or self.empty_tables()
-        elif self._own is not None:
-            for name, table in self._own.items():
-                tables[name] += table
-        self._apply(tables)
-        return tables
+    def steps_into(self, tables: dict[str, np.ndarray]) -> list[Step]:
+        """The steps that add everything to `tables`."""
+        if self._pending_bytes > 4 * sum([table.nbytes for table in tables.values()]):
+            self.tables()  # the steps of many models may have to wait together
+        own = (self._own or {}).items()
+        sums = [partial(np.add, tables[name], table, tables[name]) for name, table in own]
+        return [*sums, *self._pending_steps(tables)]
 
-    def _apply(self, tables: dict[str, np.ndarray]) -> None:
+    def _pending_steps(self, tables: dict[str, np.ndarray]) -> list[Step]:
+        steps: list[Step] = []
         for name, limb, start, cells, amounts in self._pending:
             flat = tables[name][limb].reshape(-1)[start:]
             if cells is None:
-                flat[: np.size(amounts)] += np.reshape(amounts, -1)
+                flat = flat[: np.size(amounts)]
+                steps.append(partial(np.add, flat, np.reshape(amounts, -1), flat))
             else:
-                np.add.at(flat, cells, amounts)
-        self._pending.clear()
-        self._pending_bytes = 0
+                steps.append(partial(np.add.at, flat, cells, amounts))
+        return steps

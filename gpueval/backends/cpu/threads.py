@@ -1,30 +1,52 @@
-"""One pool of threads for the process. NumPy releases the GIL, so chunks run side by side."""
+"""One pool of threads for the process. NumPy releases the GIL, so chunks run side by side.
 
+Ctrl-C can land between any two lines of the calling thread, and `concurrent.futures` is then left
+with a lock held. So calls share nothing here but a queue that is written in C, and each call's
+locks are its own.
+"""
+
+import _thread
 import os
-import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
+from queue import SimpleQueue
+from threading import RLock
+from typing import Any, Generic, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 16  # beyond this the GIL and the memory bus, not the cores, set the pace
-_inside = threading.local()
+_ALONE = nullcontext()
+_turn: ContextVar[AbstractContextManager] = ContextVar("gpueval_turn", default=_ALONE)
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="gpueval")
+class _Pool:
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._threads = 0
+
+    def start(self, jobs: list[Callable[[], None]]) -> None:
+        while self._threads < len(jobs):
+            _thread.start_new_thread(self._serve, ())  # `Thread.start` takes locks in Python
+            self._threads += 1
+        for job in jobs:
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
 
 
+_pool = cache(_Pool)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
 
 
 def thread_count() -> int:
-    if getattr(_inside, "task", False):
+    if _turn.get() is not _ALONE:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cap = os.environ.get("GPUEVAL_THREADS") or str(_MOST_THREADS)
@@ -33,41 +55,72 @@ def thread_count() -> int:
     return min(cores or 1, int(cap), _MOST_THREADS)
 
 
+def one_at_a_time() -> AbstractContextManager:
+    """The lock for whatever the tasks of the running `run_all` share."""
+    return _turn.get()
+
+
+class _Run(Generic[Task, Result]):
+    """The tasks of one call, and what has become of them."""
+
+    def __init__(self, work: Callable[[Task], Result], tasks: Iterable[Task], helpers: int) -> None:
+        self._work: Any = work
+        self._tasks: Any = enumerate(tasks)
+        self._turn, self._stopped = RLock(), False
+        self.seats = [RLock() for _ in range(helpers)]  # a helper holds its seat while it works
+        self.results: dict[int, Result] = {}
+        self.errors: list[BaseException] = []
+
+    def drain(self) -> None:
+        _turn.set(self._turn)
+        while not self._stopped:
+            with self._turn:
+                item = next(self._tasks, None)
+            if item is None:
+                return
+            self.results[item[0]] = self._work(item[1])
+
+    def help(self, seat: Any) -> None:
+        if seat.acquire(blocking=False):  # or else the call ended before this helper came
+            try:
+                self.drain()
+            except BaseException as error:
+                self._stopped = True
+                self.errors.append(error)
+            finally:
+                seat.release()
+
+    def stop(self) -> None:
+        """Waits for the tasks that are running. The caller may call this again if interrupted."""
+        self._stopped = True
+        with suppress(RuntimeError):  # it is still held only if the caller was interrupted
+            self._turn.release()
+        for seat in self.seats:
+            seat.acquire()
+        self._work = self._tasks = None  # a helper that is yet to come must not keep inputs alive
+
+
 def run_all(
     work: Callable[[Task], Result], tasks: Iterable[Task], most_threads: int = _MOST_THREADS
 ) -> list[Result]:
     """`work` of each task, in order. Tasks are taken one at a time, so they may be made lazily.
 
-    The caller's thread works too. The first error, Ctrl-C included, stops the others after the
-    task that they are on.
+    The caller's thread works too, and the others see its context variables. The first error,
+    Ctrl-C included, stops the others after the task that they are on.
     """
     if isinstance(tasks, list | range):
         most_threads = min(most_threads, len(tasks))
     threads = min(most_threads, thread_count()) if most_threads > 1 else 1
     if threads == 1:
         return [work(task) for task in tasks]
-    queue, lock, stop = enumerate(tasks), threading.Lock(), threading.Event()
-    results: dict[int, Result] = {}
-
-    def drain() -> None:
-        _inside.task = True
-        try:
-            while not stop.is_set():
-                with lock:
-                    item = next(queue, None)
-                if item is None:
-                    return
-                results[item[0]] = work(item[1])
-        finally:
-            _inside.task = False
-            stop.set()
-
-    helpers = [_pool().submit(drain) for _ in range(threads - 1)]
+    run = _Run(work, tasks, threads - 1)
     try:
-        drain()
-    finally:
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
-    for error in errors:
-        if error is not None:
-            raise error
-    return [results[index] for index in range(len(results))]
+        _pool().start([partial(copy_context().run, run.help, seat) for seat in run.seats])
+        copy_context().run(run.drain)
+        run.stop()
+    except BaseException:
+        run.stop()
+        raise
+    if run.errors:
+        raise run.errors.pop(0)
+    return [run.results.pop(index) for index in range(len(run.results))]

@@ -190,14 +190,12 @@ def test_a_matrix_too_large_for_the_cache(rng, right):
 
 
 @pytest.mark.parametrize("rows", [0, 50, 20_000])
-def test_a_matrix_of_few_samples_is_built_only_when_read(rng, rows):
+def test_a_matrix_of_more_cells_than_samples(rng, rows):
     y, guesses = rng.integers(900, size=rows), rng.integers(900, size=(2, rows))
     pred = np.where(rng.random(guesses.shape) < 0.7, y, guesses)
     expected = np.zeros((2, 900, 900), np.int64)
     np.add.at(expected, (np.arange(2)[:, None], y, pred), 1)
     call = {"task": "multiclass", "num_classes": 900}
-    if rows:
-        assert peak_bytes(lambda: ge.confusion(y, pred, **call).f1("macro")) < expected.nbytes / 3
     result, meter = ge.confusion(y, pred, **call), ge.Meter(**call)
     for _ in range(2):
         meter.update(y, pred)

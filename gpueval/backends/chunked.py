@@ -10,6 +10,7 @@ import numpy as np
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
+from gpueval.inputs.missing import first_unexcused, unlabelled
 from gpueval.inputs.stack import Rules, Stack
 from gpueval.inputs.values import BadValues, Fault, find_fault
 from gpueval.numerics.counts import Counts
@@ -35,13 +36,11 @@ class _DaskCounter:
 
     def add(self, stack: Stack) -> None:
         axes = len(stack.sample_shape)
-        lead = (
-            stack.pred
-            if stack.pred.place == "dask"
-            else next(a for a in stack.arrays if a.place == "dask")
-        )
-        sample_chunks = lead.data.chunks[1 : 1 + axes]
-        model_chunks = lead.data.chunks[0] if lead.shape[0] == stack.models else (stack.models,)
+        lead = next((own for own in (stack.pred, *stack.arrays) if own.place == "dask"), None)
+        # Beside models in chunks, one in memory is a single chunk.
+        chunks = [(n,) for n in stack.pred.shape] if lead is None else lead.data.chunks
+        sample_chunks = tuple(chunks[1 : 1 + axes])
+        model_chunks = chunks[0] if sum(chunks[0]) == stack.models else (stack.models,)
         blocks = [_blocks(array, model_chunks, sample_chunks) for array in stack.arrays]
         starts = [np.cumsum((0, *sizes)).tolist() for sizes in (model_chunks, *sample_chunks)]
         dtypes = [array.dtype for array in stack.arrays]
@@ -100,18 +99,27 @@ class _Job:
 
 def _count(job: _Job, starts: list[int], *blocks: Any) -> Counts | Fault:
     columns = [to_column(block, "A Dask chunk") for block in blocks]
-    if any(column.missing is not None for column in columns):
-        raise ValueError("A Dask chunk has masked values. Give those rows the truth ignore_index.")
+    columns[0], ignore = unlabelled(columns[0], job.rules.ignore)
+    # A chunk of bfloat16 comes as its bits.
     arrays = [
         Array(
             column.array.data,
-            dtype if dtype.kind == "V" else column.array.dtype,
+            dtype if dtype.kind == "V" and column.array.dtype == np.uint16 else column.array.dtype,
             column.array.place,
         )
         for column, dtype in zip(columns, job.dtypes, strict=True)
     ]
-    stack = Stack.of(arrays, job.rules)
-    counter = job.choose(arrays).counter(job.wanted, job.rules, stack.models)
+    stack = Stack.of(arrays, replace(job.rules, ignore=ignore))
+    for name, column in zip(("y_pred", "sample_weight"), columns[1:], strict=False):
+        has_columns = name == "y_pred" and stack.rules.has_columns
+        if column.missing is not None and (
+            where := first_unexcused(column.missing, stack.truth, stack.rules, has_columns)
+        ):
+            place = [i + start for i, start in zip(where[1:], starts[1:], strict=False)]
+            raise ValueError(
+                f"{name} is masked in sample {place}. Drop that row, or mask its truth too."
+            )
+    counter = job.choose(arrays).counter(job.wanted, stack.rules, stack.models)
     try:
         counter.add(stack)
         counts, skipped = counter.finish()

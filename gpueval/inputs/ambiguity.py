@@ -1,15 +1,22 @@
 """Input whose shapes fit, but which probably means something else."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
+from gpueval.inputs.array import Array
+from gpueval.inputs.containers import check_column_order, to_column
 from gpueval.inputs.objects import Column
 from gpueval.inputs.stack import MULTICLASS, Stack
+from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
 
 _ONE_HOT_ROWS = 64  # that are looked at
+_TELLING_ROWS = 8  # fewer rows of integers may well be one-hot by chance
 
 
 def check_indexes(columns: dict[str, Column | None]) -> None:
+    """Refuses frames and series whose own names show that their rows or columns do not line up."""
     indexed = {name: c.indexes for name, c in columns.items() if c is not None and c.indexes}
     other_name, others = next(iter(indexed.items()), ("", ()))
     # A list of truths is folds, each with its own rows; any other list is models of the same rows.
@@ -25,27 +32,78 @@ def check_indexes(columns: dict[str, Column | None]) -> None:
                 f"The index of {name} differs from the index of {other_name}, so their rows may "
                 f"not line up. Reindex it, or pass {name}.to_numpy() to go by position."
             )
+    check_column_order({name: c.headers for name, c in columns.items() if c and c.headers})
 
 
-def may_be_one_hot(stack: Stack) -> bool:
-    """Whether, by its shape, what was read as sequences of labels could be rows of classes."""
-    shape = stack.sample_shape
-    if stack.rules.task != MULTICLASS or stack.rules.scores or len(shape) != 2:
-        return False
-    # A few short rows of integers may well be one-hot by chance.
-    telling = is_float(stack.pred.dtype) or shape[0] >= max(_ONE_HOT_ROWS // 8, shape[1] + 1)
-    return telling and 0 not in shape and stack.rules.classes in (0, shape[1])
+def one_hot_axes(stack: Stack) -> tuple[int, ...]:
+    """The axes of a stack of labels that, by their lengths, could hold one-hot classes."""
+    shape, rules = stack.pred.data.shape, stack.rules
+    if len(shape) < 3 or rules.task != MULTICLASS or rules.scores or 0 in shape:
+        return ()
+
+    def telling(length: int) -> bool:
+        rows = stack.samples // length
+        if len(shape) > 3:
+            return rows >= _TELLING_ROWS
+        return is_float(stack.pred.dtype) or rows >= max(_TELLING_ROWS, length + 1)
+
+    lengths = enumerate(shape[2:], 2)  # past the models and the rows
+    return tuple(axis for axis, n in lengths if n > 1 and rules.classes in (0, n) and telling(n))
 
 
-def refuse_one_hot(stack: Stack, name: str, may_wait: bool) -> None:
-    """A tree's scores are all 0 or 1, so they would pass as labels."""
-    for array in (stack.truth, stack.pred):
-        if array.place != "host" and not (may_wait and array.place == "gpu"):
-            return
-        rows = array.numbers((0, slice(_ONE_HOT_ROWS)))
-        if not ((rows == 1).any(axis=1).all() and np.count_nonzero(rows) == len(rows)):
-            return
-    raise ValueError(
-        f"y_true and {name} have a single 1 in each row. If they are one-hot, pass "
-        "y_true.argmax(-1) and the scores as floats; if every cell is a sample, flatten both."
-    )
+def refuse_one_hot(stack: Stack, axes: Iterable[int], name: str, may_wait: bool) -> None:
+    """One-hot rows are all 0 or 1, so they would pass as labels.
+
+    A meter may not wait for a GPU. It refuses floats by their shape, and leaves integers to
+    `refuse_one_hot_counts`.
+    """
+    arrays = (stack.truth, stack.pred)
+    visible = [array for array in arrays if may_wait or array.place != "gpu"]
+    for axis in axes:
+        if not all(_is_one_hot(array, axis) for array in visible):
+            continue
+        own = axis - 1 if axis < len(stack.pred.shape) - 1 else -1
+        if len(visible) == len(arrays):
+            raise ValueError(
+                f"y_true and {name} have a single 1 along axis {own}. If they are one-hot, pass "
+                f"argmax({own}) of both, as in y_true.argmax({own}); if every cell is a sample, "
+                "flatten both."
+            )
+        if is_float(stack.pred.dtype):
+            raise ValueError(
+                f"{name} has floats in the shape of y_true, and axis {own} is as long as there are "
+                f"classes. If y_true is one-hot, pass y_true.argmax({own}); if both hold labels, "
+                "pass them as integers."
+            )
+
+
+def _is_one_hot(array: Array, axis: int) -> bool:
+    others = [own for own in range(len(array.shape)) if own != axis]
+    turned = array.transpose((*others, axis))
+    corner = turned[_corner(turned.shape[:-1])]
+    if corner.place == "dask":
+        corner = to_column(corner.data.compute(), "A Dask chunk").array
+    rows = Array(corner.data, array.dtype, corner.place).numbers()
+    return bool(np.count_nonzero(rows) * rows.shape[-1] == rows.size and (rows == 1).any(-1).all())
+
+
+def _corner(shape: Sequence[int]) -> tuple[slice, ...]:
+    """The first few items of an array of this shape."""
+    slices, room = [], _ONE_HOT_ROWS
+    for length in reversed(shape):
+        slices.append(slice(min(length, room)))
+        room = max(1, room // length)
+    return tuple(reversed(slices))
+
+
+def refuse_one_hot_counts(counts: Counts) -> None:
+    """Refuses counts of labels in which both sides had exactly one 1 for every C - 1 zeros."""
+    for tp, fn, fp in counts.value(counts.margins()):
+        support, size = tp + fn, len(tp)
+        balanced = support[0] == (size - 1) * support[1] and (fn == fp).all()
+        if balanced and support[1] >= _ONE_HOT_ROWS // size and support[1] > 0 == support[2:].sum():
+            raise ValueError(
+                f"y_true and y_pred had a single 1 for every {size} values, and otherwise 0. If "
+                "they are one-hot, call reset() and pass y_true.argmax(-1), and the same of "
+                "y_pred; if every cell is a sample, flatten both."
+            )

@@ -8,6 +8,8 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.inputs.array import Array
+from gpueval.inputs.containers import columns_differ
+from gpueval.inputs.missing import Ignore, stand_in
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Label, Options
 from gpueval.inputs.stack import BINARY, MULTILABEL, Rules, sample_blocks
@@ -20,7 +22,7 @@ class Classes:
     task: str
     size: int
     values: tuple[Label | None, ...] | None = None  # None: 0 to size - 1
-    ignore: Label | None = None
+    ignore: Ignore = None
     inferred: bool = False  # from the data, so strings have no stated order
 
     @cached_property
@@ -51,7 +53,12 @@ class Classes:
         return Rules(self.task, self.size, values, self.ignore, scores)
 
     @cached_property
-    def _codes(self) -> dict[Label | None, int]:
+    def kept_rules(self) -> Rules:
+        """For scores that a meter has kept, some of whose truth may have been masked."""
+        return replace(self, ignore=stand_in(self.ignore, self.is_text)).rules(scores=True)
+
+    @cached_property
+    def _codes(self) -> dict[Ignore, int]:
         return {self.ignore: -1} | {value: code for code, value in enumerate(self.values or ())}
 
     def encode(self, column: Column) -> Array:
@@ -60,7 +67,8 @@ class Classes:
             return column.array
         codes = [self._codes.get(text, _NOT_A_CLASS - i) for i, text in enumerate(column.strings)]
         dtype = np.min_scalar_type(-max(self.size, len(codes) + 2))
-        return Array(np.array(codes or [0], dtype)[column.array.data], dtype)
+        # A place of -1 is a cell to skip, so the last code is the ignored one.
+        return Array(np.array([*codes, -1], dtype)[column.array.data], dtype)
 
     def decode(self, column: Column, value: float) -> object:
         """What the caller wrote, for a value of `encode`'s array that is no class."""
@@ -127,8 +135,8 @@ def find_classes(
         sizes[f"the data has {len(labels)} classes"] = len(labels)
     if len(set(sizes.values())) > 1:
         raise ValueError(
-            f"The number of classes is unclear: {', but '.join(sizes)}. Make them agree; "
-            "labels can name classes that the data lacks, and class_axis the axis that has them."
+            f"The number of classes is unclear: {', but '.join(sizes)}. Make them agree."
+            + _ways_to_agree(options)
         )
     size = next(iter(sizes.values()), 0)
     if size > limits.CLASSES:
@@ -141,6 +149,14 @@ def find_classes(
     return Classes(task, size, None if plain else labels, ignore, inferred)
 
 
+def _ways_to_agree(options: Options) -> str:
+    ways = {
+        "labels": " labels can name classes that the data lacks.",
+        "class_axis": " class_axis can say which axis has them.",
+    }
+    return "".join(way for name, way in ways.items() if name not in options.passed)
+
+
 def _holds_text(options: Options, labelled: dict[str, Column]) -> bool:
     kinds = {name: c.strings is not None for name, c in labelled.items() if 0 not in c.array.shape}
     if options.task == MULTILABEL:
@@ -148,7 +164,7 @@ def _holds_text(options: Options, labelled: dict[str, Column]) -> bool:
     elif options.labels is not None:
         kinds["labels"] = isinstance(options.labels[0], str)
     for name in ("pos_label", "ignore_index"):
-        if getattr(options, name) is not None:
+        if isinstance(getattr(options, name), int | str):  # NaN suits either kind
             kinds[name] = isinstance(getattr(options, name), str)
     if len(set(kinds.values())) > 1:
         first = {is_text: name for name, is_text in reversed(kinds.items())}
@@ -187,7 +203,7 @@ def _binary_pair(
     return None if (negative, positive) == (0, 1) else (negative, positive)
 
 
-def _other_label(column: Column, positive: Label, ignore: Label | None) -> Label | None:
+def _other_label(column: Column, positive: Label, ignore: Ignore) -> Label | None:
     """The first whole label that is neither of these. It is nearly always in the first block."""
     if column.strings is not None:
         return next((text for text in column.strings if text not in (positive, ignore)), None)
@@ -213,7 +229,7 @@ def _label_columns(
         name, expected = "labels", list(labels)
     for other, found in named.items():
         if list(map(str, found)) != list(map(str, expected)):
-            raise _columns_differ(other, found, f"{name} has {expected[:8]}")
+            raise columns_differ(other, found, f"{name} has {expected[:8]}")
     whole = all(isinstance(header, int) for header in expected)
     return labels or tuple(expected if whole else map(str, expected))
 
@@ -224,11 +240,4 @@ def _check_score_columns(classes: Sequence, stated: bool, headers: dict[str, lis
         texts, expected = list(map(str, found)), list(map(str, classes))
         numbered = stated and found == list(range(len(found)))
         if texts != expected and sorted(texts) == sorted(expected) and not numbered:
-            raise _columns_differ(name, found, f"the classes are {list(classes[:8])}")
-
-
-def _columns_differ(name: str, found: list, expected: str) -> ValueError:
-    return ValueError(
-        f"{name} has the columns {found[:8]}, but {expected}. Put the columns in the same order, "
-        f"or pass {name}.to_numpy() to go by position."
-    )
+            raise columns_differ(name, found, f"the classes are {list(classes[:8])}")

@@ -4,15 +4,17 @@ A framework is looked at only if the caller has imported it.
 """
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from gpueval import limits
 from gpueval.inputs import gpu_view
 from gpueval.inputs.array import Array
-from gpueval.inputs.objects import Column, from_objects, from_strings
-from gpueval.numerics.keys import BFLOAT16
+from gpueval.inputs.objects import NARROW_FLOATS, Column, from_objects, from_strings
+from gpueval.numerics.keys import BFLOAT16, is_float
 
 _DLPACK_CUDA = (2, 13)  # device and managed memory
 _PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQefd")
@@ -36,7 +38,10 @@ def to_column(obj: Any, name: str) -> Column:
         raise TypeError(f"{name} is a {type(obj).__name__}. Pass an array, a tensor or a list.")
     if hasattr(obj, "toarray"):
         raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
-    return _from_numpy(np.asarray(obj), name)
+    column = _from_numpy(np.asarray(obj), name)
+    if hasattr(obj, "columns") and len(column.array.shape) == 2:  # some other library's frame
+        column.headers = list(obj.columns)
+    return column
 
 
 def plain_array(obj: Any) -> Array | None:
@@ -58,12 +63,12 @@ def plain_array(obj: Any) -> Array | None:
 
 def _from_numpy(values: np.ndarray, name: str) -> Column:
     dtype = values.dtype
-    if dtype.kind in "biuf" and dtype.itemsize <= 8:
+    if dtype.kind in "biuf" and dtype.newbyteorder("=") in _PLAIN_DTYPES:
         return Column(Array(values, dtype if dtype.isnative else dtype.newbyteorder("=")))
     if dtype.name == "bfloat16":
         return Column(Array(values.view(np.uint16), BFLOAT16))
     if dtype.kind in "US":
-        return from_strings(values)
+        return from_strings(values, name)
     if dtype.kind in "OT":
         return from_objects(values.astype(object, copy=False), name)
     raise TypeError(
@@ -75,7 +80,18 @@ def _from_numpy(values: np.ndarray, name: str) -> Column:
 def listed(labels: Any) -> Any:
     """A range, a dictionary's keys or an iterator as a list; anything else as it is."""
     ordered = isinstance(labels, Iterable) and not isinstance(labels, str | set)
-    return list(labels) if ordered and not hasattr(labels, "shape") else labels
+    if not ordered or hasattr(labels, "shape"):
+        return labels
+    if not isinstance(labels, Sized):
+        labels = list(islice(labels, limits.CLASSES + 1))  # it may never end
+    if is_longer(labels, limits.CLASSES):
+        raise ValueError(f"labels has too many entries: the limit is {limits.CLASSES:,} classes.")
+    return list(labels)
+
+
+def is_longer(items: Any, most: int) -> bool:
+    """Whether a sequence has more than `most` items. A range may be too long even for `len`."""
+    return len(items[: most + 1] if isinstance(items, range) else items) > most
 
 
 def holds_arrays(obj: Any) -> bool:
@@ -84,15 +100,26 @@ def holds_arrays(obj: Any) -> bool:
 
 
 def _from_sequence(items: list | tuple, name: str) -> Column:
-    if holds_arrays(items):
+    inner = items
+    while inner and isinstance(inner[0], list | tuple):
+        inner = inner[0]
+    if holds_arrays(inner):
         return _from_arrays([to_column(item, name) for item in items], name)
     try:
         values = np.array(items, dtype=object if items and isinstance(items[0], str) else None)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths. Make them equal.") from error
-    if values.dtype.kind in "US":
-        values = np.array(items, dtype=object)  # NumPy would turn a stray NaN into "nan"
+    # NumPy turns a stray NaN among strings into "nan", and widens floats of mixed dtypes.
+    if values.dtype.kind in "US" or (values.dtype.kind == "f" and _is_widened(items, values)):
+        values = np.array(items, dtype=object)
     return _from_numpy(values, name)
+
+
+def _is_widened(items: Iterable, values: np.ndarray) -> bool:
+    for _ in values.shape[1:]:
+        items = chain.from_iterable(items)
+    types = set(map(type, items))
+    return len(types) > 1 and not types.isdisjoint(NARROW_FLOATS)
 
 
 def _from_arrays(parts: list[Column], name: str) -> Column:
@@ -103,24 +130,75 @@ def _from_arrays(parts: list[Column], name: str) -> Column:
             f"{name} holds arrays of different shapes, {shapes[:4]}. If they are batches, "
             "concatenate them or feed them to a Meter."
         )
+    if any(part.array.place == "dask" for part in parts):
+        raise TypeError(f"{name} is a list of Dask arrays. Pass dask.array.stack({name}).")
+    headers = {f"{name}[{place}]": own.headers for place, own in enumerate(parts) if own.headers}
+    check_column_order(headers)
     column = join(parts, name, axis=0)
+    column.headers = next(iter(headers.values()), None)
     column.indexes = [index for part in parts for index in part.indexes]
     return column
 
 
+def check_column_order(headers: dict[str, list]) -> None:
+    """Refuses frames that have the same columns in different orders."""
+    first: dict[frozenset, tuple[str, list[str]]] = {}
+    for name, own in headers.items() if len(headers) > 1 else ():
+        texts = list(map(str, own))
+        other, expected = first.setdefault(frozenset(texts), (name, texts))
+        if texts != expected:
+            raise columns_differ(name, own, f"{other} has {headers[other][:8]}")
+
+
+def columns_differ(name: str, found: list, expected: str) -> ValueError:
+    return ValueError(
+        f"{name} has the columns {found[:8]}, but {expected}. Put the columns in the same order, "
+        f"or pass np.asarray({name}) to go by position."
+    )
+
+
 def join(parts: list[Column], name: str, axis: int) -> Column:
     """Columns of one shape, stacked along a new axis on the host."""
+    if not parts:
+        raise ValueError(f"{name} has no columns. Pass some.")
+    masked = all(part.masked for part in parts if part.missing is not None)
     if any(part.strings is not None for part in parts):
-        return from_objects(np.stack([part.as_objects() for part in parts], axis), name)
+        column = from_objects(np.stack([part.as_objects() for part in parts], axis), name)
+        column.masked = masked
+        return column
     dtypes = {part.array.dtype for part in parts}
     # Stacked first and then moved, so that each part is one straight copy.
-    values = np.stack([p.array.stored() if len(dtypes) == 1 else p.array.numbers() for p in parts])
-    array = Array(np.moveaxis(values, 0, axis), dtypes.pop() if len(dtypes) == 1 else values.dtype)
-    missing = None
+    if len(dtypes) == 1:
+        values, dtype = np.stack([part.array.stored() for part in parts]), parts[0].array.dtype
+    else:
+        wide = np.float64 if any(map(is_float, dtypes)) else None
+        values = np.stack([part.array.numbers() for part in parts], dtype=wide)
+        dtype = values.dtype
+    column = Column(Array(np.moveaxis(values, 0, axis), dtype), masked=masked)
     if any(part.missing is not None for part in parts):
-        masks = [np.zeros(p.array.shape, bool) if p.missing is None else p.missing for p in parts]
-        missing = np.stack(masks, axis)
-    return Column(array, missing=missing)
+        column.missing = _stacked([part.missing for part in parts], values.ndim - 1, axis)
+        column.missing = np.broadcast_to(column.missing, column.array.shape)
+    if dtype == np.float64:
+        each = [part.widened or {part.array.dtype: np.array(True)} for part in parts]
+        narrow = {own for found in each for own in found if is_float(own) and own != dtype}
+        masks = {own: [found.get(own) for found in each] for own in narrow}
+        column.widened = {
+            own: _stacked(masks[own], values.ndim - 1, axis) for own in narrow
+        } or None
+    return column
+
+
+def _stacked(masks: list, axes: int, axis: int) -> np.ndarray:
+    """The parts' masks as one, no larger than it must be. None is a mask of nothing."""
+    nothing = np.zeros((1,) * axes, bool)
+    filled = [nothing if mask is None else mask | nothing for mask in masks]
+    return np.stack(np.broadcast_arrays(*filled), axis)
+
+
+def _from_frame(parts: list[Column], headers: Iterable, name: str) -> Column:
+    column = join(parts, name, axis=1)
+    column.headers = list(headers)
+    return column
 
 
 def _with_missing(column: Column, missing: np.ndarray) -> Column:
@@ -130,12 +208,20 @@ def _with_missing(column: Column, missing: np.ndarray) -> Column:
 
 
 def _from_masked(obj: Any, name: str) -> Column:
-    return _with_missing(_from_numpy(np.asarray(obj.data), name), np.ma.getmask(obj))
+    values, mask = np.asarray(obj.data), np.ma.getmask(obj)
+    if values.dtype.kind in "OUST" and mask.any():  # what lies under the mask is no class
+        values = np.where(mask, np.array(None), values.astype(object))
+    column = _with_missing(_from_numpy(values, name), mask)
+    column.masked = True
+    return column
 
 
 def _is_on_gpu(obj: Any) -> bool:
     if hasattr(obj, "__dlpack_device__"):
-        return obj.__dlpack_device__()[0] in _DLPACK_CUDA
+        try:
+            return obj.__dlpack_device__()[0] in _DLPACK_CUDA
+        except BufferError:  # it lies on several devices, and NumPy will gather it
+            return False
     return hasattr(obj, "__cuda_array_interface__")
 
 
@@ -162,7 +248,8 @@ def _from_categories(categories: Column, codes: np.ndarray) -> Column:
     """Codes into categories, with -1 for a missing value."""
     values = categories.array.data
     values = values.take(codes) if len(values) else np.zeros(codes.shape, np.uint8)
-    return _with_missing(Column(Array(values, values.dtype), categories.strings), codes < 0)
+    column = Column(Array(values, categories.array.dtype), categories.strings)
+    return _with_missing(column, codes < 0)
 
 
 def _from_pandas(obj: Any, name: str) -> Column:
@@ -182,7 +269,9 @@ def _from_pandas(obj: Any, name: str) -> Column:
         column = _with_missing(column, np.asarray(obj.isna()))
     else:
         codes, categories = obj.factorize()
-        column = _from_categories(from_objects(np.asarray(categories, object), name), codes)
+        values = np.asarray(categories)
+        values = values if values.dtype.kind in "biuf" else np.asarray(categories, object)
+        column = _from_categories(_from_numpy(values, name), codes)
     if isinstance(obj, pandas.Series | pandas.DataFrame):
         column.indexes = [obj.index]
     return column
@@ -191,9 +280,15 @@ def _from_pandas(obj: Any, name: str) -> Column:
 def _from_polars(obj: Any, name: str) -> Column:
     polars = sys.modules["polars"]
     if isinstance(obj, polars.DataFrame):
-        column = join([_from_polars(part, name) for part in obj.get_columns()], name, axis=1)
-        column.headers = obj.columns
-        return column
+        return _from_frame(
+            [_from_polars(own, name) for own in obj.get_columns()], obj.columns, name
+        )
+    if obj.dtype == polars.Struct:
+        return _from_polars(obj.struct.unnest(), name)
+    if str(obj.dtype) in ("Int128", "UInt128"):
+        wide, obj = obj, obj.cast(polars.Int64, strict=False)
+        if obj.null_count() > wide.null_count():
+            raise ValueError(f"{name} has a number that does not fit int64. Pass smaller ones.")
     if obj.dtype in (polars.String, polars.Categorical, polars.Enum):
         obj = obj.cast(polars.String)
         categories = obj.drop_nulls().unique()
@@ -206,9 +301,21 @@ def _from_polars(obj: Any, name: str) -> Column:
 
 
 def _from_arrow(obj: Any, name: str) -> Column:
-    if obj.null_count:
-        return from_objects(np.array(obj.to_pylist(), dtype=object), name)
-    return _from_numpy(np.asarray(obj), name)
+    types = sys.modules["pyarrow"].types
+    if types.is_struct(obj.type):
+        parts = [_from_arrow(own, name) for own in obj.flatten()]
+        return _from_frame(parts, [field.name for field in obj.type], name)
+    if types.is_dictionary(obj.type):
+        obj = obj.cast(obj.type.value_type)
+    if not obj.null_count:
+        return _from_numpy(np.asarray(obj), name)
+    if types.is_floating(obj.type):  # Python's floats would widen them
+        return _with_missing(_from_numpy(np.asarray(obj), name), np.asarray(obj.is_null()))
+    return from_objects(np.array(obj.to_pylist(), dtype=object), name)
+
+
+def _from_arrow_table(obj: Any, name: str) -> Column:
+    return _from_frame([_from_arrow(own, name) for own in obj.columns], obj.column_names, name)
 
 
 def _from_dask(obj: Any, name: str) -> Column:
@@ -220,9 +327,27 @@ def _from_dask(obj: Any, name: str) -> Column:
             f"{name} is a Dask array of dtype {obj.dtype}. Encode its labels as integers first, "
             "with map_blocks."
         )
+    # Checked first, since slicing or rechunking would hide a chunk of the wrong shape.
+    obj = obj.map_blocks(_checked_chunk, name, obj.chunks, obj.dtype, meta=obj._meta)
     return Column(
         Array(obj.view(np.uint16) if obj.dtype.kind == "V" else obj, sample.array.dtype, "dask")
     )
+
+
+def _checked_chunk(
+    chunk: Any, name: str, sizes: tuple, dtype: np.dtype, block_id: Any = None
+) -> Any:
+    """Dask believes the shape and dtype that `map_blocks` is told, and never looks."""
+    shape = tuple(own[place] for own, place in zip(sizes, block_id, strict=True))
+    found = getattr(chunk, "dtype", dtype)
+    unreadable = getattr(found, "kind", "f") not in "biuf" or dtype.kind == "V"
+    if np.shape(chunk) != shape or (unreadable and found != dtype):
+        raise ValueError(
+            f"Chunk {block_id} of {name} has shape {np.shape(chunk)} and dtype {found}, but its "
+            f"Dask array declares {shape} and {dtype}. Declare what the chunks hold, with "
+            "map_blocks' chunks, new_axis, drop_axis and dtype."
+        )
+    return chunk
 
 
 def _from_dask_frame(obj: Any, name: str) -> Column:
@@ -236,6 +361,7 @@ _READERS = [
     ("polars", ("Series", "DataFrame"), _from_polars),
     ("numpy.ma", ("MaskedArray",), _from_masked),
     ("pyarrow", ("Array", "ChunkedArray"), _from_arrow),
+    ("pyarrow", ("Table", "RecordBatch"), _from_arrow_table),
     ("dask.array", ("Array",), _from_dask),
     ("dask.dataframe", ("Series", "DataFrame"), _from_dask_frame),
 ]

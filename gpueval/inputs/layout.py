@@ -1,9 +1,10 @@
 """Which axes are models, samples and classes. Shapes alone decide, so it is remembered."""
 
 import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -19,27 +20,33 @@ class Axes:
 
     leading: Shape
     class_axis: int | None = None  # its place among the argument's own axes
-    column: bool = False  # the last sample axis has length 1, and is dropped
+    dropped: int | None = None  # an axis of length 1, counted once the class axis is last
 
     def arrange(self, array: Array) -> Array:
         if self.class_axis is not None and self.class_axis != len(array.data.shape) - 1:
             others = [axis for axis in range(len(array.shape)) if axis != self.class_axis]
             array = array.transpose((*others, self.class_axis))
-        if self.column:
-            array = array[..., 0] if self.class_axis is None else array[..., 0, :]
+        if self.dropped is not None:
+            array = array[(*[slice(None)] * self.dropped, 0)]
         return array
 
     def with_model_axis(self, array: Array) -> Array:
         """Arranged as a stack has it, for an argument with one leading axis or none."""
-        if self.column or self.class_axis not in (None, array.data.ndim - 1):
+        if self.dropped is not None or self.class_axis not in (None, array.data.ndim - 1):
             array = self.arrange(array)
         return array if self.leading else Array(array.data[None], array.dtype, array.place)
+
+    def within(self, models: int) -> "Axes":
+        """The axes of so many such arguments, stacked."""
+        places = (None if own is None else own + 1 for own in (self.class_axis, self.dropped))
+        return Axes((models, *self.leading), *places)
 
     def position(self, model: int, sample: Shape, column: int | None) -> Shape:
         """The index, in the caller's own array, of a value of the arranged one."""
         own = np.unravel_index(model % math.prod(self.leading), self.leading)
         index = [*map(int, own), *sample]
-        index += [0] * self.column
+        if self.dropped is not None:
+            index.insert(self.dropped, 0)
         if self.class_axis is not None and column is not None:
             index.insert(self.class_axis, column)
         return tuple(index)
@@ -52,10 +59,23 @@ class Layout:
     samples: Shape
     columns: int | None  # the length of the predictions' class axis, if they have one
 
+    def uses(self, class_axis: int) -> bool:
+        """Whether `class_axis` is the default, or points to classes or to a channel of length 1."""
+        if class_axis == -1 or self.columns is not None:
+            return True
+        if self.truth.dropped is not None or self.pred.dropped is not None:
+            return True
+        return (
+            -len(self.samples) <= class_axis < len(self.samples) and self.samples[class_axis] == 1
+        )
+
     def weight_axes(self, shape: Shape) -> Axes:
         for leading in dict.fromkeys((self.truth.leading, ())):
-            if shape in (leading + self.samples, (*leading, *self.samples, 1)):
-                return Axes(leading, column=shape != leading + self.samples)
+            if shape == leading + self.samples:
+                return Axes(leading)
+            for axis in reversed(range(max(1, len(leading)), len(shape))):
+                if shape[axis] == 1 and _without(shape, axis) == leading + self.samples:
+                    return Axes(leading, dropped=axis)
         raise ValueError(
             f"sample_weight has shape {shape}, but the samples have shape "
             f"{self.truth.leading + self.samples}. Pass one weight for each sample; "
@@ -95,8 +115,74 @@ def find_layout(
     batch_dims: int,
     scores: bool | None,
     name: str,
+    channel: int | None = None,
 ) -> Layout:
-    """`scores` is whether multi-class predictions have a class axis; None lets the shapes say."""
+    """`scores` is whether multi-class predictions have a class axis; None lets the shapes say.
+
+    `channel` is an axis of the truth that has length 1, and is known to be dropped.
+    """
+    fit = partial(_fitted, task, class_axis=class_axis, batch_dims=batch_dims, name=name)
+    if channel is not None:
+        shapes = (_without(truth, channel), pred)
+        layout = find_layout(task, *shapes, class_axis, batch_dims, scores, name)
+        return replace(layout, truth=replace(layout.truth, dropped=channel))
+    bare = partial(_without_channel, fit, task, truth, pred, class_axis, batch_dims)
+    try:
+        layout = fit(truth, pred, scores=scores)
+    except ValueError:
+        if task == MULTILABEL or len(truth) <= batch_dims:
+            raise
+        # Masks often come with a channel axis of length 1, on one side only.
+        for labels in (True, False) if scores is None and task == MULTICLASS else (not scores,):
+            for layout in bare(labels):
+                return layout
+        raise
+    # In a batch of one, the channel that `class_axis` points to also fits as an axis of models.
+    return layout if layout.uses(class_axis) else next(bare(True), layout)
+
+
+def _without_channel(
+    fit: Callable[..., Layout],
+    task: str,
+    truth: Shape,
+    pred: Shape,
+    class_axis: int,
+    batch_dims: int,
+    labels: bool,
+) -> Iterator[Layout]:
+    """The layouts that fit once either side loses an axis where the classes would be."""
+    flat = labels or task == BINARY  # the predictions have no class axis
+    usual = (1, -1, *[0] * bool(batch_dims)) if flat else (-1,)
+    own = len(truth) - batch_dims
+    for axis in usual if class_axis == -1 else (class_axis,):
+        place = batch_dims + axis % own
+        if -own <= axis < own and own > 2 and truth[place] == 1:
+            bare = _without(truth, place)
+            # (B, B, H, W) beside (B, 1, H, W) may be B models, or a score for each of B classes.
+            if not (flat and len(pred) == len(truth) and _without(pred, place) == bare):
+                with suppress(ValueError):
+                    layout = fit(bare, pred, scores=not flat)
+                    yield replace(layout, truth=replace(layout.truth, dropped=place))
+        place = len(pred) - own - 1 + axis % (own + 1)
+        if flat and -own - 1 <= axis <= own and own > 1 and place >= 0 and pred[place] == 1:
+            with suppress(ValueError):
+                layout = fit(truth, _without(pred, place), scores=False)
+                yield replace(layout, pred=replace(layout.pred, dropped=place))
+
+
+def _without(shape: Shape, axis: int) -> Shape:
+    return shape[:axis] + shape[axis + 1 :]
+
+
+def _fitted(
+    task: str,
+    truth: Shape,
+    pred: Shape,
+    class_axis: int,
+    batch_dims: int,
+    scores: bool | None,
+    name: str,
+) -> Layout:
     truth_axes, samples, labels = _truth_axes(task, truth, class_axis, batch_dims)
     batch, column = truth_axes.leading, (*samples, 1)
     # The shapes that one model's samples may have. A column (N, 1) is the vector (N,).
@@ -107,7 +193,7 @@ def find_layout(
     )
     if not has_axis:
         forms = like_truth or forms
-    elif truth_axes.column:
+    elif truth_axes.dropped is not None:
         forms.reverse()
     else:
         forms = [samples]
@@ -126,10 +212,11 @@ def find_layout(
             continue
         if 0 in leading or columns == 0:
             raise ValueError(f"{name} has shape {pred}, with no models or no classes. Pass some.")
-        return Layout(truth_axes, Axes(leading, place, form != samples), samples, columns)
+        dropped = None if form == samples else len(leading) + 1
+        return Layout(truth_axes, Axes(leading, place, dropped), samples, columns)
     raise ValueError(
         f"{name} has shape {pred}, which does not fit y_true's shape {truth} in a {task} task. "
-        + _way_out(task, truth, pred, has_axis, name)
+        + _way_out(task, truth, pred, has_axis, name, class_axis, batch_dims)
     )
 
 
@@ -147,8 +234,9 @@ def _truth_axes(
     if task == MULTILABEL:
         axis = _axis(class_axis, len(own), "y_true")
         return Axes(batch, axis + batch_dims), own[:axis] + own[axis + 1 :], own[axis]
-    is_column = own[1:] == (1,)
-    return Axes(batch, None, is_column), own[:1] if is_column else own, None
+    if own[1:] == (1,):
+        return Axes(batch, None, batch_dims + 1), own[:1], None
+    return Axes(batch), own, None
 
 
 def _axis(class_axis: int, axes: int, name: str) -> int:
@@ -160,7 +248,15 @@ def _axis(class_axis: int, axes: int, name: str) -> int:
     return class_axis % axes
 
 
-def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) -> str:
+def _way_out(
+    task: str,
+    truth: Shape,
+    pred: Shape,
+    has_axis: bool,
+    name: str,
+    class_axis: int,
+    batch_dims: int,
+) -> str:
     trailing = pred[: len(truth)] == truth and len(pred) == len(truth) + 1
     if task == BINARY and trailing and pred[-1] == 2:
         return (
@@ -173,10 +269,14 @@ def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) ->
         return "Check that y_true comes first; if it is one-hot, pass y_true.argmax(-1)."
     if task == MULTICLASS and has_axis and pred[-len(truth) :] == truth:
         if len(truth) > 1:
-            return "If y_true is one-hot, pass y_true.argmax(-1). Pass labels of models as ints."
+            return (
+                f"If y_true is one-hot, pass y_true.argmax({class_axis}). Pass labels of models "
+                "as ints."
+            )
         return (
-            "Scores need the shape (samples, classes), or class_axis=0 for (classes, samples). "
-            f"If {name} holds labels, they must be integers, and cannot be ranked."
+            "Scores need the shape (samples, classes)"
+            + (", or class_axis=0 for (classes, samples). " if class_axis == -1 else ". ")
+            + f"If {name} holds labels, they must be integers, and cannot be ranked."
         )
     if trailing and not has_axis:
         return (
@@ -184,9 +284,12 @@ def _way_out(task: str, truth: Shape, pred: Shape, has_axis: bool, name: str) ->
             "as {name: frame[name] for name in frame.columns}. If they are class scores, pass them "
             "as floats with task='multiclass'."
         )
-    if has_axis:
-        return (
-            "Its axes must be any models, then the samples and the classes. If the classes are not "
-            "last, say where with class_axis; for a truth per model, use batch_dims."
-        )
-    return "Its axes must be any models, then y_true's. For a truth per model, use batch_dims."
+    folds = "" if batch_dims else " For a truth per model, use batch_dims."
+    if not has_axis:
+        return f"Its axes must be any models, then y_true's.{folds}"
+    if class_axis != -1:
+        return f"Its axes must be any models, then samples with classes at {class_axis}.{folds}"
+    return (
+        "Its axes must be any models, then the samples and the classes. If the classes are not "
+        f"last, say where with class_axis.{folds}"
+    )

@@ -12,6 +12,7 @@ import numpy as np
 from gpueval.inputs.array import Array
 
 _BLOCK = 1 << 16
+NARROW_FLOATS = frozenset((np.float16, np.float32))
 
 
 @dataclass(slots=True)
@@ -23,11 +24,21 @@ class Column:
     missing: np.ndarray | None = None  # where the container had no value; None if nowhere
     indexes: Sequence[Any] = ()  # pandas row indexes
     headers: list[Any] | None = None  # a data frame's column names
+    masked: bool = False  # `missing` is a mask that the caller put on
+    # Where a float64 array holds narrower floats: for each dtype, a mask that broadcasts to it.
+    widened: dict[np.dtype, np.ndarray] | None = None
+
+    @property
+    def coarsest_dtype(self) -> np.dtype:
+        return min(self.widened or [self.array.dtype], key=lambda own: (own.itemsize, own.kind))
 
     def form(self) -> tuple | None:
         """All that decides how bare numbers are read; None if the container said anything more."""
         array = self.array
-        bare = self.strings is self.missing is self.headers is None and not self.indexes
+        bare = (
+            self.strings is self.missing is self.headers is self.widened is None
+            and not self.indexes
+        )
         return (array.data.shape, array.dtype) if bare and array.place != "dask" else None
 
     def as_objects(self) -> np.ndarray:
@@ -37,7 +48,16 @@ class Column:
         return values if self.missing is None else np.where(self.missing, np.array(None), values)
 
 
-def from_strings(values: np.ndarray) -> Column:
+def decoded(label: bytes, name: str) -> str:
+    try:
+        return label.decode()
+    except UnicodeDecodeError:
+        raise ValueError(
+            f"{name} has the bytes {bytes(label)!r:.60}, which are not UTF-8. Decode them first."
+        ) from None
+
+
+def from_strings(values: np.ndarray, name: str) -> Column:
     """A NumPy string array. Searching among the few distinct values beats sorting them all."""
     flat = values.reshape(-1)
     known = np.unique(flat[:: max(1, len(flat) // 256)])
@@ -51,14 +71,17 @@ def from_strings(values: np.ndarray) -> Column:
             codes[:start] = known.searchsorted(earlier).take(codes[:start])
             places = known.searchsorted(part)
         codes[start : start + _BLOCK] = places
-    return Column(Array(codes.reshape(values.shape), codes.dtype), known.astype(str).tolist())
+    strings = [decoded(own, name) if isinstance(own, bytes) else own for own in known.tolist()]
+    return Column(Array(codes.reshape(values.shape), codes.dtype), strings)
 
 
 def from_objects(values: np.ndarray, name: str) -> Column:
     items = values.reshape(-1).tolist()
     types = set(map(type, items))
     missing = None
-    if any(issubclass(kind, str) for kind in types):
+    if any(issubclass(kind, bytes) for kind in types):
+        items = [decoded(item, name) if isinstance(item, bytes) else item for item in items]
+    if any(issubclass(kind, str | bytes) for kind in types):
         return _from_text(items, values.shape, name)
     if not all(issubclass(kind, Number | np.bool_) for kind in types):
         missing = np.array([_is_missing(item, name) for item in items]).reshape(values.shape)
@@ -73,7 +96,14 @@ def from_objects(values: np.ndarray, name: str) -> Column:
         numbers[np.ones(values.shape, bool) if missing is None else ~missing] = items
     except (OverflowError, TypeError) as error:
         raise ValueError(f"{name} has a number that does not fit {dtype}: {error}.") from error
-    return Column(Array(numbers, dtype), missing=missing)
+    column = Column(Array(numbers, dtype), missing=missing)
+    if dtype == np.float64 and (narrow := types & NARROW_FLOATS):
+        kinds = np.frompyfunc(type, 1, 1)(values).reshape(-1).tolist()
+        column.widened = {
+            np.dtype(own): np.reshape([kind is own for kind in kinds], values.shape)
+            for own in narrow
+        }
+    return column
 
 
 def _from_text(items: list, shape: tuple[int, ...], name: str) -> Column:

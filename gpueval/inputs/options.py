@@ -1,6 +1,7 @@
 """The options that every call shares: how to read the labels and the shapes."""
 
 import difflib
+import math
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypedDict
@@ -10,6 +11,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.inputs.containers import listed, to_column
 from gpueval.inputs.memo import remembered
+from gpueval.inputs.objects import decoded, is_absent
 from gpueval.inputs.stack import BINARY, TASKS
 
 Label = int | str
@@ -30,10 +32,16 @@ class Options(NamedTuple):
     num_classes: int | None = None
     labels: tuple[Label, ...] | None = None
     pos_label: Label | None = None
-    ignore_index: Label | None = None
+    ignore_index: Any = None  # a label, or `math.nan`
     class_axis: int = -1
     batch_dims: int = 0
     raw_scores: bool = False
+
+    @property
+    def passed(self) -> frozenset[str]:
+        """The options that are not at their defaults, which an error must not advise."""
+        defaults = self._field_defaults
+        return frozenset(name for name in defaults if getattr(self, name) != defaults[name])
 
 
 # What users of other libraries reach for.
@@ -71,9 +79,11 @@ def _read_options(task: str, /, **given: Any) -> Options:
         values["batch_dims"] = whole_number(values["batch_dims"], "batch_dims", 0, 32)
     if "class_axis" in values:
         values["class_axis"] = whole_number(values["class_axis"], "class_axis", -32, 32)
-    for name in ("pos_label", "ignore_index"):
-        if name in values:
-            values[name] = _label(values[name], name)
+    if "pos_label" in values:
+        values["pos_label"] = _label(values["pos_label"], "pos_label")
+    if (ignore := values.get("ignore_index")) is not None:
+        unlabelled = np.ndim(ignore) == 0 and is_absent(ignore)
+        values["ignore_index"] = math.nan if unlabelled else _label(ignore, "ignore_index")
     if "labels" in values:
         values["labels"] = _labels(values["labels"])
     values["raw_scores"] = bool(flag(values.get("raw_scores"), "raw_scores"))
@@ -97,11 +107,6 @@ def _check_together(options: Options) -> None:
         raise ValueError(
             f"{name} gives {count or len(labels or ())} classes, but a binary task has 2. "
             "Leave it out, or use task='multiclass'."
-        )
-    elif options.class_axis != -1:
-        raise ValueError(
-            f"class_axis is {options.class_axis}, but a binary task has no class axis. "
-            "Pass the positive class's scores alone, shaped like y_true."
         )
 
 
@@ -135,7 +140,7 @@ def _label(value: Any, name: str) -> Label:
     if hasattr(value, "item") and np.ndim(value) == 0:
         value = value.item()
     if isinstance(value, str | bytes):
-        return value.decode() if isinstance(value, bytes) else str.__str__(value)
+        return decoded(value, name) if isinstance(value, bytes) else str.__str__(value)
     if isinstance(value, int | float) and abs(value) < 1 << 63 and value == int(value):
         return int(value)
     raise ValueError(

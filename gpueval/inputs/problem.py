@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.inputs.ambiguity import check_indexes, may_be_one_hot, refuse_one_hot
+from gpueval.inputs.ambiguity import check_indexes, one_hot_axes, refuse_one_hot
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import Classes, find_classes
 from gpueval.inputs.containers import holds_arrays, join, to_column
 from gpueval.inputs.layout import Axes, Layout, find_layout
 from gpueval.inputs.memo import Memo
+from gpueval.inputs.missing import first_unexcused, unlabelled
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Options
-from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
-from gpueval.inputs.values import ignored
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.numerics.keys import is_float
 
 _JOINED_VALUES = 1 << 21  # a mapping's arrays are copied into one if they hold no more in all
@@ -107,6 +107,7 @@ class _Reading(NamedTuple):
     origin: Origin
     rules: Rules
     form: object
+    one_hot_axes: tuple[int, ...]  # values decide, so these are looked at in every call
 
 
 _readings: Memo[_Reading] = Memo()
@@ -144,19 +145,18 @@ def read_problem(
     key = (forms, options, ranks, batch, name)
     known = _readings.get(key)
     if known is not None:
-        classes, model_shape, origin, rules, form = known
+        classes, model_shape, origin, rules, form, doubtful = known
         stack = origin.stack(truth.array, pred.array, weight.array if weight else None, rules)
+        if doubtful:
+            refuse_one_hot(stack, doubtful, name, may_wait=not batch)
         return Problem(options, classes, model_shape, None, [stack], [origin], form)
     problem = _read(truth, {name: pred}, None, weight, options, ranks, batch, name)
     by_values = options.pos_label is not None and options.labels is None
-    by_values |= may_be_one_hot(problem.stacks[0])
     small = len(problem.model_shape) <= 1 and len(options.labels or ()) <= _REMEMBERED_LABELS
     if all(forms) and small and not by_values:
-        origin, rules = problem.origins[0].emptied(), problem.stacks[0].rules
-        problem.form = object()
-        _readings.keep(
-            key, _Reading(problem.classes, problem.model_shape, origin, rules, problem.form)
-        )
+        origin, stack, problem.form = problem.origins[0].emptied(), problem.stacks[0], object()
+        decided = (problem.classes, problem.model_shape, origin, stack.rules, problem.form)
+        _readings.keep(key, _Reading(*decided, one_hot_axes(stack)))
     return problem
 
 
@@ -185,21 +185,22 @@ def _read(
     name: str,
 ) -> Problem:
     check_indexes({"y_true": truth, **preds, "sample_weight": weight})
+    truth, ignore = unlabelled(truth, options.ignore_index)
 
-    layouts = {label: _layout(truth, pred, label, options, ranks) for label, pred in preds.items()}
+    layouts = _layouts(truth, preds, options, ranks)
     if len({layout.pred.leading for layout in layouts.values()}) > 1:
         shapes = {label: pred.array.shape for label, pred in preds.items()}
         raise ValueError(f"{name} holds different numbers of models, {shapes}. Give each the same.")
     first = next(iter(layouts.values()))
     model_shape = first.pred.leading if models is None else (len(models), *first.pred.leading)
-    infer = not batch and all(c.array.place != "dask" for c in (truth, *preds.values()))
-    classes = _classes(options, truth, preds, layouts, infer, ranks)
+    places = [own.array.place for own in (truth, weight or truth, *preds.values())]
+    infer = not batch and "dask" not in places
+    classes = _classes(options._replace(ignore_index=ignore), truth, preds, layouts, infer, ranks)
 
     arguments = [Argument(label, pred, layouts[label].pred) for label, pred in preds.items()]
     own_layouts = list(layouts.values())
     if models is not None and not batch and _joinable(list(preds.values()), own_layouts):
-        place = first.pred.class_axis
-        axes = Axes(model_shape, None if place is None else place + 1, first.pred.column)
+        axes = first.pred.within(len(models))
         arguments = [Argument(name, join(list(preds.values()), name, axis=0), axes, models)]
         own_layouts = [replace(first, pred=axes)]
 
@@ -221,20 +222,48 @@ def _read(
             problem.stacks.append(Stack(*arrays, rules))
             problem.origins.append(Origin(of_truth, argument, of_weight, count))
             count += arrays[1].shape[0]
-    if may_be_one_hot(problem.stacks[0]):
-        refuse_one_hot(problem.stacks[0], name, may_wait=not batch)
+    for stack in problem.stacks:
+        if doubtful := one_hot_axes(stack):
+            refuse_one_hot(stack, doubtful, name, may_wait=not batch)
     return problem
 
 
+def _layouts(
+    truth: Column, preds: dict[str, Column], options: Options, ranks: bool
+) -> dict[str, Layout]:
+    """Each model's layout, all with the same samples."""
+    layouts = {name: _layout(truth, pred, name, options, ranks) for name, pred in preds.items()}
+    barest = min(layouts.values(), key=lambda layout: len(layout.samples))
+    for name, pred in preds.items():
+        if layouts[name].samples != barest.samples:
+            layouts[name] = _layout(truth, pred, name, options, ranks, 0, barest.truth.dropped)
+    if not any(layout.uses(options.class_axis) for layout in layouts.values()):
+        way_out = (
+            "a binary task has no class axis. Pass the positive class's scores alone"
+            if options.task == BINARY
+            else "the predictions are labels shaped like y_true, with no class axis. If they are "
+            f"one-hot, pass y_true.argmax({options.class_axis}) and the scores as floats"
+        )
+        raise ValueError(f"class_axis is {options.class_axis}, but {way_out}; or leave it out.")
+    return layouts
+
+
 def _layout(
-    truth: Column, pred: Column, name: str, options: Options, ranks: bool, listed: int = 0
+    truth: Column,
+    pred: Column,
+    name: str,
+    options: Options,
+    ranks: bool,
+    listed: int = 0,
+    channel: int | None = None,
 ) -> Layout:
     """`listed`: the layout of a list of so many such predictions."""
     if pred.strings is not None and (ranks or options.task == MULTILABEL):
         raise TypeError(f"{name} has strings, which cannot be ranked or thresholded. Pass scores.")
     scores = True if ranks else None if is_float(pred.array.dtype) else False
     shapes = (truth.array.shape, (listed, *pred.array.shape) if listed else pred.array.shape)
-    return find_layout(options.task, *shapes, options.class_axis, options.batch_dims, scores, name)
+    axes = (options.class_axis, options.batch_dims)
+    return find_layout(options.task, *shapes, *axes, scores, name, channel)
 
 
 def _classes(
@@ -246,13 +275,14 @@ def _classes(
     ranks: bool,
 ) -> Classes:
     labelled, columns, headers = {"y_true": truth}, {}, {}
-    if options.task == MULTILABEL and truth.headers is not None and options.class_axis in (1, -1):
+    last = len(truth.array.shape) - 1
+    if truth.headers is not None and next(iter(layouts.values())).truth.class_axis == last:
         headers["y_true"] = truth.headers
     for name, pred in preds.items():
         layout = layouts[name]
         if layout.columns is not None:
             columns[name] = layout.columns
-            if pred.headers is not None and layout.pred.class_axis == 1:
+            if pred.headers is not None and layout.pred.class_axis == len(pred.array.shape) - 1:
                 headers[name] = pred.headers
         elif (
             options.task == MULTICLASS
@@ -280,19 +310,20 @@ def _refuse_missing(argument: Argument, truth: Array, classes: Classes) -> None:
     """A missing value is allowed only in a sample that is ignored."""
     assert argument.column.missing is not None
     missing = argument.axes.arrange(Array(argument.column.missing, np.dtype(bool))).data
-    row_weight = classes.task == MULTILABEL and argument.axes.class_axis is None
-    if argument.name != "y_true" and not row_weight and classes.ignore is not None:
-        skipped = ignored(truth.numbers(), classes.rules(scores=True))
-        assert skipped is not None
-        by_class = classes.task == MULTICLASS and argument.axes.class_axis is not None
-        missing = missing & ~(skipped[..., None] if by_class else skipped)
-    if missing.any():
-        lead = len(argument.axes.leading)
-        where = tuple(map(int, np.unravel_index(missing.argmax(), missing.shape)))
-        model = int(np.ravel_multi_index(where[:lead], missing.shape[:lead])) if lead else 0
-        has_column = argument.axes.class_axis is not None
-        sample = where[lead : len(where) - has_column]
-        raise ValueError(
-            f"{argument.describe(model, sample, where[-1] if has_column else None)} is missing. "
-            "Drop that row, or give it the truth ignore_index."
-        )
+    has_column, rules = argument.axes.class_axis is not None, classes.rules(scores=True)
+    in_truth = argument.name == "y_true"
+    where = first_unexcused(
+        missing, truth, replace(rules, ignore=None) if in_truth else rules, has_column
+    )
+    if where is None:
+        return
+    lead = len(argument.axes.leading)
+    model = int(np.ravel_multi_index(where[:lead], missing.shape[:lead])) if lead else 0
+    sample = where[lead : len(where) - has_column]
+    way_out = "give it the truth ignore_index"
+    if in_truth and classes.ignore is None:
+        way_out = "pass ignore_index=np.nan to skip what is unlabelled"
+    raise ValueError(
+        f"{argument.describe(model, sample, where[-1] if has_column else None)} is missing. "
+        f"Drop that row, or {way_out}."
+    )

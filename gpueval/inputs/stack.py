@@ -28,11 +28,11 @@ class Rules:
     task: str
     classes: int  # 2 for binary; the number of labels for multi-label
     values: tuple[int, ...] | None = None  # distinct, in any order; never for multi-label
-    ignore: int | None = None
+    ignore: Any = None  # an integer, or `math.nan` for every NaN
     scores: bool = (
         True  # False: y_pred holds labels. Never so for multi-label, whose 0/1 are scores
     )
-    probabilities: bool = False  # a score must also lie in [0, 1]
+    probabilities: bool = False  # a score must also lie from 0 to `highest_probability`
 
     @cached_property
     def label_count(self) -> int:

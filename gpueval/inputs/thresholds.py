@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval import limits
-from gpueval.inputs.containers import to_column
+from gpueval.inputs.containers import is_longer, to_column
 from gpueval.inputs.options import whole_number
 
 DEFAULT_THRESHOLD = 0.5
@@ -32,6 +32,8 @@ def read_grid(thresholds: Any) -> Grid | None:
     if isinstance(thresholds, Integral):
         count = whole_number(thresholds, "thresholds", 2, limits.THRESHOLDS)
         return Grid(np.arange(count) / (count - 1), even=True)
+    if isinstance(thresholds, range | list | tuple) and is_longer(thresholds, limits.THRESHOLDS):
+        raise ValueError(f"thresholds has too many values: the limit is {limits.THRESHOLDS:,}.")
     values = read_numbers(thresholds, "thresholds")
     if values.ndim != 1 or not 0 < len(values) <= limits.THRESHOLDS:
         raise ValueError(
@@ -41,11 +43,17 @@ def read_grid(thresholds: Any) -> Grid | None:
     return Grid(values, even=False)
 
 
+def _is_point(given: Any) -> bool:
+    """Whether it is an `OperatingPoint`, and not a frame with columns of these names."""
+    return "reachable" in getattr(type(given), "__dataclass_fields__", ())
+
+
 def read_numbers(given: Any, name: str) -> np.ndarray:
+    given = given.threshold if _is_point(given) else given
     if isinstance(given, Real):
         values = np.array(float(given))
     else:
-        column = to_column(getattr(given, "threshold", given), name)
+        column = to_column(given, name)
         if column.strings is not None or column.missing is not None:
             raise TypeError(f"{name} has strings or missing values. Pass numbers.")
         values = column.array.numbers().astype(np.float64)
@@ -77,9 +85,12 @@ def _read_nested(given: Any) -> Threshold:
     keys: list[list | None] = [None] * values.ndim
     if pandas and isinstance(given, pandas.Series | pandas.DataFrame):
         keys = [axis.tolist() for axis in given.axes]
-    elif hasattr(given, "reachable") and values.ndim:  # an OperatingPoint
-        keys[0] = given.models
-        keys[-1] = given.labels or keys[-1]
+    elif _is_point(given):
+        if values.ndim:
+            keys[0] = given.models
+            keys[-1] = given.labels or keys[-1]
+    elif values.ndim == 2:
+        keys[1] = to_column(given, "threshold").headers
     return Labelled(values, keys) if any(keys) else values
 
 
@@ -138,6 +149,8 @@ def _aligned(threshold: Labelled, axes: int, names: dict[str, list[str]]) -> np.
         roles.append(role)
     if roles == ["models"]:
         return values.reshape(-1, *[1] * (axes - 1))
+    if axes == 1 and values.shape[:-1] == (1,) and roles[1]:  # a frame of one row
+        return values[0]
     turned = len(roles) == 2 and (roles[0] == "labels" or roles[1] == "models")
     return values.T if turned else values
 

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
-from gpueval.numerics.keys import is_float
+from gpueval.numerics.keys import highest_probability, is_float
 
 _BLOCK_VALUES = 1 << 18
 
@@ -41,6 +41,8 @@ def ignored(truth: np.ndarray, rules: Rules) -> np.ndarray | None:
     """Where the truth is `ignore_index`; None if there is no such index."""
     if rules.ignore is None:
         return None
+    if rules.ignore != rules.ignore:
+        return truth != truth
     if truth.dtype.kind == "f":
         return truth == np.float64(rules.ignore)  # a narrower float would round the index
     return (truth.view(np.uint8) if truth.dtype.kind == "b" else truth) == rules.ignore
@@ -126,5 +128,6 @@ def _bad_masks(stack: Stack) -> Iterator[tuple[int, tuple[slice, ...], _Masks]]:
             elif is_float(part.pred.dtype):
                 masks.append((Cause.NAN_SCORE, pred, seen & np.isnan(pred)))
             if rules.scores and rules.probabilities:
-                masks.append((Cause.SCORE_RANGE, pred, seen & ((pred < 0) | (pred > 1))))
+                outside = (pred < 0) | (pred > highest_probability(part.pred.dtype))
+                masks.append((Cause.SCORE_RANGE, pred, seen & outside))
             yield model, block, masks

@@ -13,7 +13,7 @@ from gpueval.metrics import engine
 from gpueval.metrics.arguments import SCORE_NAMES, Inputs, number, read_scores
 from gpueval.metrics.counters import check_same_shape
 from gpueval.metrics.labels import check_pos_label, distinct, read_pos_label, whole_numbers
-from gpueval.metrics.rankings import binary_stack, class_stack, column_classes
+from gpueval.metrics.rankings import binary_stack, class_stack
 from gpueval.metrics.undefined import warn
 from gpueval.numerics.areas import PR, ROC
 from gpueval.resampling.steps import one_vs_one_areas
@@ -48,16 +48,9 @@ def roc_auc_score(
     max_fpr = None if max_fpr == 1 else max_fpr
     inputs = read_scores(y_true, y_score, sample_weight)
     if inputs.multilabel:
-        if labels is not None or multi_class == "ovo":
-            raise ValueError(
-                "labels and multi_class='ovo' are for classes, and y_true is multi-label. Leave "
-                "them out; to score some labels, pass only their columns."
-            )
         return _averaged(_label_stack(inputs), ROC, average, max_fpr)
     classes = distinct(inputs.truth, "y_true")
     if len(classes) <= 2 and inputs.pred.array.shape[1:] <= (2,):
-        if labels is not None:
-            column_classes(classes, labels, 2)
         return _averaged(binary_stack(inputs, classes, classes[-1]), ROC, "micro", max_fpr)
     if multi_class == "raise":
         raise ValueError("There are more than two classes. Pass multi_class='ovr' or 'ovo'.")

@@ -60,11 +60,12 @@ def averager_for(
 ) -> Averager:
     one_of(average, "average", ("binary", "micro", "macro", "weighted", "samples", None))
     counter = counter_for(y_true, y_pred, sample_weight)
-    chosen, positive = chosen_labels(counter, labels), read_pos_label(pos_label)
-    if average == "binary":
-        _check_binary(counter, chosen, positive)
-        chosen = [positive]
-    elif positive not in (None, 1):
+    positive = read_pos_label(pos_label)
+    if average == "binary":  # which has no use for `labels`
+        _check_binary(counter, positive)
+        return Averager(counter.per_class([positive]), average)
+    chosen = chosen_labels(counter, labels)
+    if positive not in (None, 1):
         warn(
             f"pos_label is {pos_label!r}, but average={average!r} has no positive class. To score "
             f"that class alone, pass labels=[{pos_label!r}].",
@@ -75,15 +76,10 @@ def averager_for(
     return Averager(counter.per_class(chosen), average)
 
 
-def _check_binary(counter: Counter, chosen: list | None, positive: Any) -> None:
+def _check_binary(counter: Counter, positive: Any) -> None:
     multilabel = counter.inputs.multilabel
     if multilabel or len(counter.classes) > 2:
         found = "is multi-label" if multilabel else f"has {len(counter.classes):,} classes"
         others = "'macro', 'micro', 'weighted'" + ", 'samples'" * multilabel
         raise ValueError(f"average is 'binary', but the data {found}. Use {others} or None.")
     check_pos_label(positive, counter.classes)
-    if chosen is not None and positive not in chosen:
-        raise ValueError(
-            f"average='binary' scores pos_label, {positive!r}, which labels leaves out. Set "
-            "pos_label, or use another average."
-        )

@@ -10,7 +10,7 @@ from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import listed
-from gpueval.inputs.objects import Column
+from gpueval.inputs.objects import Column, decoded
 from gpueval.inputs.stack import MULTICLASS, Rules
 from gpueval.inputs.values import BadValues, look_up
 from gpueval.metrics import engine
@@ -142,7 +142,7 @@ def check_same_kind(first: list, second: list, names: tuple[str, str]) -> None:
 def read_pos_label(pos_label: Any) -> Any:
     label = pos_label.item() if hasattr(pos_label, "item") else pos_label
     if isinstance(label, bytes):
-        return label.decode()
+        return decoded(label, "pos_label")
     if not isinstance(label, int | float | str | None):
         raise ValueError(f"pos_label is {pos_label!r}. Pass one number or string.")
     return label

@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+import numpy as np
+
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.options import whole_number
 from gpueval.inputs.stack import Stack
@@ -12,6 +14,8 @@ from gpueval.metrics.arguments import flag, read_scores
 from gpueval.metrics.labels import distinct
 from gpueval.metrics.rankings import binary_stack, check_one_label, class_stack, column_classes
 from gpueval.metrics.undefined import warn
+
+_AT_ONE = Wanted(threshold=np.ones((1, 1)))
 
 
 def top_k_accuracy_score(
@@ -55,9 +59,12 @@ def _class_hits(stack: Stack, k: int) -> tuple[float, float]:
 
 def _binary_hits(stack: Stack, k: int) -> tuple[float, float]:
     try:
-        counts = engine.count(stack.ruled(probabilities=True), engine.AT_HALF)
+        # Here a score just past 1 makes them all logits, so it is not passed as rounding.
+        unweighted = Stack(stack.truth, stack.pred, None, stack.rules).ruled(probabilities=True)
+        logits = bool(engine.count(unweighted, _AT_ONE)["matrix"][..., 1].any())
     except BadValues:
-        counts = engine.count(stack, engine.AT_ZERO)
+        logits = True
+    counts = engine.count(stack, engine.AT_ZERO if logits else engine.AT_HALF)
     matrix = counts["matrix"]
     total = matrix.sum(axis=(2, 3))
     hits = matrix.trace(axis1=2, axis2=3) if k == 1 else total

@@ -26,6 +26,7 @@ class Counts:
     def __init__(self, tables: dict[str, Table], low: np.ndarray | None = None) -> None:
         self._tables = tables
         self.low = low
+        self._total_fits = low is not None
 
     def __contains__(self, name: str) -> bool:
         return name in self._tables
@@ -44,7 +45,16 @@ class Counts:
 
     def value(self, limbs: np.ndarray) -> np.ndarray:
         """Counts from limbs of shape (limbs, models, ...), a table or sums of its cells."""
+        if len(limbs) > 1:
+            self.check_total()
         return from_limbs(limbs, self.low)
+
+    def check_total(self) -> None:
+        """Refuses integer weights whose sum is past the limit, even if each cell is within it."""
+        names = [own for own in ("margins", "matrix", "grid") if own in self._tables]
+        if names and not self._total_fits and len(table := self[names[0]]) > 1:
+            from_limbs((table[:, :, :2] if names[0] == "margins" else table).sum((-2, -1)), None)
+        self._total_fits = True
 
     def margins(self) -> np.ndarray:
         if "margins" in self._tables:

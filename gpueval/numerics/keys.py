@@ -90,15 +90,27 @@ def threshold_keys(thresholds: ArrayLike, dtype: np.dtype) -> np.ndarray:
 def valid_keys(dtype: np.dtype, probabilities: bool) -> tuple[int, int]:
     """The lowest and highest key of an acceptable score."""
     if is_float(dtype):
-        one, infinity = _FLOAT_KEYS[dtype]
-        return (0, one) if probabilities else (-infinity, infinity)
+        top, infinity = _FLOAT_KEYS[dtype]
+        return (0, top) if probabilities else (-infinity, infinity)
     shift = 1 << 63 if dtype == np.uint64 else 0
     if probabilities or dtype.kind == "b":
         return -shift, 1 - shift
     return np.iinfo(dtype).min - shift, np.iinfo(dtype).max - shift
 
 
+def highest_probability(dtype: np.dtype) -> float:
+    """Four last places past 1, where a softmax or a mean of probabilities may land by rounding.
+
+    Float64 is allowed float32's, since lists and frames widen float32 scores.
+    """
+    return _HIGHEST_PROBABILITY.get(dtype, 1.0)
+
+
+_HIGHEST_PROBABILITY = {
+    np.dtype(dtype): 1 + 4 * 2.0**-fraction_bits
+    for dtype, fraction_bits in ((BFLOAT16, 7), ("f2", 10), ("f4", 23), ("f8", 23))
+}
 _FLOAT_KEYS = {
-    dtype: threshold_keys([1.0, np.inf], dtype).tolist()
-    for dtype in (BFLOAT16, np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64))
+    dtype: threshold_keys([top, np.inf], dtype).tolist()
+    for dtype, top in _HIGHEST_PROBABILITY.items()
 }

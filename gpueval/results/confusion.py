@@ -143,8 +143,11 @@ class Confusion(CountMetrics):
     def __add__(self, other: "Confusion") -> "Confusion":
         if not isinstance(other, Confusion):
             return NotImplemented
-        naming = self._naming.merged(other._naming)
-        return Confusion(self._counts + other._counts, naming)
+        counts, naming = other._counts, other._naming
+        if (order := self._naming.order_in(naming)) is not None:
+            counts, naming = counts.take(order), replace(naming, models=self._naming.models)
+        naming = self._naming.merged(naming)
+        return Confusion(self._counts + counts, naming)
 
     def __radd__(self, other: int) -> "Confusion":
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()

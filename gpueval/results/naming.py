@@ -1,5 +1,6 @@
 """What a result's axes stand for."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,9 +34,31 @@ class Naming:
             )
             raise ValueError(
                 f"These counts are of different models: {ours}, and {theirs}. Pass the same "
-                "models, in the same order, each time."
+                "models each time."
             )
         return replace(self, classes=self.classes.merged(other.classes))
+
+    def same_axes(self, other: "Naming") -> bool:
+        ours, theirs = ((n.classes, n.model_shape, n.models) for n in (self, other))
+        return ours == theirs
+
+    def places_in(self, names: list | None) -> list[int] | None:
+        """Where each of our models stands among `names`, if those are ours in another order.
+
+        Names are compared as text, which is how a saved state holds some of them.
+        """
+        ours, theirs = (list(map(str, own or ())) for own in (self.models, names))
+        if ours == theirs or sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+            return None
+        places = {name: place for place, name in enumerate(theirs)}
+        return [places[name] for name in ours]
+
+    def order_in(self, other: "Naming") -> np.ndarray | None:
+        """The same for another naming, and with all model axes as one."""
+        places = self.places_in(other.models)
+        if places is None or self.model_shape != other.model_shape:
+            return None
+        return np.arange(math.prod(self.model_shape)).reshape(self.model_shape)[places].ravel()
 
     def model_names(self) -> list[str]:
         """One for each model, in row-major order."""
@@ -64,20 +87,36 @@ class Place(int):
 
 
 def place_of(key: Any, names: list | None, size: int, what: str) -> Any:
-    """Integers and slices are places; anything else is a name, or a list of either."""
+    """The index for a name, a place, a slice, a mask, or a list of names or places.
+
+    An integer is a name if there is such a name, and otherwise a place. Where some integer could
+    be either, integers are only names, so that a loop over places cannot mix the two.
+    """
     if isinstance(key, slice):
         return key
     if isinstance(key, list | np.ndarray):
         if np.asarray(key).dtype == bool:
             return np.arange(size)[key]
         return np.array([place_of(item, names, size, what) for item in key], np.intp)
-    if isinstance(key, int | np.integer):
+    if isinstance(key, Place):
+        return key
+    if isinstance(key, int | np.integer) and key not in (names or ()):
+        if any(_is_another_place(name, place, size) for place, name in enumerate(names or ())):
+            raise KeyError(
+                f"There is no {what} named {key}. The names are {names}, so an integer is a name. "
+                f"To pick by place, use list(result)[{key}]."
+            )
         if not -size <= key < size:
-            message = f"There is no {what} {key}: there are {size}, numbered from 0."
-            if names and key in names:
-                message += f" An integer is a place: the one named {key} is [{names.index(key)}]."
-            raise IndexError(message)
+            raise IndexError(f"There is no {what} {key}: there are {size}, numbered from 0.")
         return key
     if names is None or key not in names:
         raise KeyError(f"There is no {what} {key!r}. The names are {names}; or use a number.")
     return names.index(key)
+
+
+def _is_another_place(name: Any, place: int, size: int) -> bool:
+    return (
+        isinstance(name, int | np.integer)
+        and int(name) in range(-size, size)
+        and int(name) % size != place
+    )

@@ -1,7 +1,7 @@
 """The scores that a meter keeps for exact areas."""
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,58 +13,47 @@ from gpueval.inputs.values import bad_rows
 _GROWTH = 1.5
 
 
-class _Buffer:
-    """Rows that are only ever appended, so a view of those so far never changes."""
+class KeptRows(NamedTuple):
+    """Batches whose stacks have the same dtypes and models, in the backend's own memory.
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self._memory: Array | None = None
+    Rows are only ever written past `used`, so a view of those so far never changes, and a batch
+    that is given up leaves no trace.
+    """
 
-    def write(self, rows: Array, axes: int, used: int) -> None:
-        end = used + math.prod(rows.shape[1 : 1 + axes])
-        if self._memory is None or end > self._memory.shape[1]:
+    backend: Backend
+    shared_truth: bool
+    buffers: Sequence[Stack] = ()  # with one sample axis, and room to spare
+    used: int = 0
+
+    def extended(self, stacks: Sequence[Stack]) -> "KeptRows":
+        axes, end = len(stacks[0].sample_shape), self.used + stacks[0].samples
+        buffers: list[Stack] = []
+        for number, stack in enumerate(stacks):
+            earlier = self.buffers[number].arrays if self.buffers else None
+            arrays = []
+            for place, rows in enumerate(stack.arrays):
+                if number and self.shared_truth and place != 1:  # all but the predictions
+                    arrays.append(buffers[0].arrays[place])
+                else:
+                    arrays.append(
+                        self._written(earlier[place] if earlier else None, rows, axes, end)
+                    )
+            buffers.append(Stack.of(arrays, stack.rules))
+        return KeptRows(self.backend, self.shared_truth, buffers, end)
+
+    def _written(self, memory: Array | None, rows: Array, axes: int, end: int) -> Array:
+        backend, used = self.backend, self.used
+        if memory is None or end > memory.shape[1]:
             shape = (rows.shape[0], max(end, int(_GROWTH * used)), *rows.shape[1 + axes :])
-            larger = self._backend.empty(shape, rows.dtype)
-            if used:
-                self._backend.copy(self.view(used), larger[:, :used])
-            self._memory = larger
-        self._backend.copy(rows, self._memory[:, used:end])
-
-    def view(self, used: int) -> Array:
-        assert self._memory is not None
-        return self._memory[:, :used]
-
-
-class KeptRows:
-    """Batches whose stacks have the same dtypes and models, in the backend's own memory."""
-
-    def __init__(self, stacks: Sequence[Stack], backend: Backend, shared_truth: bool) -> None:
-        self._used = self._written = 0
-        self._buffers = [[_Buffer(backend) for _ in stack.arrays] for stack in stacks]
-        self._shared = shared_truth
-        self._rules = [stack.rules for stack in stacks]
-
-    def write(self, stacks: Sequence[Stack]) -> None:
-        """Copies a batch, which counts only once `commit` is called."""
-        axes = len(stacks[0].sample_shape)
-        for number, (stack, buffers) in enumerate(zip(stacks, self._buffers, strict=True)):
-            for array, buffer in zip(stack.arrays, buffers, strict=True):
-                if array is stack.pred or not (number and self._shared):
-                    buffer.write(array, axes, self._used)
-        self._written = self._used + stacks[0].samples
-
-    def commit(self) -> None:
-        self._used = self._written
+            larger = backend.empty(shape, rows.dtype)
+            if memory is not None:
+                backend.copy(memory[:, :used], larger[:, :used])
+            memory = larger
+        backend.copy(rows, memory[:, used:end])
+        return memory
 
     def stacks(self) -> list[Stack]:
-        stacks = []
-        for buffers, rules in zip(self._buffers, self._rules, strict=True) if self._used else ():
-            truth, _, *weight = self._buffers[0] if self._shared else buffers
-            weights = weight[0].view(self._used) if weight else None
-            stacks.append(
-                Stack(truth.view(self._used), buffers[1].view(self._used), weights, rules)
-            )
-        return stacks
+        return [own.part(slice(None), (slice(self.used),)) for own in self.buffers]
 
 
 def join_rows(parts: list[list[Stack]]) -> list[Stack]:
@@ -92,6 +81,11 @@ def _joined(arrays: list[Array]) -> Array:
     parts = [array.stored() if same else array.numbers() for array in arrays]
     values = np.concatenate([np.broadcast_to(p, (models, *p.shape[1:])) for p in parts], axis=1)
     return Array(values, arrays[0].dtype if same else values.dtype)
+
+
+def reordered(stacks: list[Stack], models: Sequence[int]) -> list[Stack]:
+    singles = _single_models(stacks)
+    return [singles[model] for model in models]
 
 
 def _single_models(stacks: list[Stack]) -> list[Stack]:

@@ -1,7 +1,6 @@
 """`Meter`."""
 
 import math
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,12 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from gpueval.backends.choice import CPU, choose_backend, requested_backend
-from gpueval.backends.protocol import Skipped
+from gpueval.backends.protocol import Backend, Skipped
 from gpueval.formulas.names import read_metrics
 from gpueval.inputs.messages import cause_subject, explain_cause
 from gpueval.inputs.options import SharedOptions, read_options
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.thresholds import read_grid, read_threshold
+from gpueval.inputs.untraced import untraced
 from gpueval.inputs.values import Cause
 from gpueval.numerics.areas import PR, ROC
 from gpueval.results.confusion import Confusion
@@ -25,9 +25,10 @@ from gpueval.results.sweep_sources import Areas, ExactSource, GridSource
 from gpueval.streaming import state as saved
 from gpueval.streaming.intake import Intake
 from gpueval.streaming.kept import good_rows, join_rows, no_rows
+from gpueval.streaming.ranks import every_ranks, in_a_group
 from gpueval.streaming.state import Contents
 from gpueval.verbs.defaults import DEFAULT_COUNT_METRICS
-from gpueval.verbs.ranking import StackRanker
+from gpueval.verbs.ranking import StackRanker, check_ranked_count
 from gpueval.verbs.scoring import Scoring
 
 
@@ -74,12 +75,36 @@ class Meter:
             "threshold": cut,
             "thresholds": grid and (len(grid.values) if grid.even else grid.values),
         }
-        self._intake = Intake(self._options, counting, self._scoring.exact, self._backend)
+        self._counting, self._pooled = counting, "micro" in self._scoring.averages
+        exact = self._scoring.exact
+        self._intake = Intake(self._options, counting, exact, self._pooled, self._backend)
 
+    @untraced
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        """Count a batch. On NumPy a bad one raises and changes nothing; on a GPU, reading does."""
+        """Count a batch: all of it or, after an error or Ctrl-C, none of it.
+
+        Parameters
+        ----------
+        y_true, y_pred : array-like
+            The truth, and the predictions of one or many models, as `evaluate` takes them.
+        sample_weight : array-like, optional
+            A weight of 0 or more for each sample.
+
+        Raises
+        ------
+        ValueError
+            On NumPy, for a bad value. A GPU does not wait to find out, so there reading raises.
+
+        Examples
+        --------
+        >>> meter = Meter(task="binary", metrics="recall")
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> print(meter.compute()["recall"])
+        0.5
+        """
         self._intake.add(y_true, y_pred, sample_weight)
 
+    @untraced
     def reset(self) -> None:
         """Forget every batch. The memory on a GPU stays, so a captured CUDA graph stays valid."""
         self._intake.restart()
@@ -88,9 +113,11 @@ class Meter:
         contents, skipped = self._intake.read()
         if contents is not None and skipped is not None and not skip_bad:
             cause = Cause(skipped.cause)
+            passed = self._options.passed | self._counting.passed
+            reason = explain_cause(cause, contents.naming.classes, passed)
             raise ValueError(
                 f"In update {skipped.first_add}, {cause_subject(cause)}, "
-                f"{explain_cause(cause, contents.naming.classes)} Up to {skipped.rows.max():,} bad "
+                f"{reason} Up to {skipped.rows.max():,} bad "
                 "rows a model were not counted: compute(skip_bad=True) scores the others, and "
                 "reset() starts again."
             )
@@ -120,9 +147,15 @@ class Meter:
         ]
         if skipped is not None:
             parts = [good_rows(part) for part in parts]
-        stacks = [replace(stack, rules=classes.rules(scores=True)) for stack in join_rows(parts)]
-        return StackRanker(stacks, choose_backend(self._backend, stacks[0].arrays), kinds)
+        stacks = [replace(stack, rules=classes.kept_rules) for stack in join_rows(parts)]
+        # Merged and loaded scores lie on the host, but are ranked where the batches were counted.
+        backend = self._intake.home
+        if backend is None or requested_backend(self._backend) != "auto":
+            chosen = choose_backend(self._backend, stacks[0].arrays)
+            backend = backend if backend is not None and backend.name == chosen.name else chosen
+        return StackRanker(stacks, backend, kinds)
 
+    @untraced
     def compute(self, skip_bad: bool = False) -> Report:
         """The metrics so far. `skip_bad` scores the good rows, and counts the rest in `skipped`."""
         contents, skipped = self._readable(skip_bad)
@@ -133,6 +166,7 @@ class Meter:
         values = scoring.values(contents.counts, areas, contents.naming)
         return scoring.report(values, contents.naming, skipped and skipped.rows)
 
+    @untraced
     def confusion(self) -> Confusion:
         if not self._has_decisions:
             raise ValueError(
@@ -142,6 +176,7 @@ class Meter:
         contents, _ = self._readable()
         return Confusion(contents.counts, contents.naming)
 
+    @untraced
     def sweep(self) -> Sweep:
         grid = self._scoring.grid
         if grid is None and not self._scoring.exact:
@@ -160,24 +195,32 @@ class Meter:
         metrics = sorted([str(key), own.name or ""] for key, own in self._scoring.metrics.items())
         return saved.plain(self._arguments | {"metrics": metrics})
 
-    def _holding(self, parts: list[Contents | None]) -> "Meter":
-        """A new meter like this one, with the sum of some contents."""
+    def _holding(self, parts: list[Contents | None], home: Backend | None) -> "Meter":
+        """A new meter like this one, with the sum of some contents, to be ranked on `home`."""
         meter = Meter(**self._arguments, backend=self._backend)
         known = [part for part in parts if part is not None]
         # An empty meter may not know its classes and models yet.
         filled = [part for part in known if not part.is_empty] or known[:1]
-        meter._intake.restart(sum(filled[1:], filled[0]) if filled else None)
+        if filled:
+            first = filled[0].naming
+            for part in filled[1:]:
+                self._counting.check_same_thresholds(first, part.naming)
+            total, columns = sum(filled[1:], filled[0]), first.classes.kept_rules.columns
+            check_ranked_count(total.kept_rows * (columns if self._pooled else 1))
+            meter._intake.restart(total, home)
         return meter
 
     def __add__(self, other: "Meter") -> "Meter":
         if not isinstance(other, Meter):
             return NotImplemented
         saved.check_same_settings(self._settings, other._settings)
-        return self._holding([self._contents()[0], other._contents()[0]])
+        ours, theirs = self._intake.home, other._intake.home
+        home = theirs if ours in (None, CPU) and theirs is not None else ours
+        return self._holding([self._contents()[0], other._contents()[0]], home)
 
     def __radd__(self, other: int) -> "Meter":
         if isinstance(other, int) and other == 0:  # for sum()
-            return self._holding([self._contents()[0]])
+            return self._holding([self._contents()[0]], self._intake.home)
         return NotImplemented
 
     def state_dict(self) -> dict[str, Any]:
@@ -188,25 +231,18 @@ class Meter:
         """Replace the contents. A state that is damaged or has other settings changes nothing."""
         self._intake.restart(saved.load(state, self._settings, CPU.name))
 
+    @untraced
     def all_reduce(self, group: Any = None) -> "Meter":
         """The sum of every rank's meter, as a new meter. Every rank of the group must call it.
 
         Where torch.distributed is not running, there is one rank, and the result is a copy.
         """
-        distributed = sys.modules.get("torch.distributed")
-        if distributed is None or not (distributed.is_available() and distributed.is_initialized()):
-            return self._holding([self._contents()[0]])
-        own: dict[str, Any] | str
-        try:
-            own = self.state_dict()
-        except Exception as error:  # the other ranks are about to wait for this one
-            own = str(error) or repr(error)
-        states: list[Any] = [None] * distributed.get_world_size(group)
-        distributed.all_gather_object(states, own, group=group)
-        for rank, state in enumerate(states):
-            if isinstance(state, str):
-                raise ValueError(f"On rank {rank}: {state}")
-        return self._holding([saved.load(state, self._settings, CPU.name) for state in states])
+        home = self._intake.home
+        if not in_a_group():
+            return self._holding([self._contents()[0]], home)
+        states = every_ranks(self.state_dict, group, getattr(home, "device", None))
+        name = (home or CPU).name
+        return self._holding([saved.load(state, self._settings, name) for state in states], home)
 
     def __reduce__(self) -> tuple:
         return partial(Meter, **self._arguments, backend=self._backend), (), self.state_dict()

@@ -8,7 +8,7 @@ format must keep loading: change it only with a new FORMAT, a migration and a fi
 import hashlib
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from gpueval.inputs.stack import Stack
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import BFLOAT16, dtype_name, storage_dtype
 from gpueval.results.naming import Naming
-from gpueval.streaming.kept import join_rows
+from gpueval.streaming.kept import join_rows, reordered
 
 FORMAT = 1
 
@@ -36,7 +36,15 @@ class Contents:
         # Not by `updates`, which misses the replays of a CUDA graph.
         return not self.kept and not any(self.counts[name].any() for name in self.counts)
 
+    @property
+    def kept_rows(self) -> int:
+        return sum([part[0].samples for part in self.kept])
+
     def __add__(self, other: "Contents") -> "Contents":
+        if (order := self.naming.order_in(other.naming)) is not None:
+            naming = replace(other.naming, models=self.naming.models)
+            kept = [reordered(part, order.tolist()) for part in other.kept]
+            other = Contents(naming, other.counts.take(order), kept, other.updates)
         return Contents(
             self.naming.merged(other.naming),
             self.counts + other.counts,
@@ -87,7 +95,9 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
         raise ValueError(
             f"state has format {version}, and this release reads up to {FORMAT}. Upgrade gpueval."
         )
-    if state.get("checksum") != _checksum({key: state[key] for key in state if key != "checksum"}):
+    # A checkpoint may hold keys of its own beside these.
+    ours = {key: state.get(key, "absent") for key in ("format", "settings", "contents")}
+    if state.get("checksum") != _checksum(ours):
         raise ValueError("state is damaged: its checksum does not match. Load another checkpoint.")
     check_same_settings(plain(settings), state["settings"])
     saved = state["contents"]
@@ -96,7 +106,7 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
     labels = None if saved["labels"] is None else tuple(saved["labels"])
     classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
     tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
-    stacks = [Stack.of(map(_unpack, own), classes.rules(scores=True)) for own in saved["kept"]]
+    stacks = [Stack.of(map(_unpack, own), classes.kept_rules) for own in saved["kept"]]
     return Contents(
         Naming(classes, tuple(saved["model_shape"]), saved["models"], backend),
         Counts(tables, None if saved["low"] is None else np.array(saved["low"], np.int64)),
@@ -107,7 +117,7 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
 
 def check_same_settings(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
     for name, value in ours.items():
-        if theirs.get(name) != value:
+        if theirs.get(name) != value and repr(theirs.get(name)) != repr(value):  # as for NaN
             raise ValueError(
                 f"The settings differ: this meter has {name}={value!r:.200}, and the other has "
                 f"{name}={theirs.get(name)!r:.200}. Make a meter with the same settings."

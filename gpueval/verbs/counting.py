@@ -10,8 +10,10 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.choice import CPU
 from gpueval.backends.protocol import Backend, Wanted
-from gpueval.inputs.array import Array
+from gpueval.inputs.classes import Classes
+from gpueval.inputs.comparable import comparable
 from gpueval.inputs.memo import Memo
+from gpueval.inputs.messages import EVEN_GRID
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.inputs.thresholds import Grid, spread_threshold
@@ -38,6 +40,31 @@ class Counting:
     def needs_scores(self) -> bool:
         return bool(self.ranked or self.grid or self.top_k)
 
+    @property
+    def passed(self) -> frozenset[str]:
+        """What the caller said of thresholds, for messages."""
+        said = {
+            "threshold": self.threshold is not None or not self.decisions,  # or none is needed
+            EVEN_GRID: self.grid is not None and self.grid.even,
+        }
+        return frozenset(name for name, given in said.items() if given)
+
+    def _spread(self, classes: Classes, shape: tuple[int, ...], models: list | None) -> np.ndarray:
+        labels = (classes.values or range(classes.size)) if classes.task == MULTILABEL else None
+        return spread_threshold(self.threshold, shape, models, labels)
+
+    def check_same_thresholds(self, ours: Naming, theirs: Naming) -> None:
+        """Thresholds that go by position mean something else when the models' order differs."""
+        order = ours.order_in(theirs)
+        if order is None or ours.classes.size != theirs.classes.size or self.threshold is None:
+            return
+        first, second = (self._spread(n.classes, n.model_shape, n.models) for n in (ours, theirs))
+        if len(second) > 1 and not np.array_equal(first, second[order]):
+            raise ValueError(
+                f"These meters have their models in different orders, {ours.models} and "
+                f"{theirs.models}, and threshold goes by position. Give it as a mapping by name."
+            )
+
     def check(self, task: str) -> None:
         if task == MULTICLASS and self.threshold is not None:
             raise ValueError(
@@ -63,19 +90,17 @@ class Counting:
             matrix = size <= limits.MATRIX_CLASSES and models * size * size <= limits.MATRIX_CELLS
         grid, threshold = self.grid, None
         if self.decisions and task != MULTICLASS:
-            labels = (problem.classes.values or range(size)) if task == MULTILABEL else None
-            threshold = spread_threshold(
-                self.threshold, problem.model_shape, problem.models, labels
-            )
+            threshold = self._spread(problem.classes, problem.model_shape, problem.models)
         ascending, even = (None, False) if grid is None else (grid.ascending, grid.even)
         wanted = Wanted(self.decisions, matrix, threshold, self.top_k, ascending, even)
         self._check_size(problem, wanted)
         jobs, first = [], 0
-        for stack in problem.stacks:
+        for stack, origin in zip(problem.stacks, problem.origins, strict=True):
             own = wanted
             if threshold is not None and len(threshold) > 1:
                 own = replace(wanted, threshold=threshold[first : first + stack.models])
-            jobs.append((_comparable(self._ruled(stack, problem), own), own))
+            ruled = self._ruled(stack, problem)
+            jobs.append((comparable(ruled, origin, own.threshold, own.grid), own))
             first += stack.models
         return jobs
 
@@ -86,7 +111,8 @@ class Counting:
             if self.grid is not None and name == "grid":
                 cells = max(cells, 2 * models * rules.columns * len(self.grid.values))
             if cells > limits.RESULT_CELLS:
-                fewer = {"grid": "Use fewer thresholds", "matrix": "Leave out matrix=True"}
+                fewer = {"grid": "Use fewer thresholds"}
+                fewer |= {"matrix": "Leave out matrix=True"} if self.matrix else {}
                 way_out = (
                     f"{fewer.get(name, 'Look for a stray large label')}, or pass fewer models."
                 )
@@ -124,15 +150,6 @@ class Counting:
         return replace(stack, rules=rules.for_labels)
 
 
-def _comparable(stack: Stack, wanted: Wanted) -> Stack:
-    """No int64 key lies below uint64's 0, so against a negative threshold those become floats."""
-    pred, cuts = stack.pred, (wanted.threshold, wanted.grid)
-    if pred.dtype != np.uint64 or not any(own is not None and own.min() < 0 for own in cuts):
-        return stack
-    floats = (pred.data if pred.place == "dask" else pred.stored()).astype(np.float64)
-    return replace(stack, pred=Array(floats, floats.dtype, pred.place.replace("gpu", "host")))
-
-
 def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Counts, Problem]:
     """The counts, and the problem with its classes settled."""
     one_truth = not problem.options.batch_dims
@@ -141,13 +158,15 @@ def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Count
         guess = with_classes(problem, backend, with_pred=False)
         counts = _try_counting(counting.jobs(guess), backend, one_truth)
         if isinstance(counts, Counts):
+            counts.check_total()
             return counts, guess
     problem = with_classes(problem, backend)
     jobs = counting.jobs(problem)
     counts = _try_counting(jobs, backend, one_truth)
     if not isinstance(counts, Counts):
         number, bad = counts
-        raise explained(problem, number, jobs[number][0], bad.fault)
+        raise explained(problem, number, jobs[number][0], bad.fault, counting.passed)
+    counts.check_total()
     return counts, problem
 
 

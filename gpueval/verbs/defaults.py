@@ -46,15 +46,27 @@ def _with_default_metrics(
     scores = all(
         s.rules.scores and (is_float(s.pred.dtype) or threshold is not None) for s in stacks
     )
-    if task == MULTICLASS and scores and problem.classes.size > 10:
+    many = task == MULTICLASS and problem.classes.size > 10
+    if many and scores:
         counted.insert(1, "top5_accuracy")
-    if thresholds is None and (problem.chunked or not scores):
-        return run(scoring(counted))
+    if thresholds is None and not scores:
+        lacking = ["top5_accuracy"] * many + areas
+        return _noted(run(scoring(counted)), lacking, "they need scores, and y_pred has labels.")
+    if thresholds is None and problem.chunked:
+        why = "Dask chunks cannot be ranked together. Pass thresholds=1000 for a grid."
+        return _noted(run(scoring(counted)), areas, why)
     everything = scoring(counted + areas if task == MULTICLASS else areas + counted)
     try:
         return run(everything)
-    except NotProbabilities:
+    except NotProbabilities as error:
         if everything.grid is not None and (everything.grid.even or task == MULTICLASS):
             raise
+        why = str(error)
     # Logits: argmax needs no probabilities, and binary areas need no threshold.
-    return run(scoring(counted if task == MULTICLASS else areas))
+    kept, lacking = (counted, areas) if task == MULTICLASS else (areas, counted)
+    return _noted(run(scoring(kept)), lacking, why)
+
+
+def _noted(report: Report, lacking: list[str], why: str) -> Report:
+    report.notes.append(f"{', '.join(lacking[:-1])} and {lacking[-1]} are left out: {why}")
+    return report

@@ -8,6 +8,7 @@ from gpueval.inputs.memo import remembered
 from gpueval.inputs.options import SharedOptions, flag, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.thresholds import read_grid, read_threshold
+from gpueval.inputs.untraced import untraced
 from gpueval.results.confusion import Confusion
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
@@ -25,7 +26,10 @@ from gpueval.verbs.ranking import (
 )
 from gpueval.verbs.scoring import Scoring
 
+_ON_A_GRID = "Pass thresholds=1000 for a grid"
 
+
+@untraced
 def confusion(
     y_true: Any,
     y_pred: Any,
@@ -64,6 +68,7 @@ def _for_sweep(thresholds: Any) -> Counting:
     return Counting(decisions=False, grid=read_grid(thresholds))
 
 
+@untraced
 def sweep(
     y_true: Any,
     y_score: Any,
@@ -87,13 +92,15 @@ def sweep(
         counts, _ = count(problem, counting, engine)
         return Sweep(GridSource(counts, grid), naming)
     stacks = ranked_stacks(problem)
-    refuse_chunks(problem, "An exact sweep")
+    refuse_chunks(problem, "An exact sweep", _ON_A_GRID)
     check_ranked_size(stacks[0], pooled=False)
     copies = private_copies(stacks, engine, shared_truth=not settings.batch_dims)
     on_each(problem, stacks, engine.check, engine)
-    return Sweep(ExactSource(StackRanker(copies, engine)), naming)
+    dtypes = [origin.pred.column.coarsest_dtype for origin in problem.origins]
+    return Sweep(ExactSource(StackRanker(copies, engine, dtypes=dtypes)), naming)
 
 
+@untraced
 def evaluate(
     y_true: Any,
     y_pred: Any,
@@ -131,7 +138,7 @@ def measure(
     """Each metric's values, with the problem's classes settled and all its values checked."""
     counting, counts = scoring.counting, None
     if scoring.exact:
-        refuse_chunks(problem, "An exact area")
+        refuse_chunks(problem, "An exact area", _ON_A_GRID)
         check_ranked_size(problem.stacks[0], pooled="micro" in scoring.averages)
     areas: Areas | None = None
     if counting.decisions or counting.grid is not None:

@@ -14,19 +14,31 @@ from gpueval.inputs.values import BadValues, Fault, find_fault
 Result = TypeVar("Result")
 
 
-def explained(problem: Problem, number: int, stack: Stack, fault: Fault | None = None) -> Exception:
-    """The error for the bad value in `stack`, which is the problem's stack `number`."""
+def explained(
+    problem: Problem,
+    number: int,
+    stack: Stack,
+    fault: Fault | None = None,
+    passed: frozenset[str] = frozenset(),
+) -> Exception:
+    """The error for the bad value in `stack`, which is the problem's stack `number`.
+
+    `passed` names what the caller gave besides the problem's options, so that it is not advised.
+    """
     fault = fault or find_fault(stack)
     if fault is None:
         return RuntimeError("An input changed while it was being read. Pass a copy of it.")
-    return fault_error(fault, stack, problem.origins[number], problem.classes)
+    passed |= problem.options.passed
+    return fault_error(fault, stack, problem.origins[number], problem.classes, passed)
 
 
-def first_explained(problem: Problem, stacks: list[Stack]) -> Exception:
+def first_explained(
+    problem: Problem, stacks: list[Stack], passed: frozenset[str] = frozenset()
+) -> Exception:
     for number, stack in enumerate(stacks[:-1]):
         if fault := find_fault(stack):
-            return explained(problem, number, stack, fault)
-    return explained(problem, len(stacks) - 1, stacks[-1])
+            return explained(problem, number, stack, fault, passed)
+    return explained(problem, len(stacks) - 1, stacks[-1], None, passed)
 
 
 def on_each(
@@ -42,9 +54,11 @@ def on_each(
         raise first_explained(problem, stacks) from None
 
 
-def refuse_chunks(problem: Problem, what: str) -> None:
+def refuse_chunks(
+    problem: Problem, what: str, way_out: str = "Use confusion or evaluate, which count by chunks"
+) -> None:
     if problem.chunked:
         raise ValueError(
-            f"{what} needs all rows in one place, and cannot be done on Dask chunks. Use "
-            "confusion, or sweep and evaluate with thresholds=1000; or compute() the arrays first."
+            f"{what} needs all rows in one place, and cannot be done on Dask chunks. {way_out}; "
+            "or compute() the arrays first."
         )

@@ -36,7 +36,10 @@ def check_pairs(task: str) -> None:
 
 
 def check_ranked_size(stack: Stack, pooled: bool) -> None:
-    size = stack.samples * (stack.rules.columns if pooled else 1)
+    check_ranked_count(stack.samples * (stack.rules.columns if pooled else 1))
+
+
+def check_ranked_count(size: int) -> None:
     if size > limits.RANKED_SAMPLES:
         raise ValueError(
             f"An exact ranking would hold {size:,} scores, and the limit is "
@@ -45,7 +48,11 @@ def check_ranked_size(stack: Stack, pooled: bool) -> None:
 
 
 class StackRanker:
-    """`problem` names bad values; without it, the stacks must have been checked."""
+    """Ranks some stacks' scores on a backend.
+
+    `problem` names bad values; without it, the stacks must have been checked. `dtypes` are those
+    that a chosen threshold must survive being rounded to, if not the stacks' own.
+    """
 
     def __init__(
         self,
@@ -53,10 +60,13 @@ class StackRanker:
         backend: Backend,
         kinds: Collection[str] = (ROC, PR),
         problem: Problem | None = None,
+        dtypes: list[np.dtype] | None = None,
     ) -> None:
         self._stacks, self._backend, self._kinds, self._problem = stacks, backend, kinds, problem
         self._sums: dict[bool, AreaSums] = {}
-        self.dtypes = [stack.pred.dtype for stack in stacks for _ in range(stack.models)]
+        dtypes = dtypes or [stack.pred.dtype for stack in stacks]
+        pairs = zip(dtypes, stacks, strict=True)
+        self.dtypes = [dtype for dtype, stack in pairs for _ in range(stack.models)]
 
     def _each(self, work: Callable[[Stack], Any], pooled: bool = False) -> list:
         check_ranked_size(self._stacks[0], pooled)

@@ -176,7 +176,6 @@ def test_a_cluster_of_processes_equals_one_call():
             ge.confusion([0, 1, 0, 1], bad, task="binary")
 
 
-def test_masked_chunks_are_refused():
+def test_a_masked_truth_is_skipped_in_chunks_too():
     y = da.from_array(np.ma.masked_equal([0, 1, 9], 9), asarray=False)
-    with pytest.raises(ValueError, match="masked values"):
-        ge.confusion(y, np.ones(3), task="binary")
+    assert ge.confusion(y, y, task="binary").matrix.tolist() == [[1, 0], [0, 1]]

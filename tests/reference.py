@@ -101,7 +101,7 @@ def assert_counts(actual, expected):
 
 
 def assert_same_bits(actual, expected, name=""):
-    """Arrays or intervals, or mappings of them. NaN equals NaN."""
+    """Arrays or intervals, or mappings of them. NaN equals NaN, and 0.0 differs from -0.0."""
     if hasattr(expected, "std_error"):
         parts = ("estimate", "samples", "low", "high", "std_error", "n_undefined")
         actual, expected = ({p: getattr(own, p) for p in parts} for own in (actual, expected))
@@ -111,6 +111,9 @@ def assert_same_bits(actual, expected, name=""):
             assert_same_bits(actual[key], expected[key], f"{name}[{key!r}]")
     else:
         np.testing.assert_array_equal(actual, expected, name, strict=True)
+        if np.asarray(expected).dtype.kind == "f":  # equal floats can differ only as signed zeros
+            signs = [np.signbit(values) & np.equal(values, 0) for values in (actual, expected)]
+            np.testing.assert_array_equal(*signs, f"{name}: the sign of a zero")
 
 
 def cells_of(result):

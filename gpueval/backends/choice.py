@@ -1,15 +1,16 @@
 """Which backend runs: the argument, then `use_backend`, then the environment, then the data."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from typing import cast
 
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_runtime import kernel_problem
 
 NAMES = ("auto", "cupy", "numpy")
 
@@ -54,17 +55,22 @@ def choose_backend(name: str | None, arrays: Sequence[Array], work: int = 0) -> 
         return cast(Backend, DaskBackend(partial(choose_backend, name)))
     if name == "numpy" or (name == "auto" and "gpu" not in places and work < GPU_WORK):
         return CPU
-    from gpueval.inputs.gpu_view import cupy_problem
-
-    problem = cupy_problem()
+    devices = [array.data.device for array in arrays if array.place == "gpu"]
+    problem = kernel_problem(devices[0] if devices else None)
     if problem is None:
-        from gpueval.backends.gpu import GpuBackend
-
-        return GpuBackend(list(arrays))
+        return _gpu_backend()(list(arrays))
     if name == "auto":
         return CPU
     raise RuntimeError(
         f"The 'cupy' backend cannot run here: {problem}. It needs an NVIDIA GPU, and CuPy: "
-        "pip install 'cupy-cuda13x[ctk]' (or 'cupy-cuda12x[ctk]' for CUDA 12). "
-        "backend='numpy' gives the same results on the CPU."
+        "pip install 'cupy-cuda13x[ctk]', or 'cupy-cuda12x[ctk]' for CUDA 12. Beside PyTorch, "
+        "choose by torch.version.cuda. backend='numpy' gives the same results on the CPU."
     )
+
+
+@cache
+def _gpu_backend() -> Callable[[list[Array]], Backend]:
+    """Imported on first use, so that a program with no GPU never pays for it."""
+    from gpueval.backends.gpu import GpuBackend
+
+    return GpuBackend

@@ -12,7 +12,7 @@ from gpueval.backends.choice import choose_backend, requested_backend
 from gpueval.backends.gpu import GpuBackend
 from gpueval.backends.gpu.source import kernel_folder
 from gpueval.cli.probes import Probe, probes
-from gpueval.inputs.gpu_view import cupy_problem
+from gpueval.inputs.gpu_runtime import kernel_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    requested, problem = requested_backend(None), cupy_problem()
+    requested, problem = requested_backend(None), kernel_problem()
     facts = {
         "gpueval": ge.__version__,
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
@@ -67,6 +67,8 @@ def _difference(got: Any, expected: Any) -> str | None:
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return f"{got.dtype} {got.shape} on the GPU, {expected.dtype} {expected.shape} on NumPy"
     wrong = ~((got == expected) | ((got != got) & (expected != expected)))
+    if got.dtype.kind == "f":
+        wrong |= (got == 0) & (np.signbit(got) != np.signbit(expected))
     if not wrong.any():
         return None
     return (

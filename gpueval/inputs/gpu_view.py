@@ -1,6 +1,5 @@
 """GPU arrays of any framework as bare views of their memory, and the streams they belong to."""
 
-import importlib
 import math
 import operator
 import sys
@@ -10,52 +9,30 @@ from typing import Any
 import numpy as np
 
 from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_runtime import (
+    borrowed_stream,
+    kernel_problem,
+    torch_stream_handle,
+    using_device,
+)
+from gpueval.inputs.gpu_runtime import cupy_problem as cupy_problem
 from gpueval.numerics.keys import BFLOAT16, storage_dtype
 
 # Whose memory a view is of. That decides its stream, and who keeps it alive for a kernel.
 TORCH, CUPY, FOREIGN, OWN = "torch", "cupy", "foreign", "own"
 
-_import_problem: str | None = None
-
-
-def cupy_problem() -> str | None:
-    """Why CuPy cannot run, or None if it can."""
-    global _import_problem
-    if sys.modules.get("cupy") is None:
-        if _import_problem is not None:
-            return _import_problem
-        try:
-            importlib.import_module("cupy")
-        except Exception as error:  # a broken install raises more than ImportError
-            _import_problem = f"CuPy does not import ({_first_line(error)})"
-            return _import_problem
-    cupy = sys.modules["cupy"]
-    try:
-        if cupy.cuda.runtime.getDeviceCount() == 0:
-            return "CUDA finds no GPU"
-    except Exception as error:
-        return f"CUDA finds no usable GPU ({_first_line(error)})"
-    return _compiler_problem(cupy)
-
-
-@lru_cache(4)
-def _compiler_problem(cupy: Any) -> str | None:
-    try:
-        cupy.cuda.nvrtc.getVersion()
-    except Exception as error:
-        return f"CuPy cannot load NVRTC, its compiler ({_first_line(error)})"
-    return None
-
-
-def _first_line(error: Exception) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip(" =")]
-    return lines[0] if lines else type(error).__name__
+_PER_THREAD_STREAM = 2  # cudaStreamPerThread, which means another stream in each thread
+_SPAN_BYTES = 1 << 20  # a copy of so many bytes costs little more than a smaller one
 
 
 class GpuView:
-    """Strided GPU memory. Making and indexing one calls nothing on the device."""
+    """Strided GPU memory. Making and indexing one calls nothing on the device.
 
-    __slots__ = ("device", "dtype", "owner", "pointer", "shape", "source", "strides")
+    `stream` is where the data is ready: the current stream when the view was made, as a handle for
+    PyTorch and as a CuPy stream otherwise. It is kept because each thread has its own current one.
+    """
+
+    __slots__ = ("device", "dtype", "owner", "pointer", "shape", "source", "stream", "strides")
 
     def __init__(
         self,
@@ -66,6 +43,7 @@ class GpuView:
         device: int,
         owner: Any,
         source: str,
+        stream: Any,
     ) -> None:
         self.pointer = pointer
         self.shape = shape
@@ -74,6 +52,7 @@ class GpuView:
         self.device = device
         self.owner = owner
         self.source = source
+        self.stream = stream
 
     @property
     def size(self) -> int:
@@ -87,7 +66,9 @@ class GpuView:
         self, shape: tuple[int, ...], strides: tuple[int, ...], offset: int = 0
     ) -> "GpuView":
         pointer = self.pointer + offset
-        return GpuView(pointer, shape, strides, self.dtype, self.device, self.owner, self.source)
+        return GpuView(
+            pointer, shape, strides, self.dtype, self.device, self.owner, self.source, self.stream
+        )
 
     def transpose(self, axes: tuple[int, ...]) -> "GpuView":
         shape, strides = self.shape, self.strides
@@ -124,11 +105,15 @@ class GpuView:
         rest = slice(axis, None)
         return self.restrided((*shape, *self.shape[rest]), (*strides, *self.strides[rest]), offset)
 
-    def as_bits(self, cupy: Any) -> Any:
-        """A CuPy array of unsigned integers over the same memory, which must not be empty."""
+    def _span(self) -> tuple[int, int, list[int]]:
+        """The lowest address, the bytes from there to the end, and how far each axis reaches."""
         reach = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         lowest = self.pointer + sum(span for span in reach if span < 0)
-        size = sum(map(abs, reach)) + self.dtype.itemsize
+        return lowest, sum(map(abs, reach)) + self.dtype.itemsize, reach
+
+    def as_bits(self, cupy: Any) -> Any:
+        """A CuPy array of unsigned integers over the same memory, which must not be empty."""
+        lowest, size, reach = self._span()
         memory = cupy.cuda.UnownedMemory(lowest, size, self.owner, self.device)
         array = cupy.ndarray(
             self.shape,
@@ -141,43 +126,38 @@ class GpuView:
         return array[tuple(slice(None, None, -1 if span < 0 else 1) for span in reach)]
 
     def get(self) -> np.ndarray:
-        """A copy on the host."""
+        """A copy on the host, which any thread may ask for."""
         if self.size == 0:
             return np.empty(self.shape, self.dtype)
         cupy = sys.modules["cupy"]
-        with cupy.cuda.Device(self.device) as device:
-            if self.source == OWN:
-                device.synchronize()  # it may have been written on any stream
+        with using_device(cupy, self.device):
             current = cupy.cuda.get_current_stream()
+            stream = borrowed_stream(cupy, self.stream) if self.source == TORCH else self.stream
+            if self.source == OWN or stream.ptr == _PER_THREAD_STREAM:
+                cupy.cuda.runtime.deviceSynchronize()  # we cannot name the stream that wrote it
+                stream = current
+            bits = self.as_bits(cupy)
+            if not bits.flags.c_contiguous and kernel_problem(self.device):
+                return self._get_without_kernels(cupy, stream)
             try:
-                stream = torch_stream(cupy, self.device) if self.source == TORCH else current
-                return self.as_bits(cupy).get(stream).view(self.dtype)
+                return bits.get(stream).view(self.dtype)
             finally:
                 current.use()  # a strided `get` forgets a stream that was set by `use`
 
-
-def torch_stream(cupy: Any, device: int) -> Any:
-    """PyTorch's current stream on a device, as a CuPy stream."""
-    torch = sys.modules["torch"]
-    raw = getattr(torch._C, "_cuda_getCurrentRawStream", None)  # builds no Stream object
-    pointer = raw(device) if raw else torch.cuda.current_stream(device).cuda_stream
-    return _borrowed_stream(cupy, pointer)
-
-
-class _StreamHandle:
-    """The CUDA stream protocol, which older PyTorch streams lack."""
-
-    def __init__(self, pointer: int) -> None:
-        self._pointer = pointer
-
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self._pointer
-
-
-@lru_cache(256)
-def _borrowed_stream(cupy: Any, pointer: int) -> Any:
-    streams = cupy.cuda.Stream
-    return streams.from_external(_StreamHandle(pointer)) if pointer else streams.null
+    def _get_without_kernels(self, cupy: Any, stream: Any) -> np.ndarray:
+        """Copies the gaps between the values too. Where they are wide, it takes each half alone."""
+        lowest, size, reach = self._span()
+        itemsize = self.dtype.itemsize
+        if size > max(_SPAN_BYTES, 2 * self.size * itemsize):
+            axis = int(np.abs(reach).argmax())
+            before, middle = (slice(None),) * axis, self.shape[axis] // 2
+            halves = self[(*before, slice(middle))], self[(*before, slice(middle, None))]
+            return np.concatenate([h._get_without_kernels(cupy, stream) for h in halves], axis)
+        whole = self.restrided((-(-size // itemsize),), (itemsize,), lowest - self.pointer)
+        copied = whole.as_bits(cupy).get(stream)
+        return np.ndarray(
+            self.shape, self.dtype, copied, self.pointer - lowest, self.strides
+        ).copy()
 
 
 def gpu_array(obj: Any) -> Array:
@@ -190,16 +170,17 @@ def gpu_array(obj: Any) -> Array:
         return from_cupy(obj, CUPY)
     if not hasattr(obj, "__dlpack_device__"):
         return from_cupy(cupy.asarray(obj), FOREIGN)
-    with cupy.cuda.Device(obj.__dlpack_device__()[1]):  # its stream waits for the producer
+    with using_device(cupy, obj.__dlpack_device__()[1]):  # its stream waits for the producer
         return from_cupy(cupy.from_dlpack(obj), FOREIGN)
 
 
 def from_cupy(array: Any, source: str, owner: Any = None) -> Array:
     dtype, stored = _dtypes(array.dtype)
     owner = array if owner is None else owner
-    view = GpuView(
-        array.data.ptr, array.shape, array.strides, stored, array.device.id, owner, source
-    )
+    memory = array.data
+    device = memory.device_id
+    stream = sys.modules["cupy"].cuda.get_current_stream(device)
+    view = GpuView(memory.ptr, array.shape, array.strides, stored, device, owner, source, stream)
     return Array(view, dtype, "gpu")
 
 
@@ -213,7 +194,10 @@ def tensor_view(tensor: Any, torch: Any) -> Array:
     if not pointer and all(shape):
         raise TypeError(f"A {type(tensor).__name__} has no memory to read. Pass a plain tensor.")
     strides = tuple([stride * size for stride in tensor.stride()])
-    view = GpuView(pointer, shape, strides, stored, tensor.get_device(), tensor, TORCH)
+    device = tensor.get_device()
+    view = GpuView(
+        pointer, shape, strides, stored, device, tensor, TORCH, torch_stream_handle(device)
+    )
     return Array(view, dtype, "gpu")
 
 

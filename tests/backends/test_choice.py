@@ -9,8 +9,8 @@ import pytest
 
 import gpueval as ge
 from gpueval.backends import choice
-from gpueval.backends.gpu.device import Launch
-from gpueval.inputs import gpu_view
+from gpueval.inputs import gpu_runtime
+from tests.emulator.driver import kernels
 
 TRUTH, SCORES = np.array([0, 1, 1, 0]), np.array([[0.2, 0.7, 0.4, 0.6], [0.1, 0.9, 0.8, 0.3]])
 
@@ -41,7 +41,7 @@ def no_variable(monkeypatch):
 @pytest.fixture
 def no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.setattr(gpu_view, "_import_problem", None)
+    monkeypatch.setattr(gpu_runtime, "_import_problem", None)
 
 
 def outside_any_block(call):
@@ -104,12 +104,13 @@ def test_without_cupy_auto_stays_on_numpy_and_cupy_gives_the_install_line(
         call(TRUTH, SCORES, backend="cupy")
 
 
+@pytest.mark.parametrize("gpu", ["emulated"], indirect=True)
 def test_a_failing_kernel_is_an_error_and_no_quiet_fallback(gpu, monkeypatch):
     def fail(*_):
         raise RuntimeError("an illegal memory access")
 
     scores = gpu.asarray(SCORES)
-    monkeypatch.setattr(Launch, "__call__", fail)
+    monkeypatch.setattr(kernels.Function, "launch", fail)
     with pytest.raises(RuntimeError, match="illegal memory access"):
         CALLS["confusion"](TRUTH, scores, backend="auto")
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -37,3 +38,9 @@ def test_a_model_alone_or_in_a_batch(case):
         if name in ("exact tp", "exact fp", "exact fn", "exact tn"):
             own = own[..., : alone.shape[-1]]  # a batch pads its short rows
         assert_same_bits({name: own}, {name: alone})
+
+
+def test_the_comparison_tells_zeros_apart_but_not_nans():
+    assert_same_bits({"f1": np.array([np.nan, -0.0])}, {"f1": np.array([-np.nan, -0.0])})
+    with pytest.raises(AssertionError, match="sign of a zero"):
+        assert_same_bits({"f1": np.array([0.0])}, {"f1": np.array([-0.0])})

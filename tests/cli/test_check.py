@@ -7,13 +7,12 @@ import gpueval as ge
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.source import kernel_folder
 from gpueval.cli import check
-from gpueval.inputs import gpu_view
+from gpueval.inputs import gpu_runtime
 
 
 @pytest.fixture
 def no_gpu(monkeypatch):
-    for module in (check, gpu_view):
-        monkeypatch.setattr(module, "cupy_problem", lambda: "CUDA finds no GPU")
+    monkeypatch.setattr(gpu_runtime, "cupy_problem", lambda: "CUDA finds no GPU")
 
 
 def test_without_a_gpu_it_says_why_and_succeeds(command, no_gpu):
@@ -58,10 +57,11 @@ def test_one_wrong_bit_or_a_crash_fails_the_check(command, gpu, monkeypatch):
         "sound": lambda put: [np.array([1.0, np.nan])],
         "crashing": lambda put: [1 / (not on_gpu(put))],
         "one bit off": lambda put: [np.array([0.0, 1 + on_gpu(put) * 2.0**-52])],
+        "minus zero": lambda put: [np.array([-0.0 if on_gpu(put) else 0.0])],
         "misshapen": lambda put: [np.zeros(1 + on_gpu(put))],
     }
     monkeypatch.setattr(check, "probes", lambda: probes)
     status, out, _ = command("check")
     assert status == 1
     assert "ok      sound" in out and "FAILED  crashing: ZeroDivisionError" in out
-    assert "FAILED  one bit off: 1 of 2 values differ" in out and "3 of 4 checks failed" in out
+    assert "FAILED  one bit off: 1 of 2 values differ" in out and "4 of 5 checks failed" in out

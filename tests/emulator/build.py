@@ -90,6 +90,16 @@ def plain_library(source: str) -> Path:
     return _cached(library, build)
 
 
+@functools.cache
+def empty_headers(names: tuple[str, ...]) -> Path:
+    """A folder to include from, in which these headers are empty."""
+    folder = _cache_path(*names).with_suffix(".include")
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
 def once(key: str, check: Callable[[], object]) -> None:
     """Run a slow check, unless it has passed with this key before."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import os
 import shutil
 import sys
@@ -27,9 +28,9 @@ def problem() -> str | None:
     if sys.platform != "linux" or shutil.which("g++") is None:
         return "the emulated GPU needs Linux and g++"
     try:
-        from cupy_backends.cuda.libs import nvrtc
-
-        nvrtc.getVersion()
+        importlib.import_module("cupy_backends.cuda.api.runtime")
+        # Not through CuPy's binding, which in 14.2 imports `cupy`.
+        importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc")
     except Exception as error:
         return f"the emulated GPU needs CuPy and NVRTC, as in the `dev` extra ({error})"
     return None

@@ -2,13 +2,13 @@
 
 import datetime
 import pickle
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 
 import gpueval as ge
+from tests.emulator import emulated_cupy, install
 from tests.resampling.problems import PROBLEMS
 from tests.streaming.feeding import feed, meter_of
 
@@ -35,7 +35,7 @@ def scenarios(rank, distributed):
     yield "settings", reduced(meter_of(problem, range(5), threshold=0.25 if rank == 2 else 0.5))
     one_model = PROBLEMS["binary-one-model"]
     yield "models", reduced(feed(meter_of(problem), one_model if rank else problem, range(5)))
-    if shutil.which("g++"):
+    if install.problem() is None:
         yield "bad batch", after_a_bad_batch(rank)
 
     pair = distributed.new_group([1, 2])
@@ -52,8 +52,6 @@ def scenarios(rank, distributed):
 def after_a_bad_batch(rank):
     if rank != 1:
         return reduced(ge.Meter(task="binary"))
-    from tests.emulator import emulated_cupy
-
     with emulated_cupy():
         meter = ge.Meter(task="binary", backend="cupy")
         meter.update(np.array([1]), np.array([np.nan]))
@@ -63,6 +61,8 @@ def after_a_bad_batch(rank):
 def main(rank, folder):
     import torch.distributed as distributed
 
+    if rank == 1 and install.problem() is None:
+        install.stand_in_for_the_driver()
     distributed.init_process_group(
         "gloo",
         (folder / "rendezvous").as_uri(),

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 import gpueval as ge
+from tests.emulator import ForeignTensor, ledger, to_device
 from tests.resampling.problems import make
 from tests.streaming.feeding import assert_matches_evaluate, feed, meter_of
 
 ALL_AT_ONCE = {"metrics": ["accuracy", "f1_macro", "top2_accuracy", "roc_auc"], "thresholds": 5}
-on_the_double = pytest.mark.parametrize("gpu", ["emulated"], indirect=True)
+on_the_emulator = pytest.mark.parametrize("gpu", ["emulated"], indirect=True)
 
 
-@on_the_double
+@on_the_emulator
 @pytest.mark.parametrize("foreign", [False, True])
 @pytest.mark.parametrize(
     "problem",
@@ -26,8 +27,6 @@ on_the_double = pytest.mark.parametrize("gpu", ["emulated"], indirect=True)
     ids=["multiclass", "weighted-tokens", "multilabel", "binary"],
 )
 def test_each_update_is_one_launch_with_no_sync_and_no_allocation(problem, foreign, gpu):
-    from tests.emulator import ForeignTensor, ledger, to_device
-
     arrays = [a for a in (problem.y_true, problem.y_pred, problem.weights) if a is not None]
     batches = [[(ForeignTensor if foreign else to_device)(a) for a in arrays] for _ in range(2)]
     meter = meter_of(problem, backend="auto")
@@ -43,10 +42,8 @@ def test_each_update_is_one_launch_with_no_sync_and_no_allocation(problem, forei
     assert_matches_evaluate(meter.compute(), problem.take(np.tile(np.arange(problem.rows), 101)))
 
 
-@on_the_double
+@on_the_emulator
 def test_updates_run_on_the_callers_stream(gpu):
-    from tests.emulator import ledger
-
     meter, y = ge.Meter(task="binary"), gpu.asarray(np.array([0, 1, 1]))
     for stream in (gpu.cuda.Stream(non_blocking=True), gpu.cuda.Stream(non_blocking=True)):
         ledger.reset()
@@ -57,10 +54,8 @@ def test_updates_run_on_the_callers_stream(gpu):
     assert meter.confusion().tp == 4
 
 
-@on_the_double
+@on_the_emulator
 def test_kept_scores_and_float_weights_never_wait_and_seldom_allocate(gpu):
-    from tests.emulator import ledger
-
     problem = make("binary", (8,), weights="float")
     batch = [gpu.asarray(a) for a in (problem.y_true, problem.y_pred, problem.weights)]
     meter = meter_of(problem)

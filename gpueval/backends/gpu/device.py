@@ -2,17 +2,19 @@
 
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.source import by_value, kernel_source
+from gpueval.backends.gpu.staging import Staging
 from gpueval.inputs.array import Array
-from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH, torch_stream
+from gpueval.inputs.gpu_runtime import enter_device, leave_device, torch_stream, using_device
+from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH
 
 MOST_BLOCKS = (1 << 31) - 1
 
@@ -25,6 +27,8 @@ class Device:
         attributes = cupy.cuda.Device(number).attributes
         self.multiprocessors: int = attributes["MultiProcessorCount"]
         self.shared_bytes: int = attributes["MaxSharedMemoryPerBlockOptin"]
+        self.multiprocessor_shared_bytes: int = attributes["MaxSharedMemoryPerMultiprocessor"]
+        self._staging = Staging(cupy)
         self._kernels: dict[str, Any] = {}
         self._loans: list[tuple[Any, list[Any]]] = []
         self._lock = threading.Lock()
@@ -63,8 +67,9 @@ class Device:
     def zeros(self, *shape: int, dtype: Any = np.int64) -> Any:
         return self.cupy.zeros(shape, dtype)
 
-    def upload(self, values: Any, dtype: Any = np.int64) -> Any:
-        return self.cupy.asarray(np.ascontiguousarray(values, dtype))
+    def upload(self, values: Any, dtype: Any = np.int64, may_wait: bool = False) -> Any:
+        """A contiguous copy. With `may_wait`, it waits for a busy GPU and so pins little."""
+        return self._staging.upload(np.atleast_1d(values), np.dtype(dtype), may_wait)
 
     def order(self, earlier: Any, later: Any) -> None:
         """Make one stream wait for the work now on another, without making the host wait."""
@@ -91,39 +96,54 @@ class Launch:
     def __call__(self) -> None:
         self._kernel(self._grid, self._block, self._arguments, shared_mem=self._shared_bytes)
 
+    def bound(self, stream: Any = None) -> Callable[[], None]:
+        """The same call with no Python frame in it, so Ctrl-C cannot fall between two of these.
+
+        It launches on `stream`, or else on the stream that is current when it is called.
+        """
+        shape = self._grid, self._block
+        return partial(
+            self._kernel, *shape, self._arguments, shared_mem=self._shared_bytes, stream=stream
+        )
+
 
 class Queue:
     """Makes a device and the caller's stream current, with work on `arrays` in its right order."""
 
-    __slots__ = ("_before", "_ordered", "_switch", "_views", "device", "from_torch", "stream")
+    __slots__ = ("_before", "_ordered", "_previous", "_views", "device", "from_torch", "stream")
 
     def __init__(self, device: Device, arrays: Iterable[Array], from_torch: bool) -> None:
         self.device = device
-        self._views = [array.data for array in arrays if array.place == "gpu"]
-        for view in self._views:
-            from_torch = from_torch or view.source == TORCH
-            if view.device != device.id:
-                raise two_devices(device.id, view.device)
+        self._views = []  # those that are not PyTorch's, whose stream is the one we use
+        for array in arrays:
+            if array.place == "gpu":
+                view = array.data
+                if view.device != device.id:
+                    raise two_devices(device.id, view.device)
+                if view.source == TORCH:
+                    from_torch = True
+                else:
+                    self._views.append(view)
         self.from_torch = from_torch
 
     def __enter__(self) -> "Queue":
-        device, cupy = self.device, self.device.cupy
-        self._switch, self._ordered = None, False
-        if cupy.cuda.runtime.getDevice() != device.id:
-            self._switch = cupy.cuda.Device(device.id).__enter__()
+        device = self.device
+        cupy = device.cupy
+        self._previous, self._ordered = enter_device(cupy, device.id), False
         try:
-            self.stream = self._before = cupy.cuda.get_current_stream(device.id)
+            stream = before = cupy.cuda.get_current_stream(device.id)
             if self.from_torch:
-                self.stream = torch_stream(cupy, device.id)
+                stream = torch_stream(cupy, device.id)
+            self.stream, self._before = stream, before
             for view in self._views:
                 if view.source == OWN:
-                    view.owner.follow(self.stream)
-                elif view.source != TORCH and not self._ordered and not self.capturing:
-                    device.order(self._before, self.stream)  # where this array is ready
+                    view.owner.follow(stream)
+                elif stream is not before and not self._ordered and not is_capturing(stream):
+                    device.order(before, stream)  # where this array is ready
                     self._ordered = True
-            self.stream.__enter__()
+            stream.__enter__()
         except BaseException:
-            self._leave_device()
+            leave_device(cupy, self._previous)
             raise
         return self
 
@@ -133,14 +153,13 @@ class Queue:
             self._before.use()  # leaving a stream's block forgets one that was set by `use`
             if self._ordered:
                 self.device.order(self.stream, self._before)  # before the pool reuses the array
-                if lent := [view.owner for view in self._views if view.source == FOREIGN]:
+            for view in self._views:
+                if view.source == FOREIGN and not self.capturing:
+                    lent = [view.owner for view in self._views if view.source == FOREIGN]
                     self.device.hold(lent, self.stream)
+                    break
         finally:
-            self._leave_device()
-
-    def _leave_device(self) -> None:
-        if self._switch is not None:
-            self._switch.__exit__(None, None, None)
+            leave_device(self.device.cupy, self._previous)
 
     @property
     def capturing(self) -> bool:
@@ -181,7 +200,7 @@ class Memory:
         # CuPy's pool reuses a block at once on the stream that allocated it.
         others = [home for home in self._homes.values() if home.ptr != self._last.ptr]
         if others:
-            with suppress(Exception), self._device.cupy.cuda.Device(self._device.id):
+            with suppress(Exception), using_device(self._device.cupy, self._device.id):
                 if not any(map(is_capturing, (self._last, *others))):
                     for home in others:
                         self._device.order(self._last, home)
@@ -197,10 +216,13 @@ def two_devices(one: int, other: int) -> ValueError:
 def device_for(arrays: Iterable[Array]) -> Device:
     """The device that holds the arrays, or the current one if they are all on the host."""
     cupy = sys.modules["cupy"]
-    numbers = sorted({array.data.device for array in arrays if array.place == "gpu"})
-    if len(numbers) > 1:
-        raise two_devices(*numbers[:2])
-    return known_device(cupy, numbers[0] if numbers else cupy.cuda.runtime.getDevice())
+    number = None
+    for array in arrays:
+        if array.place == "gpu":
+            if number is not None and number != array.data.device:
+                raise two_devices(*sorted((number, array.data.device)))
+            number = array.data.device
+    return known_device(cupy, cupy.cuda.runtime.getDevice() if number is None else number)
 
 
 @lru_cache(64)
@@ -210,6 +232,6 @@ def known_device(cupy: Any, number: int) -> Device:
 
 def out_of_memory(device: Device, what: str, way_out: str) -> MemoryError:
     return MemoryError(
-        f"GPU {device.id} has too little free memory for {what}. {way_out}, free some GPU memory, "
-        "or pass backend='numpy'."
+        f"GPU {device.id} has too little free memory for {what}. {way_out}, free some GPU memory "
+        "(torch.cuda.empty_cache() gives back what PyTorch has cached), or pass backend='numpy'."
     )

@@ -27,7 +27,7 @@ def on_device(device: Device, array: Array) -> Array:
     strides = array.data.strides
     once = array.stored(tuple(slice(None) if stride else slice(1) for stride in strides))
     axes = sorted(range(once.ndim), key=lambda axis: -abs(strides[axis]))
-    uploaded = device.upload(once.transpose(axes), once.dtype)
+    uploaded = device.upload(once.transpose(axes), once.dtype, may_wait=True)
     view = from_cupy(uploaded, CUPY).data.transpose(tuple(np.argsort(axes).tolist()))
     kept = tuple(new if old else 0 for new, old in zip(view.strides, strides, strict=True))
     return Array(view.restrided(array.shape, kept), array.dtype, "gpu")

@@ -1,5 +1,6 @@
 """What a call asks of the GPU: launches, waits, memory, and on which device and stream."""
 
+import ctypes
 import gc
 import weakref
 from dataclasses import replace
@@ -7,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.gpu.device import known_device
+from gpueval.backends.gpu import GpuBackend, tuning
+from gpueval.backends.gpu.device import Launch, known_device
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTILABEL, Stack
 from gpueval.numerics.areas import PR, ROC
@@ -130,19 +131,32 @@ def test_a_stream_set_by_use_stays_current(gpu):
         gpu.cuda.Stream.null.use()
 
 
-def test_every_sort_is_queued_before_the_first_wait(emulated, monkeypatch):
+def test_every_sort_is_queued_before_the_first_wait(emulated):
     case, launched_at_waits = Case(BINARY, models=8, probabilities=True), []
     stack = case.placed(emulated, case.stack())
-    get = emulated.ndarray.get
 
-    def recorded(*arguments):
-        launched_at_waits.append(ledger.launch_names.count("sort"))
-        return get(*arguments)
+    class Syncs(list):
+        def append(self, reason):
+            launched_at_waits.append(ledger.launch_names.count("sort"))
 
-    monkeypatch.setattr(emulated.ndarray, "get", recorded)
+    ledger.syncs = Syncs()
     with tuned(LARGE_SORT=64):
         GpuBackend([]).areas(stack, (ROC,), False)
     assert set(launched_at_waits) == {0, 4}
+
+
+def test_a_bound_launch_is_cupys_own_call(emulated):
+    device, side = known_device(emulated, 0), emulated.cuda.Stream(non_blocking=True)
+    source = (
+        'struct Job { int* at; }; extern "C" __global__ void add(Job j) { atomicAdd(j.at, 1); }'
+    )
+    kernel, total = emulated.RawModule(code=source).get_function("add"), device.zeros(1, dtype="i4")
+    launch = Launch(kernel, 2, (ctypes.c_uint64(total.data.ptr),), 0)
+    assert launch.bound().func is kernel
+    launch.bound()()
+    launch.bound(side)()
+    assert [each.stream for each in ledger.launches[-2:]] == [0, side.ptr]
+    assert total.get(side) == 4 * tuning.THREADS
 
 
 def test_tables_are_not_reused_while_another_stream_writes_them(emulated):
@@ -235,7 +249,7 @@ def test_too_little_memory_makes_smaller_chunks(emulated):
 def test_no_memory_at_all_says_what_to_change(emulated):
     stack = Case(classes=100).stack()
     leave_free(2000)
-    with pytest.raises(MemoryError, match="matrix=False"):
+    with pytest.raises(MemoryError, match=r"matrix=False.*torch\.cuda\.empty_cache\(\)"):
         counted(GpuBackend([]), Case().wanted(), stack)
     with pytest.raises(MemoryError, match="thresholds="):
         GpuBackend([]).areas(stack, (ROC,), False)

@@ -323,12 +323,6 @@ class Driver:
     def ctxGetCurrent():
         return thread.context
 
-    def ctxSetCurrent(ctx):
-        """With no context, the runtime still names the device that was last set."""
-        thread.context = ctx
-        if ctx:
-            thread.device = ctx - 1
-
     def moduleLoadData(image):
         return kernels.load_module(image)
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define __CUDACC_VER_MAJOR__ 13
+
 // Only named: a kernel that computes with complex numbers does not compile.
 namespace thrust {
 template <class T> struct complex;
@@ -23,6 +25,8 @@ struct half {
   operator float() const { return value; }
   operator __half_raw() const { return __builtin_bit_cast(__half_raw, value); }
 };
+
+using __half = half;
 
 inline unsigned short __half_as_ushort(half number) { return __half_raw(number).x; }
 inline half __ushort_as_half(unsigned short bits) { return __half_raw{bits}; }

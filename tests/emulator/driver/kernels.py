@@ -21,7 +21,7 @@ from . import memory, streams
 DEFAULT_SHARED_BYTES = 48 * 1024
 PRELUDE = Path(__file__).with_name("cupy_prelude.h")
 # The prelude stands in for these, which need much of CUDA's C++ library.
-HEAVY_HEADERS = re.compile(r"#include <cupy/(complex|atomics)\.cuh>")
+HEAVY_HEADERS = ("cuda_fp16.h", "cuda_bf16.h", "cupy/complex.cuh", "cupy/atomics.cuh")
 DYNAMIC_SHARED = re.compile(r"extern __shared__ (.*) (\w+)\[\];")
 PYTHON_SCALARS = {bool: numpy.bool_, int: numpy.int64, float: numpy.float64}
 ARGUMENT_KINDS = {"b": "i", "i": "i", "u": "i", "f": "f"}
@@ -143,14 +143,12 @@ class CupysFunction(Function):
         import cupy
 
         headers = Path(cupy.__file__).parent / "_core" / "include"
-        source = HEAVY_HEADERS.sub("", self.program.source)
-        bfloat16 = (headers / "cupy/bfloat16.cuh").read_text().replace("#include <cuda_bf16.h>", "")
-        source = re.sub(r'#include [<"]cupy/bfloat16.cuh[>"]', lambda _: bfloat16, source, count=1)
-        source = DYNAMIC_SHARED.sub(r"\1* \2 = (\1*)shared_words;", source)
+        source = DYNAMIC_SHARED.sub(r"\1* \2 = (\1*)shared_words;", self.program.source)
         # The cache of builds knows only this text, so it names what the headers depend on.
         source = f"// CuPy {cupy.__version__}\n{PRELUDE.read_text()}\n{source}"
+        options = (f"-I{build.empty_headers(HEAVY_HEADERS)}", f"-I{headers}")
         try:
-            return _compiled(source, self.name, (f"-I{headers}",), checked=False)
+            return _compiled(source, self.name, options, checked=False)
         except build.CompileError as error:
             message = f"The emulator cannot run CuPy's kernel {self.name}:\n{error}"
             raise NotImplementedError(message) from None

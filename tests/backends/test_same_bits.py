@@ -13,7 +13,7 @@ from tests.reference import assert_same_bits
 from tests.strategies import ANY_DTYPE, cases, everything
 
 
-@settings(max_examples=settings().max_examples // 6)
+@settings(max_examples=max(1, settings().max_examples // 6))
 @given(case=cases(most_rows=150), small=st.booleans())
 def test_both_backends(gpu, case, small):
     with tuned(**FORCED_SMALL if small else {}):

@@ -1,6 +1,5 @@
 """Builds the runtime and kernel instances with g++, into a cache keyed by their content."""
 
-import fcntl
 import functools
 import hashlib
 import os
@@ -157,6 +156,8 @@ def _cached(library, build):
     """Build a missing library once, however many threads and processes want it."""
     if library.exists():
         return library
+    import fcntl  # Windows lacks it, and there this module is imported but not used.
+
     with library.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not library.exists():

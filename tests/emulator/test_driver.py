@@ -32,7 +32,7 @@ INCREMENT = "__global__ void kernel(int* data) { ++data[threadIdx.x]; }"
         lambda xp, a: xp.sort(-a, axis=1),
         lambda xp, a: a[0, ::-1].argsort(),
         lambda xp, a: xp.cumsum(a[0], out=xp.empty(4, np.int64)),
-        lambda xp, a: xp.cumsum(a, axis=1),
+        lambda xp, a: xp.cumsum(xp.tile(a[:2], 64), axis=1),
         lambda xp, a: xp.bincount(a.ravel() // 5),
     ],
 )

@@ -66,11 +66,44 @@ def macro_f1(bench, rows, classes):
     peers = bench.torch_peers(
         "TorchEval", lambda: tef.multiclass_f1_score(tp, ty, num_classes=classes, average="macro")
     )
-    peers["scikit-learn"] = Peer(lambda: sk.f1_score(y, pred, average="macro"), True)
+    given, options = (y, pred), {"task": "multiclass", "metrics": "f1_macro"}
+    if bench.gpu:
+        given, options["num_classes"] = (ty, tp), classes
+        peers |= bench.torchmetrics(
+            lambda check: tmf.multiclass_f1_score(tp, ty, classes, validate_args=check)
+        )
+    else:
+        peers["scikit-learn"] = Peer(lambda: sk.f1_score(y, pred, average="macro"), True)
     return Contest(
         f"{rows:,} rows, {classes:,} classes",
-        lambda: ge.evaluate(y, pred, task="multiclass", metrics="f1_macro")["f1_macro"],
+        lambda: ge.evaluate(*given, **options)["f1_macro"],
         peers,
+        y.nbytes + pred.nbytes,
+    )
+
+
+def token_accuracy(bench, samples, classes, class_axis=-1):
+    """A language model's logits, made where they lie: they may be too large to come from NumPy."""
+    classes = bench.rows(classes)
+    shape = list(samples)
+    shape.insert(class_axis % (len(samples) + 1), classes)
+    random = torch.Generator(bench.device).manual_seed(0)
+    scores = torch.randn(shape, generator=random, dtype=torch.bfloat16, device=bench.device)
+    y = torch.randint(classes, samples, generator=random, device=bench.device)
+    scores.scatter_(class_axis, y.unsqueeze(class_axis), 4.5)
+    options = {"task": "multiclass", "metrics": "accuracy", "class_axis": class_axis}
+    by_class = scores.movedim(class_axis, 1)
+    peers = bench.torchmetrics(
+        lambda check: tmf.multiclass_accuracy(by_class, y, classes, "micro", validate_args=check)
+    )
+    peers |= bench.torch_peers(
+        "torch.argmax", lambda: (scores.argmax(class_axis) == y).double().mean()
+    )
+    return Contest(
+        f"{tuple(shape)}, bfloat16",
+        lambda: ge.evaluate(y, scores, **options)["accuracy"],
+        peers,
+        y.nbytes + scores.nbytes,
     )
 
 

@@ -24,6 +24,7 @@ def row(title, builder, target=1, bandwidth=None, **arguments):
 K, M = 1_000, 1_000_000
 LABELS, LOGITS, GRID, AREAS = "counting.labels", "counting.logits", "counting.grid", "ranking.areas"
 AUC, METER, WRAPPER = "resampling.auc", "counting.meter", "ranking.wrapper"
+TOKENS = "counting.token_accuracy"
 
 # fmt: off
 CPU = [
@@ -54,8 +55,17 @@ GPU = [
     row("Confusion from labels, skewed", LABELS, 10, 0.7, models=16, rows=10 * M, classes=10,
         right=0.99, skew=0.95),
     row("Confusion from logits", LOGITS, 2, 0.7, models=8, rows=50 * K, classes=K),
+    row("Confusion from labels, 200 classes", LABELS, 10, 0.7, models=16, rows=10 * M, classes=200),
+    row("Macro F1 from labels", "counting.macro_f1", 10, 0.7, rows=100 * M, classes=K),
+    row("Token accuracy", TOKENS, 1, 0.7, samples=(8, 2048), classes=128 * K),
+    row("Token accuracy, class_axis=1", TOKENS, 1, 0.7, samples=(8, 2048), classes=128 * K,
+        class_axis=1),
+    row("Token accuracy, 512 rows", TOKENS, samples=(512,), classes=128 * K),
+    row("Token accuracy, 64 rows", TOKENS, samples=(64,), classes=128 * K),
     row("Masks", "counting.masks", 2, 0.7, images=48, classes=21, side=512, background=0.9),
     row("Multi-label confusion", "counting.multilabel", 10, 0.7, rows=M, width=256, truth="uint8"),
+    row("Multi-label confusion, wide", "counting.multilabel", 10, rows=256, width=30 * K,
+        truth="uint8"),
     row("Grid sweep", GRID, 10, 0.5, rows=M, width=256, points=K, truth="uint8"),
     row("Exact AUC and AP", AREAS, 3, models=16, rows=10 * M),
     row("Exact AUC and AP, 16-bit", AREAS, 10, models=16, rows=10 * M, dtype="float16"),

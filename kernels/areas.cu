@@ -27,6 +27,8 @@ struct Ranking {
     if (cell == 0) return 0;
     u64 last = cell - 1;
     if (!steps.masks) return __ldg(steps.sums + last);
+    // The sums hold whole groups of 32 cells, so the cells of the group after `last` are taken off.
+    // Positives are in the high half of each word and negatives in the low: one subtraction does both.
     u64 masks = __ldg(steps.masks + last / WARP);
     unsigned later = ~1u << last % WARP;
     u64 surplus = u64(__popc(unsigned(masks >> 32) & later)) << 32 | __popc(unsigned(masks) & later);

@@ -30,6 +30,7 @@ struct Shortcuts {
 
 // How scores become keys, and which keys are acceptable.
 struct Ordering {
+  i64 zero;   // against a literal 0 the compiler tests a 16-bit copy, at twice the instructions
   i64 scale;  // negative bits become bits * scale + offset
   i64 offset;
   i64 flip;  // and this is then xor-ed in
@@ -67,30 +68,47 @@ struct Status {
   u64 kinds;      // a bit for each kind of weights that was added
 };
 
-// A counting kernel's work on one table, which is (limbs, models, cells).
+// Where the parts of a row meet when several warps share it: see split_rows.cuh.
+struct RowRecord {
+  u64 tally;
+  u64 leader;
+};
+
+// A counting kernel's work on one table. count.cu explains the words, and plan.py picks the values.
 struct Job {
-  u64* table;
+  // What to count, and where its cells lie.
+  u64* table;             // (limbs, models, cells)
+  u64* errors;            // (limbs, models, classes, classes) beside margins; null for none
   const i64* thresholds;  // keys, `steps` to a column; for pairs of classes, the k of each top-k
   i64 threshold_model_stride;
   int threshold_column_stride;
   int steps;
-  int even;  // the thresholds are i / (steps - 1)
+  int edge_margin;  // for the thresholds i / (steps - 1), see rules.cuh; -1 for all; otherwise 0
   int cells;
   int limbs;
-  int first_cell;    // where the columns' cells, or the matrix, start; -1 for no matrix
+  int first_cell;    // where the columns' cells, the matrix or the margins start
   int column_cells;  // 0 pools the columns
-  int margins;       // where tp, fn and fp start; -1 for none
+  int has_margins;   // pairs of classes go to tp, fn and fp, and not to a matrix
+  int counts_rows;   // cells 0 and 1 take the multi-label rows that are wrong, and right
   int top_key;       // with a cell for each key: the magnitude that comes first
   int sign_bits;     // and 1 if there are negative scores
-  int blocks;        // slabs * models * tiles
-  int slabs;         // how many blocks share a tile's samples
+
+  // Who reads what.
+  int blocks;  // shares * models * tiles
+  int shares;
   int tiles;
   int tile_columns;
-  int team;       // the lanes that share a row
-  int window;     // a block's cells in shared memory
-  int copies;     // of each, a power of two, for lanes that would wait for one another
-  int staged;     // a block's thresholds in shared memory
-  int all_near;   // 1 if shared memory holds all the cells and thresholds that a block needs
+  int spans;
+  int span_columns;
+  int team;
+  RowRecord* records;  // (models, samples); null unless rows are split
+
+  // A block's shared memory.
+  int staged;       // thresholds
+  int local_cells;  // cells, from the tile's first
+  int copies;       // of each counter; a power of two
+  int halved;       // 1 if the counters have 16 bits
+  int all_local;    // 1 if no cell or threshold of the tile is left out
 };
 
 // Where a counting launch reports.
@@ -135,7 +153,7 @@ struct Sorting {
   int cells;
   int length;  // of each ranking
   int pooled;
-  int across;  // whether samples lie closer together in memory than columns do
+  int samples_adjacent;  // whether samples lie closer together in memory than columns do
   int limbs;
   int mark_points;
   int capacity;  // the thresholds of each ranking, when only positives are sorted

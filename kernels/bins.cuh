@@ -1,36 +1,17 @@
-// Counts each score into a bin of its column, one against the rest.
+// The roles that count each score into a bin of its column, one against the rest.
 //
 // A column's cells are its negatives by bin, then its positives. A multi-label confusion has two
 // cells before them all: the rows with a wrong label, and the rows with none.
 #pragma once
 
 #include "rules.cuh"
+#include "split_rows.cuh"
 
-// What is known of the cells of a run, a bit for each.
+// What became of the scores of a run, with bit e for score e.
 struct Marks {
   unsigned counted = 0;  // neither ignored nor bad
-  unsigned positive = 0;
-  unsigned wrong = 0;
+  unsigned wrong = 0;    // counted, and decided wrongly
   unsigned bad = 0;
-
-  template <int V>
-  __device__ __forceinline__ void read_truth(
-      const char* at, i64 stride, int count, int positive_class, const Inputs& in) {
-    Classes<V> truth;
-    truth.read_truth(at, stride, count, in);
-    counted = (1u << count) - 1;
-#pragma unroll
-    for (int e = 0; e < V; ++e)
-      if (truth.of[e] == positive_class) positive |= 1u << e;
-    if (truth.worst >= 0) return;
-#pragma unroll
-    for (int e = 0; e < V; ++e) {
-      if (truth.of[e] == BAD) refuse(counted & 1u << e);
-      if (truth.of[e] == IGNORED) counted &= ~(1u << e);
-    }
-  }
-
-  __device__ __forceinline__ void refuse(unsigned cells) { counted &= ~cells, bad |= cells; }
 
   __device__ __forceinline__ void merge(const Marks& other) {
     counted |= other.counted, wrong |= other.wrong, bad |= other.bad;
@@ -39,145 +20,168 @@ struct Marks {
 
 template <class Rule>
 struct Bins {
+  static constexpr bool STAGES = Rule::COMPARES, MAY_HALVE = Rule::MANY_CELLS;
+
   // Weights cost far more than loads, so they get shorter runs and less code.
   template <class S, bool Weighted>
   static constexpr int LENGTH = Weighted ? 4 : RUN_LENGTH<typename S::Bits>;
 
-  // Along a row, 32-bit scores come a whole sector at a time: that doubles the bytes in flight, and
-  // halves what a run's addresses and checks cost each cell.
+  // Along a row, 32-bit scores come 32 bytes at a time: that doubles the bytes in flight, and
+  // halves what a run's addresses and checks cost each score.
   template <class S, bool Weighted>
   static constexpr int ROW_LENGTH =
       !Weighted && sizeof(typename S::Key) == 4 && LENGTH<S, false> == 4 ? 8 : LENGTH<S, Weighted>;
 
+  // A team reads a row's part of the tile, with neighbouring lanes on neighbouring runs.
   template <class S, bool Weighted>
-  static __device__ __forceinline__ void prepare(const Block<Weighted>& block) {
-    const Job& job = block.job;
-    Thresholds<typename S::Key> all(block, false);
-    StagedThresholds<typename S::Key> staged(block);
-    int count = min(job.staged, (block.columns - 1) * job.threshold_column_stride + job.steps);
-    for (int i = threadIdx.x; i < count; i += blockDim.x)
-      staged[staged.first + i] = all[staged.first + i];
-  }
-
-  // A team reads each row's share of the tile.
-  template <class S, bool Weighted>
-  static __device__ __forceinline__ void along(const Block<Weighted>& block) {
+  static __device__ __forceinline__ void walk_rows(const Block<Weighted>& block) {
     constexpr int V = ROW_LENGTH<S, Weighted>;
     const Inputs& in = block.in;
     const Job& job = block.job;
-    block.each_row([&](const Sample& sample, int lane, bool real) {
-      i64 stride = in.pred.column_stride, truth_stride = in.truth.column_stride;
-      Line<typename S::Bits, V> line(sample.pred + block.first_column * stride, block.columns);
-      Weight weight = block.weight(sample);
-      int truth = in.one_vs_rest ? read_true_class(sample.truth, in) : 0;
-      int runs = real && truth != IGNORED ? line.runs() : 0;
+    i64 stride = in.pred.column_stride, truth_stride = in.truth.column_stride;
+    for (RowWalk walk(in, block.model, block.worker(), job.team); walk.more(); walk.next()) {
+      Sample sample = walk.sample();
+      Cuts<typename S::Bits, V> cuts(sample.pred + block.first_column * stride, block.columns);
+      int true_class = !walk.real() ? IGNORED : in.one_vs_rest ? read_true_class(sample.truth, in) : 0;
+      Weight weights[1] = {walk.real() ? block.weight(sample) : Weight()};
+      int runs = true_class == IGNORED ? 0 : cuts.runs();
       Marks row;
-      for (int r = lane; r < runs; r += job.team) {
-        int column = block.first_column + line.first(r), count = line.count(r);
-        Run<typename S::Bits, V> run;
-        run.load(sample.pred + column * stride, stride, count);
-        Marks marks;
+      for (int run = walk.lane; run < runs; run += job.team) {
+        int column = block.first_column + cuts.first(run), count = cuts.count(run);
+        Run<typename S::Bits, V> scores;
+        scores.load(sample.pred + column * stride, stride, count);
+        Classes<V> truth;
         if (in.one_vs_rest) {
-          unsigned place = truth - in.first_class - column;
-          marks.counted = (1u << count) - 1, marks.positive = place < V ? 1u << place : 0;
+          truth.worst = min(true_class, 0);
+#pragma unroll
+          for (int e = 0; e < V; ++e)
+            truth.of[e] = true_class == BAD ? BAD : true_class == in.first_class + column + e;
         } else {
-          marks.read_truth<V>(sample.truth + column * truth_stride, truth_stride, count, 1, in);
+          truth.read_truth(sample.truth + column * truth_stride, truth_stride, count, in);
         }
-        if (truth == BAD || !weight.valid) marks.refuse((1u << count) - 1);
-        count_run<S, 1>(block, run, column, marks, [&](int) { return weight; });
-        for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)
+        Marks marks = count_run<S, 1>(block, scores, truth, weights, column, count);
+        for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)  // each set bit, lowest first
           meet_bad_cell<S>(block, sample, column + __ffs(bad) - 1);
         row.merge(marks);
       }
-      if (!counts_rows(in)) return;
-      enum { COUNTED = 1, WRONG = 2, SPOILT = 4 };
-      int flags = (row.counted ? COUNTED : 0) | (row.wrong ? WRONG : 0) | (row.bad ? SPOILT : 0);
+      if (!Rule::DECIDES || !job.counts_rows) continue;
+      int flags = (row.counted ? 1 : 0) | (row.wrong ? 2 : 0) | (row.bad ? 4 : 0);
       for (int gap = job.team / 2; gap != 0; gap /= 2)
         flags |= __shfl_xor_sync(ALL_LANES, flags, gap);
-      if (lane == 0 && (flags & ~WRONG) == COUNTED) block.add(flags & WRONG ? 0 : 1, weight);
-    });
+      if (walk.lane == 0 && walk.real())
+        count_row(block, walk.row(), flags & 1, flags & 2, flags & 4, weights[0]);
+    }
   }
 
-  // A thread reads a run of samples, column by column.
+  // A thread takes a run of samples through the tile, column by column.
   template <class S, bool Weighted>
-  static __device__ __forceinline__ void across(const Block<Weighted>& block) {
+  static __device__ __forceinline__ void walk_runs(const Block<Weighted>& block) {
     constexpr int V = LENGTH<S, Weighted>;
     const Inputs& in = block.in;
-    block.template each_run<typename S::Bits, V>([&](const Sample& first, int count) {
+    RunWalk<typename S::Bits, V> walk(in, block.model, block.worker());
+    for (; walk.more(); walk.next()) {
+      Sample first = walk.first();
+      int count = walk.count();
+      if (count < 1) continue;
       Weight weights[V];
-      unsigned bad_weights = 0;
 #pragma unroll
-      for (int e = 0; e < V; ++e) {
-        weights[e] = block.weight(first.plus(in, min(e, count - 1)));
-        if (e < count && !weights[e].valid) bad_weights |= 1u << e;
-      }
+      for (int e = 0; e < V; ++e) weights[e] = block.weight(first.plus(in, min(e, count - 1)));
       Marks rows;
       for (int column = block.first_column; column < block.first_column + block.columns; ++column) {
-        Run<typename S::Bits, V> run;
-        run.load(first.pred + column * in.pred.column_stride, in.pred.sample_strides[2], count);
-        Marks marks;
-        marks.read_truth<V>(
-            first.truth + column * in.truth.column_stride, in.truth.sample_strides[2], count,
-            in.one_vs_rest ? in.first_class + column : 1, in);
-        marks.refuse(in.multilabel ? bad_weights : bad_weights & marks.counted);
-        count_run<S, 0>(block, run, column, marks, [&](int e) { return weights[e]; });
+        Run<typename S::Bits, V> scores;
+        scores.load(first.pred + column * in.pred.column_stride, in.pred.sample_strides[2], count);
+        Classes<V> truth;
+        truth.read_truth(
+            first.truth + column * in.truth.column_stride, in.truth.sample_strides[2], count, in);
+        if (in.one_vs_rest) {
+#pragma unroll
+          for (int& label : truth.of)
+            if (label >= 0) label = label == in.first_class + column;
+        }
+        Marks marks = count_run<S, 0>(block, scores, truth, weights, column, count);
         for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)
           meet_bad_cell<S>(block, first.plus(in, __ffs(bad) - 1), column);
         rows.merge(marks);
       }
-      if (!counts_rows(in)) return;
+      if (!Rule::DECIDES || !block.job.counts_rows) continue;
+      unsigned row = block.job.tiles == 1 ? 0 : walk.first_row();
 #pragma unroll
-      for (int e = 0; e < V; ++e)
-        if ((rows.counted & ~rows.bad) >> e & 1) block.add(~rows.wrong >> e & 1, weights[e]);
-    });
+      for (int e = 0; e < V; ++e) {
+        if (e < count)
+          count_row(
+              block, row + e, rows.counted >> e & 1, rows.wrong >> e & 1, rows.bad >> e & 1, weights[e]);
+      }
+    }
   }
 
-  static __device__ __forceinline__ bool counts_rows(const Inputs& in) {
-    return Rule::DECIDES && in.multilabel;
-  }
-
-  // Counts a run's good cells, whose columns are `ColumnStep` apart, and marks the others.
-  template <class S, int ColumnStep, bool Weighted, int V, class WeightOf>
-  static __device__ __forceinline__ void count_run(
-      const Block<Weighted>& block, const Run<typename S::Bits, V>& run, int column, Marks& marks,
-      WeightOf weight_of) {
+  // Counts the good scores of a run, whose columns are `ColumnStep` apart. `truth` is 1 for a
+  // positive and 0 for a negative. There is a weight for each score, or one for all.
+  template <class S, int ColumnStep, bool Weighted, int V, int W>
+  static __device__ __forceinline__ Marks count_run(
+      const Block<Weighted>& block, const Run<typename S::Bits, V>& scores, const Classes<V>& truth,
+      const Weight (&weights)[W], int column, int count) {
     typedef typename S::Key Key;
     const Inputs& in = block.in;
     const Job& job = block.job;
     Key keys[V], lowest, highest;
 #pragma unroll
     for (int e = 0; e < V; ++e) {
-      keys[e] = S::key(run[e], in.ordering);
+      keys[e] = S::key(scores[e], in.ordering);
       lowest = e == 0 ? keys[0] : min(lowest, keys[e]);
       highest = e == 0 ? keys[0] : max(highest, keys[e]);
     }
-    if (!acceptable(lowest, highest, in.ordering)) {
+    bool good_scores = acceptable(lowest, highest, in.ordering);
+    Marks marks;
+
+    // The hot path: one test for the run, and none for each score.
+    if (!Weighted && Rule::COMPARES && job.all_local && good_scores && truth.worst >= 0 && count == V) {
+      unsigned bins[V], cells[V];
+      if (!Rule::quick_bins(keys, bins, in, job)) {
+        StagedThresholds<Key> thresholds(block);
 #pragma unroll
-      for (int e = 0; e < V; ++e)
-        if (!acceptable(keys[e], keys[e], in.ordering)) marks.refuse(marks.counted & 1u << e);
-    }
-    unsigned above = 0;
-    auto count = [&](const auto& thresholds, unsigned counted, auto add) {
+        for (int e = 0; e < V; ++e) {
+          int first = (column + e * ColumnStep) * job.threshold_column_stride;
+          bins[e] = Rule::bin(keys[e], first, thresholds, in, job);
+        }
+      }
+      unsigned start = job.first_cell + (column - block.first_column) * job.column_cells;
 #pragma unroll
       for (int e = 0; e < V; ++e) {
-        if (!(counted >> e & 1)) continue;
-        int own = column + e * ColumnStep;
-        unsigned bin = Rule::bin(keys[e], own * job.threshold_column_stride, thresholds, in, job);
-        if (Rule::DECIDES) above |= bin << e;
-        unsigned cell = Rule::cell(bin, marks.positive >> e & 1, job);
-        add(job.first_cell + own * job.column_cells + cell, e);
+        cells[e] = start + e * ColumnStep * job.column_cells + Rule::cell(bins[e], truth.of[e], job);
+        if (Rule::DECIDES) marks.wrong |= (bins[e] ^ truth.of[e]) << e;
       }
-    };
-    // The common case has no test for each cell: of its mark, or of where its counter lies.
-    constexpr unsigned all = (1u << V) - 1;
-    if (!Weighted && Rule::COMPARES && job.all_near && marks.counted == all) {
-      auto add = [&](unsigned cell, int) { block.add_near(cell - block.origin); };
-      count(StagedThresholds<Key>(block), all, add);
-    } else {
-      auto add = [&](unsigned cell, int e) { block.add(cell, weight_of(e)); };
-      count(Thresholds<Key>(block, job.staged != 0), marks.counted, add);
+      block.add_local(cells);
+      marks.counted = (1u << V) - 1;
+      return marks;
     }
-    marks.wrong = (above ^ marks.positive) & marks.counted;
+
+    Thresholds<Key> thresholds(block, job.staged != 0);
+#pragma unroll
+    for (int e = 0; e < V; ++e) {
+      const Weight& weight = weights[e % W];
+      int side = truth.of[e], own = column + e * ColumnStep;
+      // A multi-label row's weight is looked at even if its cells are ignored.
+      if (e >= count || (side == IGNORED && (weight.valid || !in.multilabel))) continue;
+      if (side == BAD || !weight.valid || !(good_scores || acceptable(keys[e], keys[e], in.ordering))) {
+        marks.bad |= 1u << e;
+        continue;
+      }
+      unsigned bin = Rule::bin(keys[e], own * job.threshold_column_stride, thresholds, in, job);
+      block.add(job.first_cell + own * job.column_cells + Rule::cell(bin, side, job), weight);
+      marks.counted |= 1u << e;
+      if (Rule::DECIDES) marks.wrong |= (bin ^ side) << e;
+    }
+    return marks;
+  }
+
+  // Counts a multi-label row as wrong or right, once all its tiles have been read.
+  template <bool Weighted>
+  static __device__ __forceinline__ void count_row(
+      const Block<Weighted>& block, unsigned row, bool counted, bool wrong, bool bad,
+      const Weight& weight) {
+    Findings found = {wrong, counted, bad};
+    if (block.job.tiles != 1 && !arrive(record_of(block, row), block.job.tiles, found)) return;
+    if (found.first_flag && !found.second_flag) block.add(found.sum ? 0 : 1, weight);
   }
 
   // Cells are counted before the rest of their row is seen, perhaps by other blocks. So whoever

@@ -1,5 +1,5 @@
 // Passes that come before counting: the highest label, and the place of the heaviest weight.
-#include "loading.cuh"
+#include "walks.cuh"
 
 extern __shared__ __align__(16) unsigned shared_words[];
 
@@ -19,17 +19,18 @@ struct Raw {
   }
 };
 
-// The largest value that raise(most, first sample, count) reaches over a block's runs, in every
-// thread. Needs 8 shared bytes.
-template <class Raise>
-__device__ __forceinline__ u64 largest(const Inputs& in, const Search& search, Raise raise) {
+typedef RunWalk<unsigned char, RUN> Walk;
+
+__device__ __forceinline__ Walk walk_samples(const Inputs& in, const Search& search) {
+  unsigned model = blockIdx.x % search.models, share = blockIdx.x / search.models;
+  return Walk(in, model, Worker(share, gridDim.x / search.models));
+}
+
+// The largest of the threads' values, in every thread. Needs 8 shared bytes.
+__device__ __forceinline__ u64 largest_in_block(u64 most) {
   u64* shared = reinterpret_cast<u64*>(shared_words);
   if (threadIdx.x == 0) *shared = 0;
   __syncthreads();
-  u64 most = 0;
-  each_run<unsigned char, RUN>(
-      in, blockIdx.x % search.models, blockIdx.x / search.models, gridDim.x / search.models,
-      [&](const Sample& first, int count) { raise(most, first, count); });
   for (int gap = WARP / 2; gap != 0; gap /= 2) most = max(most, __shfl_xor_sync(ALL_LANES, most, gap));
   if (threadIdx.x % WARP == 0) atomicMax(shared, most);
   __syncthreads();
@@ -46,7 +47,11 @@ __device__ __forceinline__ void make_room(u64& classes, u64 bits, const View& vi
 // Raises `found` to one more than the highest label.
 extern "C" __global__ void __launch_bounds__(512, 2) highest_label(
     const __grid_constant__ Inputs in, const __grid_constant__ Search search) {
-  u64 most = largest(in, search, [&](u64& classes, const Sample& first, int count) {
+  u64 classes = 0;
+  for (Walk walk = walk_samples(in, search); walk.more(); walk.next()) {
+    Sample first = walk.first();
+    int count = walk.count();
+    if (count < 1) continue;
     Raw pred(first.pred, in.pred, count), truth(first.truth, in.truth, count);
 #pragma unroll
     for (int e = 0; e < RUN; ++e) {
@@ -54,16 +59,21 @@ extern "C" __global__ void __launch_bounds__(512, 2) highest_label(
       make_room(classes, truth.of[e], in.truth);
       make_room(classes, pred.of[e], in.pred);
     }
-  });
-  if (threadIdx.x == 0) atomicMax(search.found, most);
+  }
+  classes = largest_in_block(classes);
+  if (threadIdx.x == 0) atomicMax(search.found, classes);
 }
 
 // Raises `tops` to the position of the heaviest weight's leading digit, above LOWEST_TOP. Sets
 // `found`, if there is one, on meeting a bad weight.
 extern "C" __global__ void __launch_bounds__(512, 2) heaviest_weight(
     const __grid_constant__ Inputs in, const __grid_constant__ Search search) {
-  int top = largest(in, search, [&](u64& most, const Sample& first, int count) {
-    bool can_ignore = !in.multilabel && in.true_labels.ignore_mask != 0;
+  bool can_ignore = !in.multilabel && in.true_labels.ignore_mask != 0;
+  u64 most = 0;
+  for (Walk walk = walk_samples(in, search); walk.more(); walk.next()) {
+    Sample first = walk.first();
+    int count = walk.count();
+    if (count < 1) continue;
     Raw weights(first.weight, in.weight, count);
     Raw truth = can_ignore ? Raw(first.truth, in.truth, count) : weights;
 #pragma unroll
@@ -76,7 +86,8 @@ extern "C" __global__ void __launch_bounds__(512, 2) heaviest_weight(
         most = max(most, u64((weight.leading_bit() - LOWEST_TOP * DIGIT_BITS) / DIGIT_BITS));
       }
     }
-  });
+  }
+  int top = largest_in_block(most);
   int first = blockIdx.x % search.models, end = search.models == 1 ? in.models : first + 1;
   for (int model = first + threadIdx.x; model < end; model += blockDim.x)
     atomicMax(search.tops + model, top);
@@ -86,13 +97,13 @@ extern "C" __global__ void __launch_bounds__(512, 2) heaviest_weight(
 extern "C" __global__ void __launch_bounds__(512) realign_limbs(
     const __grid_constant__ Realignment job) {
   unsigned model = blockIdx.x % job.models;
-  unsigned slab = blockIdx.x / job.models, slabs = gridDim.x / job.models;
+  unsigned share = blockIdx.x / job.models, shares = gridDim.x / job.models;
   int rise = job.tops[model] - job.settled[blockIdx.x];
   if (rise == 0) return;
   __syncthreads();
   if (threadIdx.x == 0) job.settled[blockIdx.x] = job.tops[model];
   i64 limb_stride = i64(job.models) * job.cells;
-  for (unsigned cell = slab * blockDim.x + threadIdx.x; cell < job.cells; cell += slabs * blockDim.x) {
+  for (unsigned cell = share * blockDim.x + threadIdx.x; cell < job.cells; cell += shares * blockDim.x) {
     u64* limbs = job.table + i64(model) * job.cells + cell;
     for (int limb = 0; limb < FLOAT_LIMBS; ++limb)
       limbs[limb * limb_stride] = FLOAT_LIMBS > limb + rise ? limbs[(limb + rise) * limb_stride] : 0;

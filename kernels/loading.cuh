@@ -1,4 +1,5 @@
-// Where samples lie, and runs of neighbouring values that one thread loads at once.
+// From the caller's arrays to registers: where a sample lies, and runs of neighbouring values.
+// Any dtype and strides can be read; whole, aligned runs come in 16-byte loads.
 #pragma once
 
 #include "values.cuh"
@@ -7,7 +8,7 @@
 struct Sample {
   const char *truth, *pred, *weight;
 
-  // `line` counts along the first two sample axes, and `place` along the third.
+  // A line is the samples along the last axis. `line` counts through the two axes before it.
   __device__ __forceinline__ Sample(const Inputs& in, int model, unsigned line, unsigned place) {
     unsigned outer = in.extents[0] == 1 ? 0 : line / unsigned(in.extents[1]);
     unsigned middle = line - outer * in.extents[1];
@@ -36,46 +37,6 @@ struct Sample {
 // How many values make a run: 16 bytes, and at least four.
 template <class Bits>
 constexpr int RUN_LENGTH = sizeof(Bits) < 4 ? 16 / sizeof(Bits) : 4;
-
-// A line of values cut into runs. A long line starts with a short run that aligns the others.
-template <class Bits, int V>
-struct Line {
-  int length, skew;
-
-  __device__ __forceinline__ Line(const char* start, int length) : length(length) {
-    constexpr unsigned bytes = V * sizeof(Bits) < 16 ? V * sizeof(Bits) : 16;
-    skew = peels(length) ? unsigned(reinterpret_cast<u64>(start)) % bytes / sizeof(Bits) : 0;
-  }
-
-  static __device__ __forceinline__ bool peels(int length) { return length >= 8 * V; }
-
-  static __device__ __forceinline__ int most_runs(int length) {
-    return (length + (peels(length) ? 2 : 1) * (V - 1)) / V;
-  }
-
-  __device__ __forceinline__ int runs() const { return (length + skew + V - 1) / V; }
-  __device__ __forceinline__ int first(int run) const { return max(run * V - skew, 0); }
-
-  __device__ __forceinline__ int count(int run) const {
-    return min(run * V - skew + V, length) - first(run);
-  }
-};
-
-// Calls visit(first sample, count) on runs of up to V consecutive samples, a run to a thread. This
-// block is number `slab` of those that share the model.
-template <class Bits, int V, class Visit>
-__device__ __forceinline__ void each_run(
-    const Inputs& in, int model, unsigned slab, unsigned slabs, Visit visit) {
-  typedef Line<Bits, V> Samples;
-  unsigned runs = Samples::most_runs(in.extents[2]), lines = in.extents[0] * in.extents[1];
-  for (unsigned i = slab * blockDim.x + threadIdx.x; i < lines * runs; i += slabs * blockDim.x) {
-    unsigned line = lines == 1 ? 0 : i / runs, run = i - line * runs;
-    Sample start(in, model, line, 0);
-    Samples samples(start.pred, in.extents[2]);
-    int count = samples.count(run);
-    if (count >= 1) visit(start.plus(in, samples.first(run)), count);
-  }
-}
 
 // Calls use(an unsigned integer of so many bytes).
 template <class Use>
@@ -127,7 +88,8 @@ struct Run {
   }
 };
 
-// Moves values down by one and appends another: how a rolled loop fills an array of registers.
+// Moves values down by one and appends another. An array that is indexed by a variable would leave
+// the registers for memory, so a loop that is not unrolled reads element 0 and pushes.
 template <int V>
 __device__ __forceinline__ void push(int (&values)[V], int last) {
 #pragma unroll
@@ -147,6 +109,7 @@ struct Classes {
     for (int e = 1; e < V; ++e) worst = min(worst, of[e]);
   }
 
+  // Most labels are small integers that are their own class, which one maximum shows for the run.
   template <class Bits>
   __device__ __forceinline__ void use_shortcuts(const Run<Bits, V>& run, const Shortcuts& known) {
     unsigned highest = 0, high_halves = 0;

@@ -41,6 +41,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) draw_units(const __grid_con
     philox((job.first + resample) * counters + n + 1, job.key, words);
 #pragma unroll
     for (unsigned j = 0; j < DRAWS_PER_COUNTER; ++j) {
+      // Both tests lean on unsigned wrap-around: x - a < b - a is a <= x < b.
       unsigned unit = (unsigned(words[j / 4] >> (j % 4 * 16)) & (block_size - 1)) - offset;
       if (end - begin > n * DRAWS_PER_COUNTER + j - begin && unit < units)
         atomicAdd(shared_words + unit, 1u);

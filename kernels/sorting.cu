@@ -12,9 +12,9 @@ struct Cell {
   __device__ __forceinline__ Cell(const Inputs& in, const Sorting& job, unsigned number) {
     unsigned samples = in.samples, columns = in.columns;
     unsigned model = number / (samples * columns), rest = number - model * samples * columns;
-    unsigned inner = job.across ? samples : columns, slow = rest / inner, fast = rest - slow * inner;
-    unsigned column = job.across ? slow : fast;
-    Sample sample = Sample::numbered(in, model, job.across ? fast : slow);
+    unsigned inner = job.samples_adjacent ? samples : columns, slow = rest / inner, fast = rest - slow * inner;
+    unsigned column = job.samples_adjacent ? slow : fast;
+    Sample sample = Sample::numbered(in, model, job.samples_adjacent ? fast : slow);
     int truth = read_true_class(sample.truth + column * in.truth.column_stride, in);
     if (in.weight.size != 0) weight = Weight(sample.weight, in.weight, lowest_position(in.tops, model));
     score = sample.pred + column * in.pred.column_stride;
@@ -94,7 +94,7 @@ extern "C" __global__ void __launch_bounds__(512) gather_positives(
     int column = read_true_class(Sample::numbered(in, model, number).truth, in) - in.first_class;
     if (column < 0 || column >= in.columns) return;
     i = model * in.samples * in.columns +
-        (job.across ? column * in.samples + number : number * in.columns + column);
+        (job.samples_adjacent ? column * in.samples + number : number * in.columns + column);
   }
   Cell cell(in, job, i);
   if (!cell.positive) return;

@@ -29,6 +29,12 @@ __device__ __forceinline__ i64 sign_extended(u64 bits, int size) {
 }
 
 // Scores of one width, and the keys that order them as in gpueval.numerics.keys.
+//
+// Bits whose top bit is 0 are their own key. With the top bit set, n bits read as the signed
+// integer b = (the other bits) - 2^(n-1), and one multiply-add serves every dtype:
+//   a float wants -(the other bits), which is -b - 2^(n-1); so -0.0 gets 0, as +0.0 does;
+//   an unsigned integer wants b + 2^n; and a signed one wants b.
+// Only uint64 does not fit an int64 that way. Flipping its top bit moves it down by 2^63.
 template <class BitsType, class Signed, class KeyType>
 struct Scores {
   typedef BitsType Bits;
@@ -37,7 +43,8 @@ struct Scores {
   static __device__ __forceinline__ Key key(Bits bits, const Ordering& ordering) {
     if (sizeof(Bits) == 1 && ordering.is_bool) return bits != 0;
     Key key = Signed(bits);
-    if (key < 0) key = Key(u64(key) * u64(ordering.scale) + u64(ordering.offset));
+    if (key < (sizeof(Bits) < 4 ? Key(ordering.zero) : 0))
+      key = Key(u64(key) * u64(ordering.scale) + u64(ordering.offset));
     return sizeof(Bits) == 8 ? key ^ Key(ordering.flip) : key;
   }
 
@@ -88,6 +95,8 @@ struct Number {
       usable = view.is_signed || i64(bits) >= 0;
       return;
     }
+    // IEEE 754: sign, biased exponent, mantissa. The bias is half the largest exponent, and a
+    // biased exponent of 0 means that of 1 with no leading 1 before the mantissa.
     int all_ones = (1 << (8 * view.size - 1 - mantissa)) - 1;
     int biased = int(bits >> mantissa) & all_ones;
     magnitude = (bits & ((1ull << mantissa) - 1)) | u64(biased != 0) << mantissa;
@@ -135,7 +144,7 @@ __device__ __forceinline__ int read_class(
   i64 value;
   if (!Number(bits, view).whole(value)) return BAD;
   if (!in.values) return u64(value) < u64(in.classes) ? int(value) : BAD;
-  int place = 0;
+  int place = 0;  // a binary search
   for (int left = in.classes; left > 1; left -= left / 2)
     if (value > __ldg(in.values + place + left / 2 - 1)) place += left / 2;
   return __ldg(in.values + place) == value ? int(__ldg(in.values + in.classes + place)) : BAD;
@@ -164,6 +173,8 @@ struct Weight {
     Number number(load_bits(at, view.size), view);
     valid = number.usable && !number.negative;
     present = number.magnitude != 0;
+    // In units of limb 0 the weight is magnitude * 2^shift, and bits below the point are dropped.
+    // A positive shift is whole limbs, which are skipped, and an offset within the first digit.
     int shift = number.exponent - DIGIT_BITS * low;
     u64 bits = shift >= 0 ? number.magnitude : shift <= -64 ? 0 : number.magnitude >> -shift;
     unsigned place = max(shift, 0), offset = place % DIGIT_BITS;

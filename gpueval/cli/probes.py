@@ -13,6 +13,7 @@ Probe = Callable[[Put], Sequence[Any]]
 
 _ROWS = 4099  # several blocks, and rows that no vector load divides
 _MODELS, _CLASSES, _MANY_CLASSES = 2, 5, 300
+_TOP = ["accuracy", "top50_accuracy"]
 _AREAS = ["roc_auc", "average_precision"]
 
 
@@ -28,6 +29,15 @@ def probes() -> dict[str, Probe]:
     rare = (random.random(_ROWS) < 0.25 / tuning.RARE_SHARE).astype(np.int64)
     long_truth = random.integers(2, size=tuning.OWN_KEY_SAMPLES)
     halves = random.normal(size=tuning.OWN_KEY_SAMPLES).astype(np.float16)
+    logits = random.normal(size=(3, 20_000)).astype(np.float16)
+    logits_by_class = random.random((1024, 64), np.float32)
+    logits[:, :_CLASSES] += 3
+    logits_by_class[:_CLASSES] += 0.5
+    wide_scores = random.random((70, 6500), np.float32)
+    wide_tags = (wide_scores > 0.5) ^ (random.random(wide_scores.shape) < 1e-4)
+
+    def rows_and_matrix(result: ge.Confusion) -> list:
+        return [result.accuracy(), result.matrix]
 
     def matrix(result: ge.Confusion) -> list:
         return [result.matrix]
@@ -55,6 +65,7 @@ def probes() -> dict[str, Probe]:
         return [running.confusion().matrix]
 
     multiclass, multilabel = {"task": "multiclass"}, {"task": "multilabel"}
+    by_class = multiclass | {"class_axis": 0}
     return {
         "binary decisions": _probe(ge.confusion, matrix, binary, scores),
         "multi-label decisions": _probe(ge.confusion, matrix, tags, columns, **multilabel),
@@ -63,6 +74,16 @@ def probes() -> dict[str, Probe]:
             ge.evaluate, values, classes, columns, metrics="top2_accuracy", **multiclass
         ),
         "labels of many classes": _probe(ge.confusion, matrix, many[0], many[1:], **multiclass),
+        "few, long rows": _probe(
+            ge.evaluate, values, classes[:3], logits, metrics=_TOP, **multiclass
+        ),
+        "few, long columns": _probe(
+            ge.evaluate, values, classes[:64], logits_by_class, metrics="f1", **by_class
+        ),
+        "many labels": _probe(ge.confusion, rows_and_matrix, wide_tags, wide_scores, **multilabel),
+        "wide grid": _probe(
+            ge.sweep, cells, wide_tags[:, :64], wide_scores[:, :64], thresholds=1000, **multilabel
+        ),
         "float weights": _probe(ge.confusion, matrix, binary, scores, sample_weight=weights),
         "grid sweep": _probe(ge.sweep, cells, tags, columns, thresholds=101, **multilabel),
         "exact curves": _probe(ge.sweep, cells, binary, scores),

@@ -1,4 +1,4 @@
-"""What can be known of the kernels' speed with no GPU. Prints the tables of docs/gpu.md."""
+"""What can be known of the kernels' speed with no GPU. `python -m` prints it as tables."""
 
 import functools
 import re
@@ -20,20 +20,22 @@ class Hot(NamedTuple):
     file: str
     name: str
     wide_loads: int  # the least that it may have
+    resident_blocks: int = 2
 
 
-def _count(work, instance, wide_loads):
-    return Hot(work, "count.cu", f"count<{instance}, Nothing>", wide_loads)
+def _count(work, instance, *least):
+    return Hot(work, "count.cu", f"count<{instance}, Nothing>", *least)
 
 
 HOT = [
     _count("int64 labels", "Bits64, false, true, Labels", 2),
     _count("float32 logits", "Bits32, false, false, Argmax", 4),
     _count("16-bit logits", "Bits16, false, false, Argmax", 4),
+    _count("16-bit logits, class_axis=1", "Bits16, false, true, Argmax", 4),
     _count("Masks (B, C, H, W)", "Bits32, false, true, Argmax", 4),
     _count("Binary scores", "Bits32, false, true, Decisions", 2),
     _count("Multi-label scores", "Bits32, false, false, Decisions", 4),
-    _count("Grid sweep", "Bits32, false, false, Grid", 4),
+    _count("Grid sweep", "Bits32, false, false, Grid", 4, 1),
     _count("16-bit areas", "Bits16, false, true, Keys", 4),
     Hot("Inferring classes", "extremes.cu", "highest_label", 2),
     Hot("Before a sort", "sorting.cu", "pack_cells<unsigned>", 0),
@@ -119,15 +121,20 @@ def _calls(put):
     }
 
 
-def call_table():
-    rows = [["Call", "Our kernels", "CuPy's sorts, scans, copies and fills", "Syncs"]]
+def call_counts():
+    rows = []
     with emulated_cupy() as cupy, ge.use_backend("auto"):
         for title, call in _calls(cupy.asarray).items():
             ledger.reset()
             call()
             ours = sum(launch.blocks > 0 for launch in ledger.launches)
             rows += [[title, ours, len(ledger.launches) - ours, len(ledger.syncs)]]
-    return _table(*rows)
+    return rows
+
+
+def call_table():
+    headings = ["Call", "Our kernels", "CuPy's sorts, scans, copies and fills", "Syncs"]
+    return _table(headings, *call_counts())
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +12,7 @@ from gpueval.inputs.values import Cause
 from gpueval.numerics import areas, limbs
 from tests.emulator import nvrtc
 
-from .facts import HOT, build, call_table, machine_code
+from .facts import HOT, build, call_counts, machine_code
 from .instances import INSTANCES, OTHERS, count_names
 
 EVERY = [(file, name) for file, names in INSTANCES.items() for name in names]
@@ -21,7 +20,9 @@ EVERY = [(file, name) for file, names in INSTANCES.items() for name in names]
 
 def test_every_kernel_is_listed():
     for path in kernel_folder().glob("*.cu"):
-        declared = re.findall(r"__global__ void __launch_bounds__\(.*\) (\w+)\(", path.read_text())
+        declared = re.findall(
+            r"__global__ void __launch_bounds__\(.*\)\s+(\w+)\(", path.read_text()
+        )
         assert len(declared) == path.read_text().count("__global__")
         assert set(declared) == {name.partition("<")[0] for name in INSTANCES[path.name]}
 
@@ -53,16 +54,32 @@ def test_each_kernel_builds_for_other_gpus(file, arch):
     assert nvrtc.compile(kernel_source(file), names, arch).cubin
 
 
+@pytest.mark.parametrize("arch", [75, 89])
+def test_decisions_do_not_spill_on_earlier_gpus(arch):
+    def decisions(scores, weighted, across, roles):
+        return scores in ("Bits16", "Bits32") and not weighted and roles == ("Decisions", "Nothing")
+
+    compiled = nvrtc.compile(kernel_source("count.cu"), count_names(decisions), arch)
+    assert [kernel.spill_bytes for kernel in compiled.kernels.values()] == [0] * 4
+
+
 @pytest.mark.parametrize("kernel", HOT, ids=lambda kernel: kernel.name)
 def test_hot_kernels_keep_their_loads_atomics_and_occupancy(kernel):
     code = machine_code(kernel)
     assert code.wide_loads >= kernel.wide_loads
-    assert code.resident_blocks >= tuning.RESIDENT_BLOCKS
+    assert code.resident_blocks >= kernel.resident_blocks
     assert code.merges_atomics or kernel.file != "count.cu"
 
 
-def test_the_manual_has_todays_launches_and_syncs():
-    assert call_table() in (Path(__file__).parents[2] / "docs" / "gpu.md").read_text("utf-8")
+def test_no_call_takes_more_launches_or_waits_than_it_needs():
+    """Our kernels, and then syncs."""
+    found = {title: (ours, syncs) for title, ours, _, syncs in call_counts()}
+    for title in ("labels", "logits"):
+        assert found[f"`confusion` of {title}"] == (1, 1)
+    assert found["Multi-label `confusion`"] == found["Grid `sweep`"] == (1, 1)
+    assert found["The same, inferring the classes"] == (2, 2)
+    assert found["`evaluate` of exact areas"] == (4, 3)
+    assert found["`Meter.update`"] == (1, 0)
 
 
 @pytest.mark.parametrize("file", INSTANCES)

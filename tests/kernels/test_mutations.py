@@ -1,9 +1,10 @@
 """The proof can fail: a kernel with one barrier, atomic or strict compare less is caught.
 
 Every `__syncthreads()` is removed in turn, every atomic is made a plain read and write, and every
-`>` becomes `>=`.
+`>` becomes `>=`. Faults of other kinds are planted one by one.
 """
 
+import inspect
 import re
 from dataclasses import replace
 from functools import partial
@@ -11,11 +12,11 @@ from functools import partial
 import numpy as np
 import pytest
 
-from gpueval.backends.gpu import GpuBackend, device
+from gpueval.backends.gpu import GpuBackend, device, plan
 from gpueval.backends.gpu.source import kernel_folder, kernel_source
 from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.values import BadValues, Cause
-from tests.backends.gpu import cases
+from tests.backends.gpu import cases, large
 from tests.backends.gpu.cases import Case
 from tests.backends.gpu.limits import FORCED_SMALL, tuned
 from tests.emulator import emulated_cupy
@@ -25,6 +26,12 @@ template <class T, class V> T plainAdd(T* at, V value) { T old = *at; *at += val
 template <class T, class V> void plainOr(T* at, V value) { *at |= value; }
 template <class T, class V> void plainMin(T* at, V value) { if (value < *at) *at = value; }
 template <class T, class V> void plainMax(T* at, V value) { if (value > *at) *at = value; }
+template <class T, class V> T plainExch(T* at, V value) { T old = *at; *at = value; return old; }
+template <class T> T plainCAS(T* at, T old, T value) {
+  T seen = *at;
+  if (seen == old) *at = value;
+  return seen;
+}
 """
 CHANGES = {r"__syncthreads\(\)": "", r"atomic(?=[A-Z])": "plain", r"(?<= )>(?= )": ">="}
 
@@ -36,12 +43,15 @@ HARMLESS = {
 BOUNDS = [
     ("count.cu", "blockIdx.x >= first.blocks", "blockIdx.x > first.blocks"),
     ("loading.cuh", "e + 1 < count", "e + 1 <= count"),
+    ("walks.cuh", "return item < end", "return item <= end"),
+    ("pairs.cuh", "truth[e] >= 0", "truth[e] > 0"),
     ("bins.cuh", "NO_CAUSE && i < bad_column", "NO_CAUSE && i <= bad_column"),
 ]
 
 # Small blocks and windows, but one launch: accesses race only within a launch.
 LIMITS = FORCED_SMALL | {"LAUNCH_SAMPLES": 1 << 30, "UPLOAD_BYTES": 1 << 20}
 LABELS = Case(scores=False, pred="int64", classes=9, faults=60, named=True, samples=(301,))
+LONG_ROWS = Case(classes=2000, samples=(3,), ties=True)
 CELLS = Case(MULTILABEL, 6, faults=60, ties=True)
 
 
@@ -62,17 +72,27 @@ def bad_weights_are_refused(cupy):
         GpuBackend([]).areas(stack, (), False)
 
 
-def many_weights_past_the_window(cupy):
-    with tuned(SHARED_BYTES=16):
+def cells_that_are_not_local(cupy):
+    with tuned(SHARED_BYTES=32, LONE_SHARED_BYTES=32):
+        cases.check_counts(cupy, LABELS)
         cases.check_counts(cupy, replace(LABELS, weight="int32"))
 
 
 CHECKS = {
     "count.cu": [counts(LABELS), counts(CELLS, grid=11)],
-    "block.cuh": [counts(LABELS), counts(CELLS), cases.check_carries, many_weights_past_the_window],
+    "block.cuh": [
+        counts(LABELS),
+        counts(CELLS),
+        counts(Case(MULTILABEL, 24, probabilities=True), grid=11),
+        cases.check_carries,
+        cells_that_are_not_local,
+    ],
     "values.cuh": [counts(LABELS), infinity_is_out_of_range_but_no_nan],
     "loading.cuh": [counts(LABELS)],
-    "pairs.cuh": [counts(Case(ties=True), top_k=(1, 2))],
+    "walks.cuh": [counts(Case(MULTILABEL, samples=(37,)))],
+    "pairs.cuh": [counts(replace(LABELS, classes=30, faults=0))],
+    "argmax.cuh": [counts(Case(ties=True), top_k=(1, 2)), counts(LONG_ROWS)],
+    "split_rows.cuh": [counts(LONG_ROWS)],
     "rules.cuh": [counts(replace(CELLS, probabilities=True, seed=1), grid=11)],
     "bins.cuh": [counts(CELLS)],
     "extremes.cu": [
@@ -114,6 +134,86 @@ def run_checks(file):
                 check(cupy)
     finally:
         device.known_device.cache_clear()
+
+
+# Faults of other kinds, which small inputs do not show: a file, a text, its change and its check.
+PLANTED = {
+    "a shuffle only 16 lanes wide": (
+        "bins.cuh", "flags, gap)", "flags, gap % 16)", large.one_wrong_label_in_each_place
+    ),
+    "negatives masked to 16 bits": (
+        "areas.cu", "positives & 0xffffffff", "positives & 0xffff", large.long_ranking
+    ),
+    "a byte offset cut to 32 bits": (
+        "loading.cuh", "+ place * strides[2]", "+ unsigned(place * strides[2])", large.far_offsets
+    ),
+    "a flush summed in 32 bits": (
+        "block.cuh", "u64 sum = 0;", "unsigned sum = 0;", large.many_float_weights
+    ),
+    "a model's offset cut to 32 bits": (
+        "loading.cuh", "model * view.model_stride", "int(model * view.model_stride)",
+        large.far_offsets,
+    ),
+    "a class's offset cut to 32 bits": (
+        "argmax.cuh", "sample.pred + begin * stride", "sample.pred + unsigned(begin * stride)",
+        large.far_offsets,
+    ),
+    "a record that is not emptied": (
+        "split_rows.cuh", "atomicExch(&record->tally, 0ull);", "", large.split_rows_twice
+    ),
+    "a leader that outlives its launch": (
+        "argmax.cuh", "atomicExch(&record->leader, 0ull)", "atomicAdd(&record->leader, 0ull)",
+        large.split_rows_twice,
+    ),
+    "a rank summed in 13 bits": (
+        "split_rows.cuh", "all >> 3 * PART_BITS;", "all >> 3 * PART_BITS & FIELD;",
+        large.high_ranks,
+    ),
+    "too little margin at a grid's edges": (
+        "rules.cuh", "margin = job.edge_margin,", "margin = job.edge_margin / 8,",
+        large.scores_beside_thresholds,
+    ),
+}  # fmt: skip
+# The same in the launch plan: a function of plan.py, a text, its change and its check.
+PLANNED = {
+    "local cells one short": (
+        "_fit_counters", ">= _tile_cells(job)", ">= _tile_cells(job) - 1", large.one_cell_short
+    ),
+    "16-bit counters given too many rows": (
+        "_share_out", "if job.halved else 1", "if False else 1", large.full_halved_counters
+    ),
+}  # fmt: skip
+
+
+def run_check(check):
+    device.known_device.cache_clear()
+    try:
+        with emulated_cupy() as cupy, tuned():
+            check(cupy)
+    finally:
+        device.known_device.cache_clear()
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_planted_fault_is_caught(fault, monkeypatch):
+    file, text, changed, check = PLANTED[fault]
+    assert (kernel_folder() / file).read_text().count(text) == 1
+    monkeypatch.setattr(
+        device, "kernel_source", lambda name: kernel_source(name).replace(text, changed)
+    )
+    with pytest.raises(AssertionError):
+        run_check(check)
+
+
+@pytest.mark.parametrize("fault", PLANNED)
+def test_fault_in_the_plan_is_caught(fault, monkeypatch):
+    name, text, changed, check = PLANNED[fault]
+    source, defined = inspect.getsource(getattr(plan, name)), {}
+    assert source.count(text) == 1
+    exec(source.replace(text, changed), vars(plan), defined)
+    monkeypatch.setattr(plan, name, defined[name])
+    with pytest.raises(AssertionError):
+        run_check(check)
 
 
 def test_every_file_with_code_is_mutated():

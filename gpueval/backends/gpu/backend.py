@@ -1,18 +1,15 @@
 """The backend protocol, on the pieces beside this file."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
-from gpueval.backends.gpu.layout import describe
-from gpueval.backends.gpu.plan import plan_search
+from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves
 from gpueval.backends.gpu.resampler import GpuResampler
-from gpueval.backends.gpu.source import address
 from gpueval.backends.protocol import Curves, Incidence, Rankings, Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
@@ -51,19 +48,10 @@ class GpuBackend:
         }
 
     def highest_label(self, stack: Stack, with_pred: bool) -> int:
-        device = self._device
+        labels = Stack(stack.truth, stack.pred, None, stack.rules)
         if not with_pred:
-            stack = Stack(stack.truth, stack.truth, None, replace(stack.rules, scores=False))
-        if stack.models * stack.samples == 0:
-            return -1
-        with device.queue(stack.arrays):
-            found = device.zeros(1, dtype=np.uint64)
-            for part, _ in transfer.launchable_parts(device, replace(stack, weight=None)):
-                plan_search(
-                    device, "highest_label", describe(part), stack.models, found=address(found)
-                )()
-                del part
-            return found.get().item() - 1
+            labels = Stack(stack.truth, stack.truth, None, stack.rules.for_labels)
+        return highest_label(self._device, labels) if labels.models * labels.samples else -1
 
     def check(self, stack: Stack) -> None:
         cheapest = Wanted(matrix=False, threshold=np.zeros((1, 1)))  # a kernel checks as it counts

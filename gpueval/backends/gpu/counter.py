@@ -1,204 +1,154 @@
-"""Counting on a GPU. Once a batch's shape has been seen, adding one is a single launch."""
+"""Counting on a GPU. Once a batch's layout has been seen, adding one is a single launch."""
 
-import threading
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+import operator
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, Launch, Memory, Queue, out_of_memory
-from gpueval.backends.gpu.layout import class_table, describe, mantissa_bits
-from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, LABELS, Task, plan_count, plan_search
-from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.tables import Tables
+from gpueval.backends.gpu.device import Device, Memory, Queue, out_of_memory
+from gpueval.backends.gpu.idle import keep_idle, take_idle
+from gpueval.backends.gpu.launches import (
+    Planner,
+    Step,
+    not_captured,
+    planner_key,
+)
+from gpueval.backends.gpu.tables import STATUS_WORDS
 from gpueval.backends.gpu.transfer import launchable_parts
+from gpueval.backends.gpu.words import download, zeroed
 from gpueval.backends.protocol import Skipped, Wanted
-from gpueval.inputs.stack import MULTICLASS, Rules, Stack
+from gpueval.inputs.gpu_runtime import enter_device, leave_device
+from gpueval.inputs.stack import Rules, Stack
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.keys import is_float, threshold_keys
-
-STATUS_WORDS = 3  # `Status` in arguments.cuh; each model's skipped rows follow it
-
-
-def status_report(status: Any, kind: int = 0) -> Any:
-    start = address(status)
-    return struct("Report", status=start, skipped=start + 8 * STATUS_WORDS, kind=kind)
-
-
-class _Plan(NamedTuple):
-    """The launches for stacks of one layout, and the parts of their arguments that change."""
-
-    truth: Any
-    pred: Any
-    weight: Any
-    report: Any
-    launches: list[Launch]
-
-    def run(self, stack: Stack, last: bool) -> None:
-        self.truth.data, self.pred.data = stack.truth.data.pointer, stack.pred.data.pointer
-        if stack.weight is not None:
-            self.weight.data = stack.weight.data.pointer
-        self.report.ticks = last
-        for launch in self.launches:
-            launch()
-
-
-def _layout(stack: Stack) -> Hashable:
-    arrays = [(a.place, a.dtype, a.data.shape, a.data.strides) for a in stack.arrays]
-    return stack.rules, *arrays
 
 
 class GpuCounter:
+    """Tables on the device. It is for one thread at a time."""
+
     def __init__(self, device: Device, wanted: Wanted, rules: Rules, models: int) -> None:
-        self._device, self._wanted, self._rules, self._models = device, wanted, rules, models
+        self.device, self._wanted, self._rules, self._models = device, wanted, rules, models
+        self._key = planner_key(device, wanted, rules, models)
+        self._planner: Any = take_idle(self._key) or Planner(device, wanted, rules, models)
         self._memory = Memory(device)
-        self._status: Any = None
-        self._tables: dict[int, Tables] = {}  # by their number of limbs
-        self._constants: dict[Hashable, Any] = {}
-        self._plans: dict[Hashable, _Plan] = {}
+        # The tables of each kind of weights, by its number of limbs. The first holds the status.
+        self._words: dict[int, Any] = {}
         self._from_torch = False
-        self._lock = threading.Lock()
+        self._stream: Any = None  # of the last `add`
 
     def add(self, stack: Stack) -> None:
-        with self._lock, Queue(self._device, stack.arrays, False) as queue:
-            self._from_torch = queue.from_torch
-            self._memory.follow(queue.stream)
-            plan = self._plans.get(_layout(stack))
-            if plan is not None:
-                plan.run(stack, True)
-                return
-            if any(array.place != "gpu" for array in stack.arrays) and queue.capturing:
-                raise RuntimeError(
-                    "An update from host arrays cannot be captured in a CUDA graph. "
-                    "Put every input on the GPU."
-                )
-            self._state(stack, queue)  # before any upload, which can shrink to fit what is left
-            for part, last in launchable_parts(self._device, stack):
-                self._plan(part, queue).run(part, last)
-                del part
+        with Queue(self.device, stack.arrays, False) as queue:
+            for steps in self.launches(stack, queue, None):
+                _run(steps)
 
-    def _plan(self, stack: Stack, queue: Queue) -> _Plan:
-        key = _layout(stack)
-        if key not in self._plans:
-            if len(self._plans) >= tuning.PLANS:
-                del self._plans[next(iter(self._plans))]
-            self._plans[key] = self._new_plan(stack, queue)
-        return self._plans[key]
+    def launches(self, stack: Stack, queue: Queue, held: list | None) -> Iterator[list[Step]]:
+        """The launches that count each part of a stack.
 
-    def _new_plan(self, stack: Stack, queue: Queue) -> _Plan:
-        tables, values, tasks = self._state(stack, queue)
-        counting = struct("Counting", inputs=describe(stack, values, tables.tops))
-        counting.report = status_report(self._status, tables.limbs)
-        inputs, launches = counting.inputs, []
-        if self._models and tables.tops is not None:
-            own, tops = stack.truth.shape[0], address(tables.tops)
-            launches += [plan_search(self._device, "heaviest_weight", inputs, own, tops=tops)]
-            launches += tables.realignments
-        if self._models:
-            launches += [plan_count(self._device, counting, stack.pred.dtype, tasks)]
-        return _Plan(inputs.truth, inputs.pred, inputs.weight, counting.report, launches)
+        Run each part's before asking for the next; or pass a list that will hold their uploads.
+        """
+        self._from_torch, self._stream = queue.from_torch, queue.stream
+        self._memory.follow(queue.stream)
+        self._planner.follow(queue.stream)
+        plan = self._planner.known(stack)
+        if plan is None and queue.capturing and any(a.place != "gpu" for a in stack.arrays):
+            raise RuntimeError(
+                "An update from host arrays cannot be captured in a CUDA graph. "
+                "Put every input on the GPU."
+            )
+        bases = self._bases(stack.limbs, queue)  # before any upload, which can shrink to fit
+        if plan is not None:
+            yield plan.aimed(bases + [array.data.pointer for array in stack.arrays], True)
+            return
+        for part, last in launchable_parts(self.device, stack):
+            try:
+                plan = self._planner.plan(part, queue, shared=not held)
+            except MemoryError as error:
+                raise self._out_of_memory() from error
+            yield plan.aimed(bases + [array.data.pointer for array in part.arrays], last)
+            if held is not None:
+                held.append(part)
+            del part
 
-    def _state(self, stack: Stack, queue: Queue) -> tuple[Tables, Any, list[Task]]:
-        """The tables, class values and tasks for a stack, allocated the first time."""
-        rules, values = stack.rules, None
-        try:
-            tables = self._tables_for(stack.limbs, queue)
-            if rules.values is not None:
-                values = self._constant(rules.values, lambda: class_table(rules), queue)
-            return tables, values, self._tasks(stack, tables, queue)
-        except MemoryError as error:
-            way_out = "Use fewer models or thresholds in a call, or matrix=False"
-            raise out_of_memory(self._device, "the tables of counts", way_out) from error
+    def _bases(self, limbs: int, queue: Queue) -> list[int]:
+        """The addresses of the status and of the tables, which are allocated the first time."""
+        words = self._words.get(limbs)
+        if words is None:
+            if queue.capturing:
+                raise not_captured("with these dtypes allocates memory")
+            try:
+                words = zeroed(self.device, self._planner.tables(limbs).words, queue.stream)
+            except MemoryError as error:
+                raise self._out_of_memory() from error
+            self._words[limbs] = self._memory.keep(words)
+        return [next(iter(self._words.values())).data.ptr, words.data.ptr]
 
-    def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> list[Task]:
-        wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
-
-        def keys(name: str, thresholds: np.ndarray) -> Any:
-            return self._constant((name, dtype), lambda: threshold_keys(thresholds, dtype), queue)
-
-        tasks = []
-        if wanted.decisions:
-            task = Task(ARGMAX if rules.scores else LABELS, tables.decisions)
-            task.first_cell, task.margins = tables.first_cell, tables.margins
-            task.hot_cells = tables.hot_cells
-            if rules.scores and rules.task != MULTICLASS:
-                assert wanted.threshold is not None
-                task.role, task.column_cells = DECISIONS, 4
-                task.thresholds = keys("threshold", wanted.threshold[:, :, None])
-            elif wanted.top_k:
-                task.thresholds = self._constant("top_k", lambda: wanted.top_k, queue)
-            tasks.append(task)
-        if wanted.grid is not None:
-            steps = len(wanted.grid)
-            # A guess is of no use where rounding to the dtype moves thresholds by whole steps.
-            even = wanted.even_grid and 2 <= steps <= 2 << mantissa_bits(dtype) and is_float(dtype)
-            grid = keys("grid", wanted.grid[None, None])
-            tasks.append(Task(GRID, tables.grid, grid, even, column_cells=2 * (steps + 1)))
-        return tasks
-
-    def _tables_for(self, limbs: int, queue: Queue) -> Tables:
-        if limbs not in self._tables:
-            _refuse_capture(queue)
-            device, memory, models = self._device, self._memory, self._models
-            if self._status is None:
-                self._status = memory.keep(device.zeros(STATUS_WORDS + models))
-            self._tables[limbs] = Tables(device, memory, self._wanted, self._rules, models, limbs)
-        return self._tables[limbs]
-
-    def _constant(self, key: Hashable, make: Callable[[], Any], queue: Queue) -> Any:
-        if key not in self._constants:
-            _refuse_capture(queue)
-            self._constants[key] = self._memory.keep(self._device.upload(make()))
-        return self._constants[key]
+    def _out_of_memory(self) -> MemoryError:
+        way_out = "Use fewer models or thresholds in a call, or matrix=False"
+        return out_of_memory(self.device, "the tables of counts", way_out)
 
     def read(self) -> tuple[Counts, Skipped | None]:
-        return self._results(final=False)
+        with Queue(self.device, (), self._from_torch) as queue:
+            self._memory.follow(queue.stream)
+            # A graph may have been replayed on any stream.
+            self.device.cupy.cuda.runtime.deviceSynchronize()
+            results = self._results(queue.stream, final=False)
+            queue.stream.synchronize()  # a large matrix's copy may be read on any stream
+        return results
 
     def finish(self) -> tuple[Counts, Skipped | None]:
-        return self._results(final=True)
+        previous = enter_device(self.device.cupy, self.device.id)
+        try:
+            results = self._results(self._stream, final=True)
+        finally:
+            leave_device(self.device.cupy, previous)
+        planner, self._planner = self._planner, None  # it will be another counter's
+        keep_idle(self._key, planner)
+        return results
 
-    def _results(self, final: bool) -> tuple[Counts, Skipped | None]:
-        with self._lock, self._device.queue(from_torch=self._from_torch) as queue:
-            self._memory.follow(queue.stream)
-            if not final:  # a graph may have been replayed on any stream
-                self._device.cupy.cuda.Device(self._device.id).synchronize()
-            status = (
-                np.zeros(STATUS_WORDS, np.int64) if self._status is None else self._status.get()
-            )
-            _, first_bad, kinds = status[:STATUS_WORDS].tolist()
-            parts = [t.counts(final) for limbs, t in self._tables.items() if kinds >> limbs & 1]
-            if not final:
-                queue.stream.synchronize()  # a large matrix's copy may be read on any stream
+    def _results(self, stream: Any, final: bool) -> tuple[Counts, Skipped | None]:
+        parts: list[Counts] = []
+        status, first_bad, kinds = None, 0, 0
+        for limbs, words in self._words.items():
+            tables = self._planner.tables(limbs)
+            read = download(self.device, words, tables.read_words, stream)
+            if status is None:
+                status = read
+                _, first_bad, kinds = read[:STATUS_WORDS].tolist()
+            if final or kinds >> limbs & 1:  # since a reset, these weights may not have come again
+                parts.append(tables.counts(read, words, final))
         if not parts:
             shapes = self._wanted.shapes(self._rules).items()
             parts = [Counts({n: np.zeros((1, self._models, *s), np.int64) for n, s in shapes})]
         skipped = None
-        if first_bad:
-            skipped = Skipped(status[STATUS_WORDS:], *divmod(~first_bad, 256))
+        if status is not None and first_bad:
+            rows = status[STATUS_WORDS : STATUS_WORDS + self._models]
+            skipped = Skipped(rows, *divmod(~first_bad, 256))
         return sum(parts[1:], parts[0]), skipped
 
     def reset(self) -> None:
-        with self._lock, self._device.queue(from_torch=self._from_torch) as queue:
-            self._memory.follow(queue.stream)
-            if self._status is not None:
-                self._status.fill(0)
-            for tables in self._tables.values():
-                tables.clear()
+        with Queue(self.device, (), self._from_torch) as queue:
+            _run(self.clearing(queue))
+
+    def clearing(self, queue: Queue) -> list[Step]:
+        """The steps that empty the tables."""
+        self._memory.follow(queue.stream)
+        return [partial(words.fill, 0) for words in self._words.values()]
 
 
-def add_together(
-    counters: Sequence[GpuCounter], stacks: Sequence[Stack], commit: Callable[[], object]
-) -> None:
-    """Add each stack to its counter, and then call `commit`."""
-    for counter, stack in zip(counters, stacks, strict=True):
-        counter.add(stack)
-    commit()
+def add_together(counters: Sequence[GpuCounter], stacks: Sequence[Stack], commit: Step) -> None:
+    """Add each stack to its counter and call `commit`: all of that or, if interrupted, none."""
+    arrays = [array for stack in stacks for array in stack.arrays]
+    with Queue(counters[0].device, arrays, False) as queue:
+        steps, uploads = [], []
+        for counter, stack in zip(counters, stacks, strict=True):
+            uploads.append(held := list[Stack]())
+            for part in counter.launches(stack, queue, held):
+                steps += part
+        _run([*steps, commit])
 
 
-def _refuse_capture(queue: Queue) -> None:
-    if queue.capturing:
-        raise RuntimeError(
-            "The first update with these dtypes allocates memory, so it cannot be captured in a "
-            "CUDA graph. Make one such update before the capture, and then call reset()."
-        )
+def _run(steps: list[Step]) -> None:
+    """Python looks for a Ctrl-C only while it runs Python code, and there is none in here."""
+    deque(map(operator.call, steps), maxlen=0)

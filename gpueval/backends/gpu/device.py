@@ -40,6 +40,9 @@ class Device:
     def queue(self, arrays: Iterable[Array] = (), from_torch: bool = False) -> "Queue":
         return Queue(self, arrays, from_torch)
 
+    def has_kernel(self, name: str) -> bool:
+        return name in self._kernels
+
     def kernel(self, file: str, name: str) -> Any:
         """One instance, compiled when it is first asked for."""
         if name not in self._kernels:
@@ -96,15 +99,10 @@ class Launch:
     def __call__(self) -> None:
         self._kernel(self._grid, self._block, self._arguments, shared_mem=self._shared_bytes)
 
-    def bound(self, stream: Any = None) -> Callable[[], None]:
-        """The same call with no Python frame in it, so Ctrl-C cannot fall between two of these.
-
-        It launches on `stream`, or else on the stream that is current when it is called.
-        """
+    def bound(self) -> Callable[[], None]:
+        """The same call with no Python frame in it, so Ctrl-C cannot fall between two of these."""
         shape = self._grid, self._block
-        return partial(
-            self._kernel, *shape, self._arguments, shared_mem=self._shared_bytes, stream=stream
-        )
+        return partial(self._kernel, *shape, self._arguments, shared_mem=self._shared_bytes)
 
 
 class Queue:

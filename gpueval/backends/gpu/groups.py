@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.counter import STATUS_WORDS, status_report
 from gpueval.backends.gpu.device import Device, out_of_memory
 from gpueval.backends.gpu.layout import class_table, column_count, describe
 from gpueval.backends.gpu.plan import DECISIONS, Task, plan_count, plan_search
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.tables import ROW_CELLS, lowest_positions
+from gpueval.backends.gpu.tables import STATUS_WORDS, lowest_positions, status_report
 from gpueval.backends.gpu.transfer import launchable_parts, resident
 from gpueval.inputs.stack import MULTILABEL, Stack
 from gpueval.inputs.values import BadValues
@@ -73,20 +72,18 @@ class Survey:
 
         # With the key -1 for a threshold, a score counts as predicted positive unless negative.
         status = device.zeros(STATUS_WORDS + stack.models)
-        counts = device.zeros(1, stack.models, ROW_CELLS + 4 * group.columns)
-        task = Task(
-            DECISIONS, counts, device.upload([[[-1]]]), first_cell=ROW_CELLS, column_cells=4
-        )
-        self.count(task, replace(stack, weight=None), status_report(status))
+        counts = device.zeros(1, stack.models, 4 * group.columns)
+        task = Task.filling(DECISIONS, counts, device.upload([[[-1]]]), column_cells=4)
+        self.count(task, replace(stack, weight=None), status_report(address(status)))
         tops = None
         if stack.weight is not None:
             tops = device.zeros(stack.models, dtype=np.int32)
-            fields = {"tops": address(tops), "found": address(status) + 8}  # `first_bad`
-            plan_search(device, "heaviest_weight", self.inputs(), stack.truth.shape[0], **fields)()
+            search = struct("Search", tops=address(tops), found=address(status) + 8)  # `first_bad`
+            plan_search(device, "heaviest_weight", self.inputs(), stack.truth.shape[0], search)()
         if status.get()[1]:
             raise BadValues
 
-        found = counts.get()[0, :, ROW_CELLS:].reshape(-1, 2, 2)
+        found = counts.get().reshape(-1, 2, 2)
         self.most_positives = int(found[:, 1].sum(axis=1).max())
         self.lowest, self.highest = valid_keys(dtype, stack.rules.probabilities)
         if is_float(dtype) and not found[:, :, 0].any():
@@ -112,7 +109,8 @@ class Survey:
         for part, _ in launchable_parts(self.device, stack):
             inputs = self.inputs(replace(self.group, stack=part))
             counting = struct("Counting", inputs=inputs, report=report)
-            plan_count(self.device, counting, stack.pred.dtype, [task])()
+            planned = plan_count(self.device, counting, stack.pred.dtype, [task])
+            planned.prepared(self.device, counting)()
 
 
 def map_groups(

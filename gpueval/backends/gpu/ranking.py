@@ -95,7 +95,11 @@ def _sorting(survey: Survey, group: Group, keys: Any, **fields: int) -> tuple[An
     inputs = survey.inputs(group)
     job = struct("Sorting", keys=address(keys), lowest=survey.key_of_one, **fields)
     job.cells, job.length = group.rankings * group.length, group.length
-    job.pooled, job.across, job.limbs = group.pooled, samples_are_closer(inputs), survey.limbs
+    job.pooled, job.samples_adjacent, job.limbs = (
+        group.pooled,
+        samples_are_closer(inputs),
+        survey.limbs,
+    )
     return inputs, job
 
 
@@ -120,7 +124,7 @@ def _by_own_key(survey: Survey) -> Steps:
     top = int(threshold_keys(16.0 if signed else 1.0, stack.pred.dtype)[0])
     cells = 2 * _MAGNITUDES << signed
     table = device.zeros(survey.limbs, stack.models, group.rankings // stack.models * cells)
-    task = Task(
+    task = Task.filling(
         KEYS, table, column_cells=0 if group.pooled else cells, top_key=top, sign_bits=signed
     )
     survey.count(task, stack, struct("Report"))
@@ -152,7 +156,9 @@ def _by_positives(survey: Survey) -> Steps:
 
     cells = 2 * (capacity + 1)
     table = device.zeros(survey.limbs, stack.models, group.columns * cells)
-    task = Task(GRID, table, thresholds.reshape(stack.models, -1, capacity), column_cells=cells)
+    task = Task.filling(
+        GRID, table, thresholds.reshape(stack.models, -1, capacity), column_cells=cells
+    )
     survey.count(task, stack, struct("Report"))
     return _binned_steps(survey, table, capacity + 1)
 

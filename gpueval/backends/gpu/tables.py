@@ -1,19 +1,26 @@
-"""A counter's tables on the device for one kind of weights, and how they become `Counts`."""
+"""Where a counter's tables lie in one piece of device memory, and how they become `Counts`."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, Launch, Memory
-from gpueval.backends.gpu.source import address, struct
+from gpueval.backends.gpu.device import Device
+from gpueval.backends.gpu.plan import fitting_cells
+from gpueval.backends.gpu.source import struct
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
 from gpueval.numerics.counts import Counts, Table
 from gpueval.numerics.limbs import FLOAT_LIMBS, LOWEST_TOP
 
-_MOST_CELLS = (1 << 31) - 1
+STATUS_WORDS = 3  # `Status` in arguments.cuh; each model's skipped rows follow it
 ROW_CELLS = 2  # before a multi-label confusion's columns
+_MOST_CELLS = (1 << 31) - 1
+
+
+def status_report(start: int, kind: int = 0) -> Any:
+    return struct("Report", status=start, skipped=start + 8 * STATUS_WORDS, kind=kind)
 
 
 def lowest_positions(tops: np.ndarray) -> np.ndarray:
@@ -22,97 +29,92 @@ def lowest_positions(tops: np.ndarray) -> np.ndarray:
 
 
 class Tables:
-    """The cells lie as pairs.cuh and bins.cuh describe them. All zeros is the empty state."""
+    """The layout, in int64 words, of the tables for one kind of weights. All zeros is empty.
+
+        | status | tops | decisions | grid | errors | the tops that each table is aligned to |
+
+    So one fill clears them, and one copy reads them up to `errors`, which is a large matrix that
+    stays on the device until it is asked for. pairs.cuh and bins.cuh describe the cells.
+    """
 
     def __init__(
-        self, device: Device, memory: Memory, wanted: Wanted, rules: Rules, models: int, limbs: int
+        self, device: Device, wanted: Wanted, rules: Rules, models: int, limbs: int
     ) -> None:
         self._shapes = shapes = wanted.shapes(rules)
-        self.limbs, self._hits = limbs, len(wanted.top_k)
-        self.margins, self.first_cell = -1, ROW_CELLS if rules.task == MULTILABEL else self._hits
-        matrix_cells = int(np.prod(shapes.get("matrix", 0)))
-        too_large = not 0 < limbs * matrix_cells <= tuning.MATRIX_WORDS
-        if rules.task == MULTICLASS and too_large:
-            self.margins, self.first_cell = self._hits, self._hits + 3 * rules.classes
-        cells = self.first_cell + matrix_cells
-        self.hot_cells = cells if self.margins < 0 else self.first_cell
-        if not matrix_cells:
-            self.first_cell = -1
+        self.limbs, self._models, self._hits = limbs, models, len(wanted.top_k)
+        self.first_cell = ROW_CELLS if rules.task == MULTILABEL else self._hits
+        matrix = math.prod(shapes.get("matrix", (0,)))
+        room = fitting_cells(device, limbs, alone=not rules.scores) - self.first_cell
+        self.has_margins = rules.task == MULTICLASS and not 0 < matrix <= room
+        decisions = self.first_cell + (3 * rules.classes if self.has_margins else matrix)
+        cells = {
+            "decisions": decisions * wanted.decisions,
+            "grid": math.prod(shapes.get("grid", (0,))),
+            "errors": matrix * self.has_margins,
+        }
+        if max(cells.values()) > _MOST_CELLS:
+            raise ValueError(
+                f"A table of {max(cells.values()):,} cells for each model is too large for the "
+                "GPU. Use fewer classes or thresholds, or matrix=False."
+            )
+        self.cells = {name: size for name, size in cells.items() if size}  # for each model
+        # For each table of float weights, how many blocks move a model's limbs.
+        self.realigners = {
+            name: max(1, min(-(-size // tuning.THREADS), device.resident_blocks // max(1, models)))
+            for name, size in self.cells.items()
+            if limbs == FLOAT_LIMBS
+        }
+        sizes = {"status": STATUS_WORDS + models, "tops": (models + 1) // 2 * bool(self.realigners)}
+        sizes |= {name: limbs * models * size for name, size in cells.items()}
+        sizes |= {f"{name} tops": (n * models + 1) // 2 for name, n in self.realigners.items()}
+        self.starts, self.words = {}, 0
+        for name, size in sizes.items():
+            self.starts[name], self.words = self.words, self.words + size
+        self.read_words = self.starts["errors"]
 
-        self._arrays: list[Any] = []
-
-        def zeros(*shape: int, dtype: Any = np.int64) -> Any:
-            if shape[-1] > _MOST_CELLS:
-                raise ValueError(
-                    f"A table of {shape[-1]:,} cells for each model is too large for the GPU. "
-                    "Use fewer classes or thresholds, or matrix=False."
-                )
-            self._arrays.append(device.zeros(*shape, dtype=dtype))
-            return self._arrays[-1]
-
-        self.decisions = zeros(limbs, models, cells) if wanted.decisions else None
-        self.grid = None
-        if "grid" in shapes:
-            self.grid = zeros(limbs, models, int(np.prod(shapes["grid"])))
-        self.tops = zeros(models, dtype=np.int32) if limbs == FLOAT_LIMBS else None
-        self.realignments: list[Launch] = []
-        for table in (self.decisions, self.grid):
-            if table is not None and self.tops is not None and models:
-                cells = table.shape[2]
-                slabs = max(1, min(-(-cells // tuning.THREADS), device.resident_blocks // models))
-                job = struct("Realignment", table=address(table), tops=address(self.tops))
-                job.models, job.cells = models, cells
-                job.settled = address(zeros(slabs * models, dtype=np.int32))
-                launch = device.prepare("extremes.cu", "realign_limbs", slabs * models, job)
-                self.realignments.append(launch)
-        for array in self._arrays:  # only now, so that a failure above leaves nothing behind
-            memory.keep(array)
-
-    def clear(self) -> None:
-        for array in self._arrays:
-            array.fill(0)
-
-    def counts(self, final: bool) -> Counts:
-        """`final` promises that the tables do not change any more."""
-        tables = {} if self.decisions is None else self._decisions(final)
-        if self.grid is not None:
-            tables["grid"] = self._shaped(self.grid.get(), "grid")
-        return Counts(tables, None if self.tops is None else lowest_positions(self.tops.get()))
+    def _table(self, words: Any, name: str) -> Any:
+        start, shape = self.starts[name], (self.limbs, self._models, self.cells[name])
+        return words[start : start + math.prod(shape)].reshape(shape)
 
     def _shaped(self, cells: np.ndarray, name: str) -> np.ndarray:
-        return cells.reshape(*cells.shape[:2], *self._shapes[name])
+        return cells.reshape(self.limbs, self._models, *self._shapes[name])
 
-    def _decisions(self, final: bool) -> dict[str, Table]:
-        assert self.decisions is not None
-        head = self.decisions[:, :, : self.hot_cells].get()
+    def counts(self, read: np.ndarray, memory: Any, final: bool) -> Counts:
+        """From the first `read_words` of `memory`. `final` promises that it changes no more."""
+        tables = self._decisions(read, memory, final) if "decisions" in self.cells else {}
+        if "grid" in self.cells:
+            tables["grid"] = self._shaped(self._table(read, "grid"), "grid")
+        if not self.realigners:
+            return Counts(tables)
+        tops = read[self.starts["tops"] :].view(np.int32)[: self._models]
+        return Counts(tables, lowest_positions(tops))
+
+    def _decisions(self, read: np.ndarray, memory: Any, final: bool) -> dict[str, Table]:
+        cells = self._table(read, "decisions")
+        rest = cells[:, :, self.first_cell :]
         tables: dict[str, Table] = {}
-        if self.margins < 0:
-            tables["matrix"] = self._shaped(head[:, :, self.first_cell :], "matrix")
+        if self.has_margins:
+            tables["margins"] = margins = rest.reshape(*rest.shape[:2], 3, rest.shape[2] // 3)
+            if "errors" in self.cells:
+                errors = self._table(memory, "errors")
+                tables["matrix"] = self._large_matrix(errors, margins[:, :, 0], final)
         else:
-            classes = (self.hot_cells - self.margins) // 3
-            margins = head[:, :, self.margins :].reshape(*head.shape[:2], 3, classes)
-            tables["margins"] = margins
-            if "matrix" in self._shapes:
-                tables["matrix"] = self._large_matrix(margins[:, :, 0], final)
+            tables["matrix"] = self._shaped(rest, "matrix")
         if "rows" in self._shapes:
-            tables["rows"] = head[:, :, :ROW_CELLS]
+            tables["rows"] = cells[:, :, :ROW_CELLS]
         if self._hits:
-            tables["hits"] = np.cumsum(head[:, :, : self._hits], axis=2)
+            tables["hits"] = np.cumsum(cells[:, :, : self._hits], axis=2)
         return tables
 
-    def _large_matrix(self, diagonal: np.ndarray, final: bool) -> Table:
-        """The matrix, which stays on the device until it is asked for if there is room."""
-        assert self.decisions is not None
-        table, first, shape = self.decisions, self.first_cell, self._shapes["matrix"]
-
+    def _large_matrix(self, errors: Any, diagonal: np.ndarray, final: bool) -> Table:
         def fetch() -> np.ndarray:
-            cells = table.get()[:, :, first:]
-            cells[:, :, :: shape[0] + 1] = diagonal
-            return cells.reshape(*cells.shape[:2], *shape)
+            cells = errors.get()
+            cells[:, :, :: diagonal.shape[2] + 1] = diagonal
+            return self._shaped(cells, "matrix")
 
         if not final:
             try:
-                table = table.copy()
+                errors = errors.copy()
             except MemoryError:
                 return fetch()
         return fetch

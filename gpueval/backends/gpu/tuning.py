@@ -1,18 +1,35 @@
 """The numbers that decide speed, never a result. Chosen for an H100 by analysis, not timing."""
 
 THREADS = 512  # in a block; a multiple of 32, and at most the kernels' launch bound
-RESIDENT_BLOCKS = 2  # on each multiprocessor, as registers and SHARED_BYTES allow
+RESIDENT_BLOCKS = 2  # on each multiprocessor at most, as the kernels' registers allow
 WAVES = 8  # of resident blocks at most: enough that a ragged last wave costs little
+FULL_WAVES = 0.85  # the share of its waves' places that a long launch should fill
 
-# Counting
+# Counting: shared memory
 SHARED_BYTES = 96 << 10  # for a block, leaving the L1 cache some room beside two of them
-COPIED_WORDS = 8 << 10  # a small window is copied for each lane, up to this size in all
-MATRIX_WORDS = 20 << 10  # a larger matrix keeps its margins in shared memory instead
+LONE_SHARED_BYTES = 227 << 10  # for a block that has a multiprocessor to itself
+COPIED_WORDS = 8 << 10  # a small table is copied for each lane, up to this size in all
+HALVED_ROWS = 60_000  # a block with 16-bit counters reads no more, rounded up to whole warps
 VALUES_PER_WORD = 16  # a block should read this many values for each word that it must flush
-BLOCK_VALUES = 1 << 16  # and at least this many, before there is a second wave
+
+# Counting: who reads what
+BLOCK_BYTES = 32 << 10  # an input gets a block for so many bytes, until the GPU is full
+BLOCK_VALUES = 1 << 16  # and a block reads so many values before there is a second wave
+LANE_RUNS = 4  # a lane should load this many runs of a row, to spread the row's fixed cost
+BUSY_LANE_RUNS = 16  # and this many, where rows alone fill the GPU
+SPAN_LOADS = 16  # by each lane of a team, to repay the atomics that join a row's spans
+SPAN_COLUMNS = 256  # likewise where samples are adjacent, and a thread joins several rows
+FEW_SAMPLES = 64  # fewer adjacent samples are read as rows, so that a team shares the atomics
+TILE_ROWS = 256  # wide data is cut into tiles until a block has this many rows
+TILE_COLUMNS = 128  # but into none narrower than this
+RECORDS = 1 << 17  # rows, over all models, that one launch may read in parts
+
+# Counting: the host's side
 LAUNCH_SAMPLES = 1 << 30  # keeps the kernels' sample numbers within 32 bits
 UPLOAD_BYTES = 32 << 20  # of host data on the device at once
-PLANS = 64  # launch plans that a counter remembers
+PINNED_BYTES = 8 << 20  # larger results come back without a pinned buffer
+PLANS = 64  # layouts of a batch that a counter remembers
+IDLE_PLANS = 16  # kinds of one-shot count that stay planned
 
 # Exact areas
 GROUP_CELLS = 1 << 27  # scores ranked together; each needs 8 to 50 bytes

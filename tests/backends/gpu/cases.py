@@ -186,9 +186,9 @@ def assert_same_counts(found, expected):
 def assert_same_fields(found, expected):
     names = getattr(expected, "_fields", None) or [field.name for field in fields(expected)]
     for name in names:
-        np.testing.assert_array_equal(
-            getattr(found, name), getattr(expected, name), name, strict=True
-        )
+        mine, theirs = getattr(found, name), getattr(expected, name)
+        np.testing.assert_array_equal(mine, theirs, name, strict=True)
+        np.testing.assert_array_equal(np.signbit(mine), np.signbit(theirs), name)
 
 
 def check_counts(cupy, case, **options):
@@ -293,7 +293,7 @@ def _check_weights(*batches):
 def check_carries(cupy):
     """A 32-bit counter ends exactly full, and then passes that several times."""
     digit = (1 << 24) - 1
-    with tuned(COPIED_WORDS=1, THREADS=512):
+    with tuned(COPIED_WORDS=1, THREADS=512, BLOCK_BYTES=1 << 20):
         _check_weights(np.array([digit] * 256 + [255]), np.full(1000, digit))
 
 

@@ -4,12 +4,21 @@ from contextlib import contextmanager
 from unittest import mock
 
 from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.idle import forget_idle
 
 FORCED_SMALL = {
     "THREADS": 64,
     "SHARED_BYTES": 512,
     "COPIED_WORDS": 64,
-    "MATRIX_WORDS": 16,
+    "LONE_SHARED_BYTES": 1536,
+    "HALVED_ROWS": 200,
+    "BLOCK_BYTES": 64,
+    "SPAN_LOADS": 1,
+    "SPAN_COLUMNS": 3,
+    "FEW_SAMPLES": 4,
+    "TILE_COLUMNS": 2,
+    "RECORDS": 350,
+    "PINNED_BYTES": 512,
     "BLOCK_VALUES": 64,
     "LAUNCH_SAMPLES": 400,
     "UPLOAD_BYTES": 4096,
@@ -28,5 +37,9 @@ FORCED_SMALL = {
 @contextmanager
 def tuned(**overrides):
     """Within the block, these attributes of `tuning` have these values."""
-    with mock.patch.multiple(tuning, **{"THREADS": tuning.THREADS} | overrides):
-        yield
+    forget_idle()
+    try:
+        with mock.patch.multiple(tuning, **{"THREADS": tuning.THREADS} | overrides):
+            yield
+    finally:
+        forget_idle()

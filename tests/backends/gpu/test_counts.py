@@ -13,6 +13,7 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.inputs.values import Cause
 
+from . import large
 from .cases import (
     CPU,
     FLOATS,
@@ -76,6 +77,31 @@ def test_even_grid_is_exact_on_and_beside_each_threshold(gpu, pred, steps):
     stack = Stack(truth, Array(near, on.dtype), None, Rules(BINARY, 2))
     wanted = Wanted(decisions=False, grid=grid, even_grid=True)
     assert_same_counts(counted(GpuBackend([]), wanted, stack)[0], counted(CPU, wanted, stack)[0])
+
+
+@pytest.mark.parametrize("check", large.CHECKS, ids=lambda check: check.__name__)
+def test_what_only_large_inputs_show(gpu, check):
+    with tuned():
+        check(gpu)
+
+
+@pytest.mark.parametrize("pred", ["bfloat16", "float32", "float64", "int8"])
+@pytest.mark.parametrize("layout", ["plain", "offset", "columns first"])
+@pytest.mark.parametrize("weight", [None, "float32"])
+def test_few_long_rows_are_split_and_joined(gpu, pred, layout, weight):
+    case = Case(classes=1100, samples=(2, 40), models=1, ties=True, ignore=-100, faults=4)
+    case = replace(case, pred=pred, layout=layout, weight=weight)
+    with tuned(SPAN_LOADS=1, SPAN_COLUMNS=100, WAVES=64):
+        check_counts(gpu, case, matrix=False)
+        check_counts(gpu, case, top_k=(1, 600), matrix=False)
+
+
+@pytest.mark.parametrize("layout", ["plain", "offset", "columns first"])
+@pytest.mark.parametrize("weight", [None, "float32"])
+def test_more_labels_than_a_block_holds(gpu, layout, weight):
+    case = Case(MULTILABEL, 6500, 1, (70,), truth="int8", ignore=-100, faults=3, layout=layout)
+    with tuned(RECORDS=50):
+        check_counts(gpu, replace(case, weight=weight))
 
 
 def test_many_models_with_few_rows(gpu):

@@ -115,7 +115,7 @@ def test_each_add_follows_the_callers_stream_and_the_add_before(emulated):
         counter.add(stack)
     assert [launch.stream for launch in ledger.launches] == [side.ptr] * 2
     assert (ledger.waits, ledger.syncs) == ([(side.ptr, 0)], [])
-    counter.finish()
+    counter.read()
     assert ledger.waits[1:] == [(0, side.ptr)]
 
 
@@ -154,7 +154,8 @@ def test_a_bound_launch_is_cupys_own_call(emulated):
     launch = Launch(kernel, 2, (ctypes.c_uint64(total.data.ptr),), 0)
     assert launch.bound().func is kernel
     launch.bound()()
-    launch.bound(side)()
+    with side:
+        launch.bound()()
     assert [each.stream for each in ledger.launches[-2:]] == [0, side.ptr]
     assert total.get(side) == 4 * tuning.THREADS
 

@@ -144,6 +144,8 @@ __forceinline__ T atomicCAS(T* address, emulator::Operand<T> expected, emulator:
   return emulator::atomic(address, [=](T old) { return old == expected ? value : old; });
 }
 
+inline void __threadfence() {}  // Fibers see one another's writes at once.
+
 // Blocks. A barrier is known by its line, since the compiler may duplicate the call.
 
 __forceinline__ void __syncthreads(int line = __builtin_LINE()) {

@@ -1,0 +1,219 @@
+"""The launches that count a stack, planned once for each layout and aimed again for each batch."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.device import Device, Memory, Queue
+from gpueval.backends.gpu.layout import class_table, describe, mantissa_bits
+from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, LABELS, Task, plan_count, plan_search
+from gpueval.backends.gpu.source import address, struct
+from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, status_report
+from gpueval.backends.protocol import Wanted
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack, sample_blocks
+from gpueval.numerics.keys import is_float, threshold_keys
+
+Step = Callable[[], object]
+
+# What a launch's pointers are counted from: the counter's memory, and then a stack's arrays.
+_STATUS, _TABLES, _ARRAYS = range(3)
+_RECORD_WORDS = 2  # `RowRecord` in arguments.cuh
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    pointers: list[tuple[Any, str, int, int]]  # a struct, its field, a base, and bytes from there
+    last_report: Any
+
+    def aimed(self, bases: list[int], ticks: bool) -> list[Step]:
+        """`bases` are the addresses of the status, the tables, and each array of the stack."""
+        for holder, field, base, offset in self.pointers:
+            setattr(holder, field, bases[base] + offset)
+        self.last_report.ticks = ticks
+        return self.steps
+
+
+class Planner:
+    """All that counters of one kind have in common: thresholds on the device, and plans.
+
+    It serves one counter at a time, since aiming a plan changes it.
+    """
+
+    def __init__(self, device: Device, wanted: Wanted, rules: Rules, models: int) -> None:
+        self._device, self._wanted, self._rules, self._models = device, wanted, rules, models
+        self._memory = Memory(device)
+        self._tables: dict[int, Tables] = {}  # by their number of limbs
+        self._constants: dict[Hashable, Any] = {}
+        self._plans: dict[Hashable, Plan] = {}
+
+    def follow(self, stream: Any) -> None:
+        """Put the next work on `stream` after all earlier uses of the planner's own memory."""
+        if self._constants:
+            self._memory.follow(stream)
+
+    def tables(self, limbs: int) -> Tables:
+        if limbs not in self._tables:
+            self._tables[limbs] = Tables(
+                self._device, self._wanted, self._rules, self._models, limbs
+            )
+        return self._tables[limbs]
+
+    def known(self, stack: Stack) -> Plan | None:
+        return self._plans.get(layout_key(stack))
+
+    def plan(self, stack: Stack, queue: Queue, shared: bool) -> Plan:
+        """For a stack that one launch can read. Unless `shared`, it is the caller's alone."""
+        plan = self.known(stack) if shared else None
+        if plan is None:
+            plan = self._planned(stack, queue)
+            if shared:
+                if len(self._plans) >= tuning.PLANS:
+                    del self._plans[next(iter(self._plans))]
+                self._plans[layout_key(stack)] = plan
+        return plan
+
+    def _planned(self, stack: Stack, queue: Queue) -> Plan:
+        steps: list[Step] = []
+        pointers: list[tuple[Any, str, int, int]] = []
+        report = struct("Report")
+        for part in self._parts(stack) if self._models else ():
+            counting = self._plan_part(part, queue, steps, pointers)
+            views = (counting.inputs.truth, counting.inputs.pred, counting.inputs.weight)
+            for number, whole in enumerate(stack.arrays):
+                offset = views[number].data - whole.data.pointer
+                pointers.append((views[number], "data", _ARRAYS + number, offset))
+            report = counting.report
+        return Plan(steps, pointers, report)
+
+    def _parts(self, stack: Stack) -> list[Stack]:
+        """Rows too wide for one block must be split, and a launch has records for only so many."""
+        rules, wide = stack.rules, tuning.SHARED_BYTES // (24 * stack.limbs)
+        if rules.task != MULTILABEL or not self._wanted.decisions or rules.classes <= wide:
+            return [stack]
+        blocks = sample_blocks(stack.sample_shape, max(1, tuning.RECORDS // stack.models))
+        return [stack.part(slice(None), block) for block in blocks]
+
+    def _plan_part(self, stack: Stack, queue: Queue, steps: list[Step], pointers: list) -> Any:
+        """Adds one part's launches to `steps`, and its pointers into the counter's memory."""
+        device, rules, tables = self._device, stack.rules, self.tables(stack.limbs)
+
+        def point(holder: Any, field: str, name: str) -> None:
+            pointers.append((holder, field, _TABLES, 8 * tables.starts[name]))
+
+        values = None
+        if rules.values is not None:
+            values = self._constant(rules.values, partial(class_table, rules), queue)
+        counting = struct("Counting", inputs=describe(stack, values))
+        counting.report = status_report(0, tables.limbs)
+        pointers.append((counting.report, "status", _STATUS, 0))
+        pointers.append((counting.report, "skipped", _STATUS, 8 * STATUS_WORDS))
+        if tables.realigners:
+            search, truths = struct("Search"), stack.truth.shape[0]
+            point(counting.inputs, "tops", "tops")
+            point(search, "tops", "tops")
+            launch = plan_search(device, "heaviest_weight", counting.inputs, truths, search)
+            steps.append(launch.bound())
+        for name, shares in tables.realigners.items():
+            job = struct("Realignment", models=self._models, cells=tables.cells[name])
+            point(job, "table", name)
+            point(job, "tops", "tops")
+            point(job, "settled", f"{name} tops")
+            launch = device.prepare("extremes.cu", "realign_limbs", shares * self._models, job)
+            steps.append(launch.bound())
+
+        tasks = self._tasks(stack, tables, queue)
+        records = partial(self._records, queue)
+        planned = plan_count(device, counting, stack.pred.dtype, [*tasks.values()], records)
+        if queue.capturing and not device.has_kernel(planned.kernel):
+            raise not_captured("with these dtypes and strides loads a kernel")
+        for job, name in zip(counting.jobs, tasks, strict=False):
+            point(job, "table", name)
+        if "errors" in tables.cells:
+            point(counting.jobs[0], "errors", "errors")
+        steps.append(planned.prepared(device, counting).bound())
+        return counting
+
+    def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, Task]:
+        wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
+
+        def keys(name: str, thresholds: np.ndarray) -> Any:
+            return self._constant((name, dtype), lambda: threshold_keys(thresholds, dtype), queue)
+
+        tasks = {}
+        if wanted.decisions:
+            task = Task(
+                ARGMAX if rules.scores else LABELS, 0, stack.limbs, tables.cells["decisions"]
+            )
+            task.first_cell, task.has_margins = tables.first_cell, tables.has_margins
+            if rules.scores and rules.task != MULTICLASS:
+                assert wanted.threshold is not None
+                task.role, task.column_cells = DECISIONS, 4
+                task.counts_rows = rules.task == MULTILABEL
+                task.thresholds = keys("threshold", wanted.threshold[:, :, None])
+            elif wanted.top_k:
+                task.thresholds = self._constant("top_k", lambda: wanted.top_k, queue)
+            tasks["decisions"] = task
+        if wanted.grid is not None:
+            steps = len(wanted.grid)
+            task = Task(GRID, 0, stack.limbs, tables.cells["grid"], column_cells=2 * (steps + 1))
+            task.thresholds = keys("grid", wanted.grid[None, None])
+            task.edge_margin = _edge_margin(steps, dtype) if wanted.even_grid else 0
+            tasks["grid"] = task
+        return tasks
+
+    def _records(self, queue: Queue) -> int:
+        if "records" not in self._constants:
+            if queue.capturing:
+                raise not_captured("with so few, long rows allocates memory")
+            zeros = self._device.zeros(_RECORD_WORDS * tuning.RECORDS)
+            self._constants["records"] = self._memory.keep(zeros)
+        return address(self._constants["records"])
+
+    def _constant(self, key: Hashable, make: Callable[[], Any], queue: Queue) -> Any:
+        if key not in self._constants:
+            if queue.capturing:
+                raise not_captured("with these dtypes allocates memory")
+            self._constants[key] = self._memory.keep(self._device.upload(make()))
+        return self._constants[key]
+
+
+def layout_key(stack: Stack) -> Hashable:
+    """Equal for stacks that differ only in where their arrays start."""
+    arrays = [(a.place, a.dtype, a.data.shape, a.data.strides) for a in stack.arrays]
+    return stack.rules, *arrays
+
+
+def _edge_margin(steps: int, dtype: np.dtype) -> int:
+    """`Job.edge_margin` for the even grid of so many thresholds."""
+    mantissa = mantissa_bits(dtype)
+    if not (is_float(dtype) and 2 <= steps <= 2 << mantissa):
+        return 0  # rounding to the dtype moves thresholds by whole steps, so they are searched
+    # In units of 2^-32, the float just below 1 is 2^(31 - mantissa) from it. A threshold is off by
+    # half of that at most, and cutting a score to 32 bits costs less than 2.
+    margin = (steps - 1) * ((1 << max(0, 31 - mantissa)) + 2)
+    return margin if margin < 1 << 31 else -1
+
+
+def not_captured(reason: str) -> RuntimeError:
+    return RuntimeError(
+        f"The first update {reason}, so it cannot be captured in a CUDA graph. "
+        "Make one such update before the capture, and then call reset()."
+    )
+
+
+_LARGEST_KEY = 1 << 16  # thresholds
+
+
+def planner_key(device: Device, wanted: Wanted, rules: Rules, models: int) -> Hashable:
+    """Equal for counters that can use the same planner; None if theirs is too large to keep."""
+    kind = wanted.prepared.get("kind")
+    if kind is None:
+        arrays = [own for own in (wanted.threshold, wanted.grid) if own is not None]
+        if sum(array.size for array in arrays) + len(rules.values or ()) > _LARGEST_KEY:
+            return None
+        kind = (wanted.decisions, wanted.matrix, wanted.top_k, wanted.even_grid)
+        kind = wanted.prepared["kind"] = kind + tuple((a.shape, a.tobytes()) for a in arrays)
+    return device, kind, rules.task, rules.classes, rules.scores, models

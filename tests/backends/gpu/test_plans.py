@@ -1,0 +1,91 @@
+"""Launch plans for an H100, on inputs that are only described: no kernel runs."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpueval.backends.gpu import GpuBackend
+from gpueval.backends.gpu.device import known_device
+from gpueval.backends.protocol import Wanted
+from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_view import CUPY, GpuView
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, TASKS, Rules, Stack
+from tests.emulator import H100, emulated_cupy, ledger
+
+from .strategies import seeded
+
+
+@pytest.fixture
+def h100():
+    known_device.cache_clear()
+    with emulated_cupy(**H100, stub_launches=True):
+        yield
+    known_device.cache_clear()
+
+
+def described(shape, dtype, columns_first=False):
+    dtype, axes = np.dtype(dtype), list(range(len(shape)))
+    if columns_first:
+        axes.insert(1, axes.pop())
+    lying = [shape[axis] for axis in axes]
+    strides = tuple(dtype.itemsize * math.prod(lying[i + 1 :]) for i in range(len(lying)))
+    view = GpuView(1 << 40, tuple(lying), strides, dtype, 0, None, CUPY, None)
+    return Array(view.transpose(tuple(np.argsort(axes).tolist())), dtype, "gpu")
+
+
+def counting_launches(stack, wanted):
+    ledger.reset()
+    GpuBackend(stack.arrays).counter(wanted, stack.rules, stack.models).add(stack)
+    return [launch for launch in ledger.launches if launch.name.startswith("count")]
+
+
+@seeded(600)
+@given(st.data())
+def test_any_input_of_8_mb_gets_a_block_on_every_multiprocessor(h100, data):
+    def one_of(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    task, models = one_of(*TASKS), one_of(1, 1, 3, 100)
+    scores = task != MULTICLASS or one_of(True, True, False)
+    classes = 2 if task == BINARY else int(2 ** data.draw(st.floats(1, 20 - math.log2(models))))
+    rules = Rules(task, classes, scores=scores)
+    pred = np.dtype(one_of("float16", "float32", "float64") if scores else one_of("u1", "i8"))
+    truth, weight = np.dtype(one_of("u1", "i8")), one_of(None, None, None, "f8")
+    columns = (classes,) * rules.has_columns
+    true_columns = columns * (task == MULTILABEL)
+    row = models * rules.columns * pred.itemsize + math.prod(true_columns) * truth.itemsize
+    rows = math.ceil(8e6 * one_of(1, 1, 1.7, 40) / (row + 8 * bool(weight)))
+    first = bool(columns) and one_of(False, True)
+    stack = Stack(
+        described((1, rows, *true_columns), truth, first and bool(true_columns)),
+        described((models, rows, *columns), pred, first),
+        weight and described((1, rows), weight),
+        rules,
+    )
+    grid = one_of(None, None, 2, 1000) if scores and classes * models < 3000 else None
+    wanted = Wanted(
+        decisions=grid is None or one_of(False, True),
+        matrix=classes <= 300,
+        threshold=None if task == MULTICLASS else np.full((1, 1), 0.5),
+        top_k=one_of((), (5,)) if task == MULTICLASS and scores and grid is None else (),
+        grid=grid and np.linspace(0, 1, grid),
+    )
+    assert counting_launches(stack, wanted)[0].blocks >= 132
+
+
+def test_a_matrix_that_fits_a_multiprocessor_stays_in_shared_memory(h100):
+    labels = described((1, 10**7), "i8")
+    stack = Stack(labels, labels, None, Rules(MULTICLASS, 235, scores=False))
+    (launch,) = counting_launches(stack, Wanted())
+    assert launch.shared_bytes > 4 * 235**2
+
+
+def test_the_worked_launch_in_count_cu_is_todays(h100):
+    shape = (1, 10**6, 256)
+    stack = Stack(described(shape, "u1"), described(shape, "f4"), None, Rules(MULTILABEL, 256))
+    wanted = Wanted(decisions=False, grid=np.arange(1000) / 999, even_grid=True)
+    (launch,) = counting_launches(stack, wanted)
+    assert (launch.blocks, launch.shared_bytes // 1024) == (264, 132)

@@ -12,7 +12,8 @@ from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.streaming.meter import Meter
 from gpueval.verbs.bootstrapping import bootstrap
-from gpueval.verbs.comparing import compare, delong
+from gpueval.verbs.closed_form import delong
+from gpueval.verbs.comparing import compare
 from gpueval.verbs.evaluating import confusion, evaluate, sweep
 
 __version__ = "0.1.0"

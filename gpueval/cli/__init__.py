@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import gpueval
 from gpueval.cli import check, compare, demo
+from gpueval.cli.values import with_negatives_attached
 from gpueval.results.text import printable
 
 __all__ = ["main"]
@@ -22,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in _COMMANDS.items():
         summary = module.__doc__
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
-    arguments = parser.parse_args(argv)
+    arguments = parser.parse_args(with_negatives_attached(sys.argv[1:] if argv is None else argv))
     try:
         status = _COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()

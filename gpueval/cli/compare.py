@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 import re
 from typing import Any
 
@@ -12,29 +13,38 @@ import gpueval as ge
 from gpueval.backends.choice import NAMES
 from gpueval.cli.files import model_names, open_array
 from gpueval.cli.picture import blank_figure
-from gpueval.formulas.inference import METHODS
+from gpueval.cli.values import looks_like_a_number, number, whole_number
+from gpueval.formulas.quantiles import METHODS
 from gpueval.inputs.stack import TASKS
+from gpueval.verbs.comparing import TESTS
 
 # The options of `gpueval.compare`, each of which is a flag. Their defaults are the library's.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "task": {"required": True, "choices": TASKS},
     "metric": {"required": True, "help": "such as roc_auc, accuracy or f1_macro"},
-    "test": {"choices": ("bootstrap", "delong", "mcnemar"), "help": "default: bootstrap"},
+    "test": {"choices": TESTS, "help": "default: auto"},
     "correction": {"choices": ("holm", "bonferroni", "none"), "help": "default: holm"},
-    "confidence": {"type": float, "metavar": "LEVEL", "help": "default: 0.95"},
-    "n_resamples": {"type": int, "metavar": "N", "help": "default: 1000"},
-    "seed": {"type": int, "metavar": "N", "help": "default: 0"},
-    "method": {"choices": METHODS, "help": "default: percentile"},
+    "reference": {"metavar": "MODEL", "help": "test only the pairs with this model, or its file"},
+    "runs": {"action": "store_true", "help": "each file's first axis is its training runs"},
+    "confidence": {"type": number, "metavar": "LEVEL", "help": "default: 0.95"},
+    "n_resamples": {"type": whole_number, "metavar": "N", "help": "default: 1000"},
+    "seed": {"type": whole_number, "metavar": "N", "help": "default: 0"},
+    "method": {"choices": METHODS, "help": "default: auto"},
     "stratify": {"action": "store_true", "help": "keep the class sizes in each resample"},
     "groups": {"metavar": "FILE", "help": "each row's patient or user, to be drawn whole"},
     "sample_weight": {"metavar": "FILE", "help": "each row's weight"},
     "threshold": {"help": "positive is above this number (default: 0.5), or a file of them"},
-    "thresholds": {"type": int, "metavar": "N", "help": "areas from a grid of N, not exact"},
+    "thresholds": {
+        "type": whole_number,
+        "metavar": "N",
+        "help": "areas from a grid of N, not exact",
+    },
+    "zero_division": {"type": number, "metavar": "VALUE", "help": "what 0 / 0 gives, everywhere"},
     "pos_label": {"metavar": "LABEL", "help": "the positive class, if the truth is not 0 and 1"},
     "labels": {"metavar": "A,B,...", "help": "the classes, in the order of the score columns"},
-    "num_classes": {"type": int, "metavar": "N", "help": "default: from the data"},
+    "num_classes": {"type": whole_number, "metavar": "N", "help": "default: from the data"},
     "ignore_index": {"metavar": "LABEL", "help": "skip the rows with this truth"},
-    "class_axis": {"type": int, "metavar": "AXIS", "help": "default: the last"},
+    "class_axis": {"type": whole_number, "metavar": "AXIS", "help": "default: the last"},
     "raw_scores": {"action": "store_true", "help": "rank multi-class scores outside [0, 1]"},
     "backend": {"choices": NAMES, "help": "default: GPUEVAL_BACKEND, or auto"},
 }
@@ -55,6 +65,9 @@ def run(arguments: argparse.Namespace) -> int:
     if len(arrays) < 2:
         raise ValueError(f"{arguments.models[0]} is the only model. Give two or more files.")
     names, options = model_names(arguments.models), _read_options(given, truth)
+    if "reference" in options and options["reference"] not in names:
+        by_file = dict(zip(map(os.path.abspath, arguments.models), names, strict=True))
+        options["reference"] = by_file.get(os.path.abspath(given["reference"]), given["reference"])
     height = min(14, 1.6 + 0.3 * len(names))
     figure = None if arguments.plot is None else blank_figure(arguments.plot, 7, height)
     try:
@@ -73,15 +86,21 @@ def _flag(name: str) -> str:
 
 
 def _read_options(given: dict[str, Any], truth: np.ndarray) -> dict[str, Any]:
-    def label(text: str) -> int | str:
+    def label(text: str) -> float | str:
         if truth.dtype.kind in "SU":
             return text
         if truth.dtype.kind == "b" and text.lower() in ("true", "false"):
             return text.lower() == "true"
-        return int(float(text)) if re.fullmatch(r"[-+]?\d+\.0*", text) else _number(text, int)
+        whole = re.fullmatch(r"([-+]?\d+)(\.0*)?", text)
+        return int(whole[1]) if whole else math.nan if text.lower() == "nan" else text
 
     def threshold(text: str) -> Any:
-        return open_array(text) if isinstance(number := _number(text, float), str) else number
+        try:
+            return number(text)
+        except argparse.ArgumentTypeError as error:
+            if looks_like_a_number(text) and not os.path.exists(text):
+                raise ValueError(f"--threshold {error}") from None
+        return open_array(text)
 
     readers = {
         "correction": lambda text: None if text == "none" else text,
@@ -95,13 +114,6 @@ def _read_options(given: dict[str, Any], truth: np.ndarray) -> dict[str, Any]:
     return {
         name: readers[name](value) if name in readers else value for name, value in given.items()
     }
-
-
-def _number(text: str, kind: type) -> Any:
-    try:
-        return kind(text)
-    except ValueError:
-        return text
 
 
 def _reworded(message: str, arguments: argparse.Namespace, names: list[str]) -> str:
@@ -136,24 +148,33 @@ def _as_json(result: ge.Comparison, paths: list[str]) -> str:
         for field in ("estimate", "low", "high", "std_error", "n_undefined")
     }
     of_models |= {"p_best": result.p_best, "tied_with_best": result.tied_with_best}
+    standing = result.standing
+    of_models |= {"p_corrected": standing.p_value, "difference_low": standing.low}
+    of_models |= {"difference_high": standing.high}
     of_pairs = {
         field: getattr(result, field)
         for field in ("difference", "low", "high", "statistic", "p_value", "p_adjusted")
     }
-    ranking = result.ranking.tolist()
+    verdicts, bound = result.verdicts, np.array([result.best_lower_bound])
     document = {
         "metric": result.metric,
         "higher_is_better": result.higher_is_better,
         "test": result.test,
+        "method": interval.method,
         "correction": result.correction,
+        "reference": result.reference,
         "confidence": interval.confidence,
         "backend": result.backend,
-        "models": [{"name": names[i], "file": paths[i], **_at(of_models, i)} for i in ranking],
+        **_at({"best_lower_bound": bound}, 0),
+        "models": [
+            {"name": names[i], "file": paths[i], **_at(of_models, i), "verdict": verdicts[i]}
+            for i in result.ranking
+        ],
         "pairs": [
             {"first": names[i], "second": names[j], **_at(of_pairs, (i, j))}
-            for place, i in enumerate(ranking)
-            for j in ranking[place + 1 :]
+            for i, j in result._pairs().T
         ],
+        "notes": result.notes,
     }
     return json.dumps(document, indent=2, allow_nan=False)
 

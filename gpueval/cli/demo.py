@@ -60,7 +60,7 @@ def _draw(
 
     (first, second), (third, fourth) = figure.subplots(2, 2)
     hardest = int(sweep.average_precision().mean(axis=0).argmin())
-    plot.intervals(comparison, first).set_title("Paired bootstrap")
+    plot.intervals(comparison, first).set_title("Verdicts from McNemar's test")
     plot.confusion(confusion, second).set_title(f"Confusion matrix of {best}")
     plot.pr(sweep, third, for_class=hardest).set_title(f"The hardest digit: {hardest}")
     plot.roc(sweep, fourth).set_title("ROC curves, magnified")

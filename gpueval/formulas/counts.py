@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpueval.formulas import basis
+from gpueval.formulas.basis import SHARE, SIGNED, Basis, Bounds
 from gpueval.numerics.limbs import scale
 
 AVERAGES = (None, "macro", "micro", "weighted")
@@ -38,6 +40,7 @@ class Cells(NamedTuple):
 
 Ratio = Callable[[Cells], tuple[np.ndarray, np.ndarray]]
 AddUp = Callable[[np.ndarray], np.ndarray]
+Fill = float | np.ndarray  # what 0 / 0 gives: one number, or one for each model and class
 
 
 def sum_classes(values: np.ndarray) -> np.ndarray:
@@ -50,7 +53,7 @@ def none_zero(values: ArrayLike) -> bool:
     return bool(np.count_nonzero(values) == values.size if values.size < 2048 else values.all())
 
 
-def divide(numerator: np.ndarray, denominator: ArrayLike, undefined: float = np.nan) -> np.ndarray:
+def divide(numerator: np.ndarray, denominator: ArrayLike, undefined: Fill = np.nan) -> np.ndarray:
     if none_zero(denominator):
         return np.asarray(np.true_divide(numerator, denominator))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -80,23 +83,27 @@ def _agreement(c: Cells) -> np.ndarray:
 
 class PerClass(NamedTuple):
     ratio: Ratio  # where its denominator is 0, the metric is `zero_division`
+    basis: Basis
     higher_is_better: bool = True
+    bounds: Bounds = SHARE
 
 
 PER_CLASS = {
-    "precision": PerClass(lambda c: (c.tp, c.tp + c.fp)),
-    "recall": PerClass(lambda c: (c.tp, c.tp + c.fn)),
-    "specificity": PerClass(lambda c: (c.tn, c.tn + c.fp)),
-    "fpr": PerClass(lambda c: (c.fp, c.tn + c.fp), False),
-    "fnr": PerClass(lambda c: (c.fn, c.tp + c.fn), False),
-    "npv": PerClass(lambda c: (c.tn, c.tn + c.fn)),
-    "f1": PerClass(fbeta(1.0)),
-    "jaccard": PerClass(lambda c: (c.tp, c.tp + c.fp + c.fn)),
-    "youden": PerClass(lambda c: (_agreement(c), (c.tp + c.fn) * (c.tn + c.fp))),
+    "precision": PerClass(lambda c: (c.tp, c.tp + c.fp), basis.PREDICTED_POSITIVES),
+    "recall": PerClass(lambda c: (c.tp, c.tp + c.fn), basis.POSITIVES),
+    "specificity": PerClass(lambda c: (c.tn, c.tn + c.fp), basis.NEGATIVES),
+    "fpr": PerClass(lambda c: (c.fp, c.tn + c.fp), basis.NEGATIVES, higher_is_better=False),
+    "fnr": PerClass(lambda c: (c.fn, c.tp + c.fn), basis.POSITIVES, higher_is_better=False),
+    "npv": PerClass(lambda c: (c.tn, c.tn + c.fn), basis.PREDICTED_NEGATIVES),
+    "f1": PerClass(fbeta(1.0), basis.of_fbeta(1.0)),
+    "jaccard": PerClass(lambda c: (c.tp, c.tp + c.fp + c.fn), basis.UNION),
+    "youden": PerClass(
+        lambda c: (_agreement(c), (c.tp + c.fn) * (c.tn + c.fp)), basis.BOTH_SIDES, bounds=SIGNED
+    ),
 }
 
 
-def per_class(ratio: Ratio, cells: Cells, zero_division: float) -> np.ndarray:
+def per_class(ratio: Ratio, cells: Cells, zero_division: Fill) -> np.ndarray:
     numerator, denominator = ratio(cells)
     if none_zero(denominator):
         return np.asarray(numerator / denominator)
@@ -106,7 +113,7 @@ def per_class(ratio: Ratio, cells: Cells, zero_division: float) -> np.ndarray:
 
 
 def averaged(
-    ratio: Ratio, cells: Cells, average: str, zero_division: float, included: np.ndarray | bool
+    ratio: Ratio, cells: Cells, average: str, zero_division: Fill, included: np.ndarray | bool
 ) -> np.ndarray:
     """`included` says which classes a macro average runs over."""
     if average == "micro":
@@ -119,8 +126,12 @@ def averaged(
     return np.where(np.isnan(weighted), macro, weighted)  # no support: as scikit-learn does
 
 
+def _mcc_spread(c: Cells, add_up: AddUp) -> np.ndarray:
+    return add_up((c.tp + c.fp) * (c.tn + c.fn)) * add_up((c.tp + c.fn) * (c.tn + c.fp))
+
+
 def _mcc(c: Cells, add_up: AddUp) -> np.ndarray:
-    spread = add_up((c.tp + c.fp) * (c.tn + c.fn)) * add_up((c.tp + c.fn) * (c.tn + c.fp))
+    spread = _mcc_spread(c, add_up)
     values = divide(add_up(_agreement(c)), np.sqrt(spread), 0.0)
     return values if none_zero(spread) else np.where(add_up(c.total) > 0, values, np.nan)
 
@@ -145,19 +156,36 @@ def _share_of(part: np.ndarray, c: Cells) -> np.ndarray:
 class PerModel(NamedTuple):
     binary: Callable[[Cells], np.ndarray]  # element by element
     multiclass: Callable[[Cells], np.ndarray]
+    basis: Basis = basis.ALL_ROWS
     higher_is_better: bool = True
+    bounds: Bounds = SHARE
+    # Given for a metric that calls 0 / 0 zero, so that a resample can leave it out instead.
+    denominator: Callable[[Cells, AddUp], np.ndarray] | None = None
 
 
-_ERROR = PerModel(lambda c: divide(c.fp + c.fn, c.total), lambda c: _share_of(c.fn, c), False)
+_ERROR = PerModel(
+    lambda c: divide(c.fp + c.fn, c.total), lambda c: _share_of(c.fn, c), higher_is_better=False
+)
 PER_MODEL = {
     "accuracy": PerModel(lambda c: divide(c.tp + c.tn, c.total), lambda c: _share_of(c.tp, c)),
     "error": _ERROR,
     "hamming_loss": _ERROR,
     "balanced_accuracy": PerModel(
-        _balanced_accuracy, lambda c: mean_of_defined(divide(c.tp, c.tp + c.fn))
+        _balanced_accuracy, lambda c: mean_of_defined(divide(c.tp, c.tp + c.fn)), basis.BOTH_SIDES
     ),
-    "mcc": PerModel(lambda c: _mcc(c, np.asarray), lambda c: _mcc(c, sum_classes)),
-    "kappa": PerModel(lambda c: _kappa(c, np.asarray), lambda c: _kappa(c, sum_classes)),
+    "mcc": PerModel(
+        lambda c: _mcc(c, np.asarray),
+        lambda c: _mcc(c, sum_classes),
+        basis.AGREEMENT,
+        bounds=SIGNED,
+        denominator=_mcc_spread,
+    ),
+    "kappa": PerModel(
+        lambda c: _kappa(c, np.asarray),
+        lambda c: _kappa(c, sum_classes),
+        basis.AGREEMENT,
+        bounds=SIGNED,
+    ),
 }
 
 

@@ -6,25 +6,32 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
-from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL
+from gpueval.formulas import basis
+from gpueval.formulas.basis import SHARE, UNBOUNDED, Basis, Bounds
+from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL, PerClass, Ratio, fbeta
 from gpueval.inputs.options import did_you_mean
 from gpueval.numerics.areas import PR, ROC
 
-AREAS = {"roc_auc": ROC, "average_precision": PR}
+AREAS = {"roc_auc": (ROC, basis.BOTH_SIDES), "average_precision": (PR, basis.RANKED_POSITIVES)}
 KAPPA_POWERS = {"linear": 1, "quadratic": 2}
 PER_LABEL = ("balanced_accuracy", "mcc", "kappa")  # in a multi-label task
 ONE_VS_ONE = "ovo"
-_OTHER_NAMES = {
+ALIASES = {
+    "dice": "f1",
+    "iou": "jaccard",
     "sensitivity": "recall",
+    "ppv": "precision",
+    "auroc": "roc_auc",
+    "miou": "jaccard_macro",
+}
+# Names that are not taken, but whose error can say what was meant.
+_OTHER_NAMES = {
     "tpr": "recall",
     "tnr": "specificity",
-    "ppv": "precision",
-    "iou": "jaccard",
-    "dice": "f1",
     "auc": "roc_auc",
-    "auroc": "roc_auc",
     "ap": "average_precision",
     "auprc": "average_precision",
     "pr_auc": "average_precision",
@@ -33,15 +40,26 @@ _OTHER_NAMES = {
 
 @dataclass(frozen=True)
 class Metric:
-    """Exactly one of `of_counts`, `area` and `top_k` is set."""
+    """All that is known of a metric: how it is computed, its range, and what it rests on.
 
+    Exactly one of `ratio`, `overall`, `area`, `top_k` and `of_counts` is set.
+    """
+
+    basis: Basis
     higher_is_better: bool = True
-    of_counts: Callable[[Any], Any] | None = None  # takes a Confusion or a Sweep
+    bounds: Bounds = SHARE
+    ratio: Ratio | None = None  # of each class's counts
+    overall: str | None = None  # a key of PER_MODEL
     area: str | None = None
-    average: str | None = None
     top_k: int | None = None
-    needs_matrix: bool = False
+    of_counts: Callable[[Any], Any] | None = None  # the caller's; takes a Confusion or a Sweep
+    average: str | None = None
+    kappa_weights: str | None = None
     name: str | None = None  # None for a function of the caller's
+
+    @property
+    def from_confusion(self) -> bool:
+        return self.area is None and self.top_k is None
 
     @property
     def custom(self) -> bool:
@@ -75,10 +93,21 @@ def read_metric(given: Any) -> Metric:
                 "Confusion. Pass a name such as 'f1', or a function like lambda c: c.fp + c.fn."
             ) from error
         higher = getattr(given, "higher_is_better", True)
-        return Metric(higher, given, needs_matrix=True)
+        return Metric(basis.RARER_SIDE, higher, _stated_bounds(given), of_counts=given)
     if not isinstance(given, str):
         raise TypeError(f"A metric is {given!r}. Pass a name, or a function of a Confusion.")
     return _named(given)
+
+
+def _stated_bounds(function: Any) -> Bounds:
+    bounds: Any = getattr(function, "bounds", UNBOUNDED)
+    pair = isinstance(bounds, tuple | list) and [isinstance(end, Real) for end in bounds]
+    if pair != [True, True] or not bounds[0] < bounds[1]:
+        raise ValueError(
+            f"The metric {getattr(function, '__name__', function)} has bounds = {bounds!r}. Give "
+            "its lowest and highest value, as in (0, 1) or (0, math.inf)."
+        )
+    return float(bounds[0]), float(bounds[1])
 
 
 @lru_cache(maxsize=1024)
@@ -87,30 +116,34 @@ def _named(name: str) -> Metric:
 
 
 def _parsed(name: str) -> Metric:
-    base, _, suffix = name.rpartition("_")
+    stem, joint, rest = name.partition("_")
+    full = ALIASES.get(stem, stem) + joint + rest
+    base, _, suffix = full.rpartition("_")
     average: str | None = suffix
     if suffix not in AVERAGES:
-        base, average = name, None
-    if base in PER_CLASS:
-        return Metric(PER_CLASS[base].higher_is_better, lambda c: getattr(c, base)(average))
+        base, average = full, None
+    row = PER_CLASS.get(base)
+    if row is None and (beta := re.fullmatch(r"f(\d+(\.\d+)?)", base)):
+        row = PerClass(fbeta(float(beta[1])), basis.of_fbeta(float(beta[1])))
+    if row is not None:
+        return Metric(row.basis, row.higher_is_better, row.bounds, row.ratio, average=average)
     if base in AREAS:
-        return Metric(area=AREAS[base], average=average)
-    if beta := re.fullmatch(r"f(\d+(\.\d+)?)", base):
-        return Metric(of_counts=lambda c: c.fbeta(float(beta[1]), average))
-    if name in PER_MODEL:
-        return Metric(PER_MODEL[name].higher_is_better, lambda c: getattr(c, name)())
-    if base in PER_LABEL and average == "macro":
-        return Metric(of_counts=lambda c: c._label_mean(base))
-    if name == f"kappa_{suffix}" and suffix in KAPPA_POWERS:
-        return Metric(of_counts=lambda c: c.kappa(suffix), needs_matrix=True)
-    if name == f"roc_auc_{ONE_VS_ONE}":
-        return Metric(area=ROC, average=ONE_VS_ONE)
-    if top := re.fullmatch(r"top([1-9]\d{0,8})_accuracy", name):
-        return Metric(top_k=int(top[1]))
+        return Metric(AREAS[base][1], area=AREAS[base][0], average=average)
+    if full in PER_MODEL or (base in PER_LABEL and average == "macro"):
+        whole = PER_MODEL[base]
+        return Metric(
+            whole.basis, whole.higher_is_better, whole.bounds, overall=base, average=average
+        )
+    if full == f"kappa_{suffix}" and suffix in KAPPA_POWERS:
+        return replace(_parsed("kappa"), kappa_weights=suffix)
+    if full == f"roc_auc_{ONE_VS_ONE}":
+        return replace(_parsed("roc_auc"), average=ONE_VS_ONE)
+    if top := re.fullmatch(r"top([1-9]\d{0,8})_accuracy", full):
+        return Metric(basis.ALL_ROWS, top_k=int(top[1]))
     bases = [*PER_CLASS, "f2", *AREAS]
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
-    valid += [f"{own}_macro" for own in PER_LABEL]
+    valid += [f"{own}_macro" for own in PER_LABEL] + list(ALIASES)
     known = _OTHER_NAMES.get(base.lower())
     hint = f" It is called {known!r} here." if known else did_you_mean(name.lower(), valid)
     raise ValueError(

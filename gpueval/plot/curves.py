@@ -79,7 +79,7 @@ def thresholds(
     style = STEP_AFTER if result.exact else STRAIGHT
     curves = {}
     for name, metric in chosen.items():
-        values = None if metric.of_counts is None else np.asarray(metric.of_counts(result), float)
+        values = np.asarray(result._measure(metric), float) if metric.from_confusion else None
         if values is None or values.shape != result.tp.shape:
             raise ValueError(
                 f"{name!r} has no value for each class and threshold. Name a count metric with no "

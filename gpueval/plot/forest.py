@@ -10,13 +10,16 @@ from gpueval.results.comparison import Comparison
 from gpueval.results.interval import Interval
 from gpueval.results.report import Report
 
+# Each verdict's entry in the legend, and its colour.
 _VERDICTS = {
-    "best": "best",
-    "tied": "cannot be told from the best",
-    "worse": "worse",
-    "undefined": "test undefined",
+    "best": ("best", "C2"),
+    "reference": ("reference", "k"),
+    "better": ("better", "C2"),
+    "inconclusive": ("inconclusive", "C0"),
+    "worse": ("worse", "C1"),
+    "undefined": ("test undefined", "C7"),
 }
-_VERDICT_COLOURS = dict(zip(_VERDICTS.values(), ("C2", "C0", "C1", "C7"), strict=True))
+_VERDICT_COLOURS = dict(_VERDICTS.values())
 
 
 class _Row(NamedTuple):
@@ -32,7 +35,7 @@ def intervals(
 ) -> Axes:
     """A row for each model, with a dot at its estimate and a bar over its interval.
 
-    A comparison is ranked, and coloured by its paired test. A bootstrap's report shows each of its
+    A comparison is ranked, and coloured by its verdicts. A bootstrap's report shows each of its
     metrics in turn, ranked, or only `metric`.
     """
     if isinstance(result, Report):
@@ -87,9 +90,8 @@ def _rows(interval: Interval, names: list[str], kind: str) -> list[_Row]:
 
 
 def _of_comparison(comparison: Comparison) -> list[_Row]:
-    names = comparison.models or [f"model {i}" for i in range(len(comparison.ranking))]
-    rows, verdicts = _rows(comparison.interval, names, ""), comparison._verdicts()
-    return [rows[i]._replace(kind=_VERDICTS[verdicts[i]]) for i in comparison.ranking]
+    rows, verdicts = _rows(comparison.interval, comparison._names(), ""), comparison.verdicts
+    return [rows[i]._replace(kind=_VERDICTS[verdicts[i]][0]) for i in comparison.ranking]
 
 
 def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Interval]:

@@ -50,6 +50,14 @@ def seeded_draws(units: Units, seed: int, total: int, batch: int) -> Iterator[Dr
         )
 
 
+def drawn_runs(counts: list[int], seed: int, total: int) -> list[np.ndarray]:
+    """For each method, how often each resample draws each of its runs: (runs, resamples)."""
+    return [
+        _generator(seed, 3 + method)[1].multinomial(runs, np.full(runs, 1 / runs), total).T
+        for method, runs in enumerate(counts)
+    ]
+
+
 def _power_of_two_blocks(size: int) -> list[int]:
     rest = [1 << bit for bit in reversed(range(_BLOCK_BITS)) if size >> bit & 1]
     return [1 << _BLOCK_BITS] * (size >> _BLOCK_BITS) + rest

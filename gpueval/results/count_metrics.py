@@ -5,9 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.formulas.counts import AVERAGES, PER_CLASS, Cells, Ratio, fbeta
-from gpueval.formulas.names import KAPPA_POWERS
+from gpueval.formulas.counts import (
+    AVERAGES,
+    PER_CLASS,
+    PER_MODEL,
+    Cells,
+    Fill,
+    Ratio,
+    fbeta,
+    mean_of_defined,
+    sum_classes,
+)
+from gpueval.formulas.names import KAPPA_POWERS, Metric
 from gpueval.inputs.options import one_of
+from gpueval.inputs.stack import MULTICLASS
 from gpueval.results.naming import Naming
 
 
@@ -20,7 +31,11 @@ class CountMetrics:
     def _cells(self) -> Cells:
         raise NotImplementedError
 
-    def _ratio(self, ratio: Ratio, average: str | None, zero_division: float) -> np.ndarray:
+    @property
+    def _floats(self) -> Cells:
+        raise NotImplementedError
+
+    def _ratio(self, ratio: Ratio, average: str | None, zero_division: Any) -> np.ndarray:
         raise NotImplementedError
 
     def _overall(self, name: str) -> np.ndarray:
@@ -33,6 +48,26 @@ class CountMetrics:
         raise ValueError(
             f"{name}_macro is the mean over the labels of a multi-label confusion. Use {name}."
         )
+
+    def _measure(self, metric: Metric, zero_division: Fill = 0.0) -> Any:
+        """A count metric's values. An array for `zero_division` applies to MCC as well."""
+        if metric.of_counts is not None:
+            return metric.of_counts(self)
+        if metric.ratio is not None:
+            return self._ratio(metric.ratio, metric.average, zero_division)[()]
+        assert metric.overall is not None
+        if metric.kappa_weights is not None:
+            return self.kappa(metric.kappa_weights)
+        denominator = PER_MODEL[metric.overall].denominator
+        if denominator is None or not isinstance(zero_division, np.ndarray):
+            if metric.average is None:
+                return self._overall(metric.overall)[()]
+            return self._label_mean(metric.overall)
+        values = self._overall(metric.overall)
+        add_up = sum_classes if self.task == MULTICLASS else np.asarray
+        undefined = denominator(self._floats, add_up) == 0
+        values = np.where(undefined, values + zero_division, values)  # with no rows it stays NaN
+        return values if metric.average is None else mean_of_defined(values)
 
     @property
     def task(self) -> str:
@@ -80,11 +115,7 @@ class CountMetrics:
 
     def _per_class(self, ratio: Ratio, average: str | None, zero_division: float) -> Any:
         one_of(average, "average", AVERAGES)
-        if not isinstance(zero_division, Real):
-            raise TypeError(
-                f"zero_division is {zero_division!r}. Pass a number, such as 0, 1 or nan."
-            )
-        return self._ratio(ratio, average, float(zero_division))[()]
+        return self._ratio(ratio, average, read_zero_division(zero_division))[()]
 
     def precision(self, average: str | None = None, zero_division: float = 0.0) -> Any:
         """tp / (tp + fp): how many of the alarms are right."""
@@ -154,6 +185,12 @@ class CountMetrics:
         if weights is None:
             return self._overall("kappa")[()]
         return self._weighted_kappa(KAPPA_POWERS[weights])[()]
+
+
+def read_zero_division(given: Any) -> float:
+    if not isinstance(given, Real):
+        raise TypeError(f"zero_division is {given!r}. Pass a number, such as 0, 1 or nan.")
+    return float(given)
 
 
 def read_only(values: np.ndarray) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.results import text
+from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming
 
@@ -26,6 +27,7 @@ class Report(Mapping[str, Any]):
     ) -> None:
         self._values, self._naming, self._lower_is_better = values, naming, set(lower_is_better)
         self.notes: list[str] = []
+        self._census: Census | None = None  # of a bootstrap's data
         self.skipped = (
             np.zeros(naming.model_shape, np.int64)[()]
             if skipped is None
@@ -70,7 +72,8 @@ class Report(Mapping[str, Any]):
         """A row for each model, in the order given, and a column for each metric and class."""
         import pandas as pd
 
-        data = {}
+        data: dict[str, np.ndarray] = {}
+        names = set(map(str, self))
         for name, value in self.items():
             fields = {"": value}
             if isinstance(value, Interval):
@@ -80,7 +83,12 @@ class Report(Mapping[str, Any]):
                 }
             for heading, index in self._columns(name):
                 for suffix, array in fields.items():
-                    data[f"{heading}{suffix}"] = np.ravel(array[(..., *index)])
+                    column, copy = f"{heading}{suffix}", 1
+                    # A name that was made up here gives way to one of the caller's.
+                    while column in data or (column != str(name) and column in names):
+                        copy += 1
+                        column = f"{heading}{suffix} ({copy})"
+                    data[column] = np.ravel(array[(..., *index)])
         shape = self._naming.model_shape or (1,)
         levels = [self.models or range(shape[0]), *map(range, shape[1:])]
         if len(shape) > 1:
@@ -119,9 +127,8 @@ class Report(Mapping[str, Any]):
                 tables.append(text.table(rows))
         first = next(iter(self.values()))
         if isinstance(first, Interval):
-            tables.append(
-                f"{100 * first.confidence:g}% intervals from {first.samples.shape[-1]:,} resamples."
-            )
+            data = [] if self._census is None else [self._census.caption()]
+            tables.append("\n".join([*data, first._caption()]))
         if self.notes:
             tables.append("\n".join(map(text.printable, self.notes)))
         return "\n\n".join(tables)

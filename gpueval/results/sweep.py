@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Real
 from typing import Any
 
@@ -11,7 +11,9 @@ import numpy as np
 from gpueval.formulas import areas
 from gpueval.formulas import counts as formulas
 from gpueval.formulas.counts import AVERAGES, PER_MODEL, Cells, Ratio, divide, mean_of_defined
-from gpueval.formulas.names import read_metric
+from gpueval.formulas.guarantees import holds_on_new_data
+from gpueval.formulas.intervals import check_confidence
+from gpueval.formulas.names import Metric, read_metric
 from gpueval.formulas.operating_points import OperatingPoint, best_point
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.options import one_of
@@ -146,13 +148,36 @@ class Sweep(CountMetrics):
         metric: Any,
         at_least: Mapping[Any, Any] | None = None,
         at_most: Mapping[Any, Any] | None = None,
+        confidence: float | None = None,
     ) -> OperatingPoint:
         """The threshold with the best `metric` among those that meet the constraints.
 
-        `metric` is a count metric's name, or a function of this sweep. Constraints map such
-        metrics to bounds. Of equally good thresholds, the highest wins.
+        Parameters
+        ----------
+        metric
+            A count metric's name, or a function of this sweep.
+        at_least, at_most
+            Constraints: mappings from such metrics to their bounds.
+        confidence
+            If given, a threshold must meet all the constraints on new data with this confidence,
+            and not only on these rows. The rows must be independent.
+
+        Returns
+        -------
+        OperatingPoint
+            For each model and class. Of equally good thresholds, the highest wins.
+
+        Examples
+        --------
+        >>> import gpueval as ge
+        >>> s = ge.sweep([0] * 50 + [1] * 50, range(100), task="binary")
+        >>> float(s.best_threshold("precision", {"recall": 0.9}).threshold)
+        54.0
+        >>> float(s.best_threshold("precision", {"recall": 0.9}, confidence=0.95).threshold)
+        50.0
         """
         values, higher_is_better = self._at_each_threshold(metric)
+        promises: list[tuple[Metric, np.ndarray, bool]] = []
         allowed = np.ones(values.shape, bool)
         sides = (("at_least", at_least, np.greater_equal), ("at_most", at_most, np.less_equal))
         for argument, constraints, holds in sides:
@@ -169,6 +194,9 @@ class Sweep(CountMetrics):
                         f"{values.shape[:-1]}. Average both over the classes, or neither."
                     )
                 allowed &= met
+                promises.append((read_metric(name), bounds, argument == "at_least"))
+        if confidence is not None:
+            allowed &= self._kept_on_new_data(promises, confidence)
         dtypes = None
         if self._source.dtypes is not None:
             each = np.array(self._source.dtypes, object)[:, None, None]
@@ -179,13 +207,46 @@ class Sweep(CountMetrics):
         labels = list(self._naming.classes.values or ()) if by_label else None
         return replace(point, models=self.models, labels=labels or None)
 
+    def _kept_on_new_data(
+        self, promises: list[tuple[Metric, np.ndarray, bool]], confidence: float
+    ) -> np.ndarray:
+        check_confidence(confidence)
+        if not promises:
+            raise ValueError(
+                "confidence is that of the constraints, and there are none. Pass at_least or "
+                "at_most, or leave confidence out."
+            )
+        if self._cells.tp.dtype.kind == "f":
+            raise ValueError(
+                "confidence needs the number of rows, which counts under a float sample_weight do "
+                "not show. Sweep without weights, or leave confidence out."
+            )
+        if any(metric.custom for metric, _, _ in promises):
+            raise ValueError(
+                "confidence cannot be honoured for a constraint that is a function, whose variance "
+                "is unknown. Name a metric, as in {'recall': 0.9}, or leave confidence out."
+            )
+        order = slice(None) if self.exact else self.thresholds.argsort(kind="stable")
+        risk = (1 - confidence) / len(promises)
+        kept = []
+        for metric, bound, at_least in promises:
+            cells = Cells(*(cell[..., order] for cell in self._floats))
+            if metric.average is not None and self._naming.has_class_axis:
+                cells = Cells(*(cell.swapaxes(-1, -2) for cell in cells))
+            elif metric.average is not None:
+                cells = cells.both_sides()
+            values = self._measure(metric)[..., order]
+            kept.append(np.empty(values.shape, bool))
+            kept[-1][..., order] = holds_on_new_data(metric, values, cells, bound, at_least, risk)
+        return reduce(np.logical_and, kept)
+
     def _at_each_threshold(self, given: Any) -> tuple[np.ndarray, bool]:
         metric = read_metric(given)
-        if metric.of_counts is None:
+        if not metric.from_confusion:
             raise ValueError(
                 f"{given!r} does not depend on a threshold. Name a count metric, such as 'f1'."
             )
-        values = np.asarray(metric.of_counts(self), np.float64)
+        values = np.asarray(self._measure(metric), np.float64)
         if metric.custom and values.shape != self.tp.shape:
             raise ValueError(
                 f"The metric function gave shape {values.shape}. It must give a value for each "

@@ -23,6 +23,11 @@ def number(value: float) -> str:
     )
 
 
+def listed(names: Sequence[str], total: int) -> str:
+    """The first few of `total` names."""
+    return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
+
+
 def shortened(rows: Sequence | np.ndarray) -> list:
     """The rows to print, with None in place of the middle of a long table."""
     if len(rows) <= MOST_ROWS:

@@ -1,66 +1,24 @@
-"""`delong` and `compare`."""
+"""`compare`."""
 
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from gpueval import limits
-from gpueval.backends.choice import choose_backend
-from gpueval.backends.cpu.rows import map_stacks
-from gpueval.backends.cpu.threads import run_all
-from gpueval.formulas import inference
-from gpueval.formulas.counts import divide
-from gpueval.formulas.names import read_metric
-from gpueval.inputs.options import SharedOptions, one_of, read_options
+from gpueval.formulas.differences import McNemar, Student, against
+from gpueval.formulas.many_models import CORRECTIONS, Rivals, adjust, adjusted_level, share_of_wins
+from gpueval.inputs.options import SharedOptions, flag, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
-from gpueval.inputs.stack import BINARY
-from gpueval.resampling.outcomes import right_rows
-from gpueval.resampling.placements import delong_variances, exact_products, placements
-from gpueval.results.comparison import Comparison
-from gpueval.results.interval import Interval
-from gpueval.results.naming import Naming
-from gpueval.verbs.bootstrapping import Resampling, check_confidence, replicate
-from gpueval.verbs.evaluating import measure
-from gpueval.verbs.faults import refuse_chunks
-from gpueval.verbs.ranking import ranked_stacks, ranking_work
+from gpueval.results.comparison import Comparison, Standing, rank
+from gpueval.verbs import closed_form, paired
+from gpueval.verbs.bootstrapping import Resampling, notes_on, replicate
+from gpueval.verbs.closed_form import TEST_NAMES, Tested
+from gpueval.verbs.runs import Methods
 from gpueval.verbs.scoring import Scoring, read_scoring
 
-_TESTS = {"delong": "DeLong's test", "mcnemar": "McNemar's test"}
+TESTS = ("auto", "bootstrap", *TEST_NAMES)
 _BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples", "seed")
-
-
-class _Pairs(NamedTuple):
-    interval: Interval
-    naming: Naming
-    low: np.ndarray
-    high: np.ndarray
-    statistic: np.ndarray
-    p_value: np.ndarray
-    p_best: np.ndarray | None = None
-
-
-def delong(
-    y_true: Any,
-    y_score: Any,
-    *,
-    confidence: float = 0.95,
-    groups: None = None,
-    sample_weight: None = None,
-    backend: str | None = None,
-    **options: Unpack[SharedOptions],
-) -> Interval:
-    """The binary ROC AUC of one or many models, with DeLong's standard error.
-
-    The interval is the estimate plus and minus z standard errors. Rows must be independent and
-    weigh the same, so `groups` and `sample_weight` are refused: `bootstrap` takes them.
-    """
-    check_confidence(confidence)
-    Resampling(groups=groups).refuse(
-        "DeLong's test needs independent rows, but bootstrap() does not", "groups"
-    )
-    settings = read_options(BINARY, options)
-    problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
-    return _delong(problem, confidence, backend, pairwise=False)[0]
+_NORMAL_FROM = 20  # rows in the smaller class, from which DeLong's z is close enough to normal
 
 
 def compare(
@@ -69,202 +27,204 @@ def compare(
     *,
     task: str,
     metric: Any,
-    test: str = "bootstrap",
-    correction: str | None = "holm",
+    test: Literal["auto", "bootstrap", "delong", "mcnemar"] = "auto",
+    correction: Literal["holm", "bonferroni"] | None = "holm",
+    reference: Any = None,
+    runs: bool = False,
     n_resamples: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
-    method: str = "percentile",
+    method: str = "auto",
     stratify: bool = False,
     groups: Any = None,
     resamples: Any = None,
     progress: bool | None = None,
     threshold: Any = None,
     thresholds: Any = None,
+    zero_division: float | None = None,
     sample_weight: Any = None,
     backend: str | None = None,
     **options: Unpack[SharedOptions],
 ) -> Comparison:
-    """Test every pair of models on one metric.
+    """Test every pair of models on one metric, and say which are worse than the best.
 
-    `test` is a paired "bootstrap", "delong" (for a binary "roc_auc") or "mcnemar" (for "accuracy"
-    or "error"). `correction` is "holm", "bonferroni" or None. The rest is as in `bootstrap`.
+    Parameters
+    ----------
+    y_true, y_pred, task
+        As in `evaluate`, with one axis of two or more models, or a mapping from their names.
+    metric
+        One metric, with one value for each model.
+    test
+        "auto" is McNemar's exact test or DeLong's where that applies, and otherwise a t test on
+        the paired resamples. "bootstrap", "delong" and "mcnemar" are the classical tests.
+    correction
+        How `p_adjusted` allows for the number of pairs.
+    reference
+        A model's name, or its place if the models have none. Only the pairs with it are tested.
+    runs
+        Whether the first axis of each model's predictions is its training runs. Their mean is
+        compared, allowing for both the runs and the rows.
+    n_resamples, seed, confidence, method, stratify, groups, resamples, progress, zero_division
+        As in `bootstrap`.
+    threshold, thresholds, sample_weight, backend, **options
+        As in `evaluate`.
+
+    Returns
+    -------
+    Comparison
+        Each model's interval and verdict, and (models, models) arrays of the pairs.
+
+    Examples
+    --------
+    >>> import gpueval as ge
+    >>> y = [0, 1] * 20
+    >>> models = {"old": [0] * 12 + y[12:], "new": y}
+    >>> result = ge.compare(y, models, task="binary", metric="accuracy")
+    >>> result.test, result.verdicts
+    ('mcnemar', ['worse', 'best'])
     """
     settings = read_options(task, options)
-    one_of(test, "test", ("bootstrap", *_TESTS))
-    one_of(correction, "correction", inference.CORRECTIONS)
+    one_of(test, "test", TESTS)
+    one_of(correction, "correction", CORRECTIONS)
     resampling = Resampling(
         n_resamples, seed, confidence, method, stratify, groups, resamples, progress
     )
-    scoring = read_scoring(metric, task, threshold, thresholds)
+    scoring = read_scoring(metric, task, threshold, thresholds, zero_division)
     if len(scoring.metrics) > 1:
         raise ValueError(f"metric names {list(scoring.metrics)}. Compare on one at a time.")
-    ((name, measured),) = scoring.metrics.items()
+    methods = Methods.read(y_pred) if flag(runs, "runs") else None
     problem = read_problem(
-        y_true, y_pred, sample_weight, settings, ranks=scoring.counting.needs_scores
+        y_true,
+        y_pred if methods is None else methods.predictions,
+        sample_weight,
+        settings,
+        ranks=scoring.counting.needs_scores,
     )
     if len(problem.model_shape) != 1 or problem.model_count < 2:
         raise ValueError(
             f"y_pred has model axes of shape {problem.model_shape}, and a comparison needs one, of "
-            "two or more models. Stack their predictions, or pass a mapping from names to them."
+            "two or more models. Stack their predictions, or pass a mapping from names to them. "
+            "If each has an axis of training runs, pass runs=True."
         )
-    limits.check_result_size(
-        8 * problem.model_count**2, "Comparing every pair", "Pass fewer models."
-    )
-    if test == "bootstrap":
-        pairs = _by_bootstrap(problem, scoring, resampling, backend)
-    else:
-        resampling.refuse(
-            f"{_TESTS[test]} takes independent rows as they are, unlike test='bootstrap'",
-            *_BOOTSTRAP_ONLY,
-        )
-        if settings.batch_dims:
+    names, count = problem.models, problem.model_count
+    if methods is not None:
+        names, count = methods.names, len(methods.counts)
+        scoring = methods.with_thresholds(scoring, problem)
+    limits.check_result_size(8 * count**2, "Comparing every pair", "Pass fewer models.")
+    place = None if reference is None else _place_of_reference(reference, names, count)
+    if test in TEST_NAMES:
+        if methods is not None:
             raise ValueError(
-                f"{_TESTS[test]} needs one truth for all models. Leave batch_dims out."
+                f"runs cannot be honoured: {TEST_NAMES[test]} is of single models. Leave test out."
             )
-        pairs = (_by_delong if test == "delong" else _by_mcnemar)(
-            problem, scoring, confidence, backend
+        reason = f"{TEST_NAMES[test]} takes independent rows as they are, unlike test='auto'"
+        resampling.refuse(reason, *_BOOTSTRAP_ONLY)
+        tested = closed_form.by_named_test(test, problem, scoring, confidence, backend)
+    else:
+        tested = _with_resamples(test, problem, scoring, resampling, methods, backend)
+    return _judged(tested, scoring, correction, place, methods)
+
+
+def _place_of_reference(reference: Any, names: list | None, count: int) -> int:
+    known = list(range(count)) if names is None else names
+    if isinstance(reference, bool | np.ndarray) or reference not in known:
+        raise ValueError(
+            f"reference is {reference!r}, but the models are {known[:20]}. Pass one of them."
         )
-    estimate = pairs.interval.estimate
+    return known.index(reference)
+
+
+def _with_resamples(
+    test: str,
+    problem: Problem,
+    scoring: Scoring,
+    resampling: Resampling,
+    methods: Methods | None,
+    backend: str | None,
+) -> Tested:
+    replicated = replicate(problem, scoring, resampling, backend, one_value=True)
+    (found,), census, problem = replicated.metrics.values(), replicated.census, replicated.problem
+    method, confidence, names = resampling.method, resampling.confidence, problem.models
+    if methods is not None:
+        found, names = methods.averaged(found, resampling.seed), methods.names
+    automatic, suited = test == method == "auto", None
+    drawn_as_rows = resampling.groups is None and resampling.resamples is None
+    if automatic and drawn_as_rows and not resampling.stratify and methods is None:
+        suited = closed_form.suited_test(problem, scoring)
+    rarer = min(census.counts.positives.min(), census.counts.negatives.min())
+    if suited == "delong" and rarer < 2:
+        suited = None  # DeLong's variance needs two rows of each class
+    pairs: Student | McNemar
+    ends = None
+    if suited == "mcnemar":
+        pairs = closed_form.disagreements(problem, scoring, found.estimate)
+    elif suited == "delong":
+        std_error = closed_form.delong_errors(problem)[1]
+        degrees = np.inf if rarer >= _NORMAL_FROM else found.evidence.degrees()[0]
+        difference = found.estimate[:, None] - found.estimate
+        pairs = paired.guarded(Student(difference, std_error, degrees), found)
+    elif automatic:
+        pairs = paired.by_student(found)
+    else:
+        classical = "percentile" if method == "auto" else method
+        z_test, by_method = paired.by_quantiles(found, classical, confidence)
+        ends = None if method == "auto" else by_method
+        if methods is not None:  # a z test would take a few runs for many
+            pairs = paired.by_student(found)
+        else:
+            pairs = paired.guarded(z_test, found) if test == "auto" else z_test
+    ends = ends or pairs.ends(1 - confidence)
+    interval = found.interval(method, confidence, names)
+    backend = replicated.naming.backend
+    return Tested(suited or "bootstrap", found, interval, census, pairs, ends, backend)
+
+
+def _judged(
+    tested: Tested,
+    scoring: Scoring,
+    correction: str | None,
+    reference: int | None,
+    methods: Methods | None,
+) -> Comparison:
+    ((name, metric),), pairs, interval = scoring.metrics.items(), tested.pairs, tested.interval
+    alpha, count = 1 - interval.confidence, len(interval.estimate)
+    statistic, p_value = pairs.test()
+    best, rivals = rank(interval.estimate, metric.higher_is_better)[0], Rivals.of(pairs.std_error)
+    corrected = rivals.corrected(p_value[:, best])
+    if reference is not None:
+        untested = ~np.eye(count, dtype=bool)
+        untested[reference] = untested[:, reference] = False
+        statistic, p_value = (np.where(untested, np.nan, each) for each in (statistic, p_value))
+    p_adjusted = adjust(p_value, correction)
+    if reference is None:
+        anchor, level, raised = int(best), rivals.level(alpha), corrected
+    else:
+        anchor, raised = reference, p_adjusted[:, reference]
+        level = adjusted_level(p_value[:, reference], raised, alpha, correction)
+    low, high = np.where(np.isnan(raised), np.nan, against(pairs, anchor).ends(level))
+    # Any of the models could have won, so each would get its share of the risk, on one side.
+    bounds = tested.replicates.ends(1 - min(2 * alpha / count, 0.999))
+    samples = interval.samples
     return Comparison(
         metric=name,
-        test=test,
+        test=tested.test,
         correction=correction,
-        higher_is_better=measured.higher_is_better,
-        models=problem.models,
-        backend=pairs.naming.backend,
-        interval=pairs.interval,
-        difference=estimate[:, None] - estimate,
-        low=pairs.low,
-        high=pairs.high,
-        statistic=pairs.statistic,
-        p_value=pairs.p_value,
-        p_adjusted=inference.adjust(pairs.p_value, correction),
-        p_best=pairs.p_best,
-    )
-
-
-def _by_bootstrap(
-    problem: Problem, scoring: Scoring, resampling: Resampling, backend: str | None
-) -> _Pairs:
-    replicates, naming = replicate(problem, scoring, resampling, backend, one_value=True)
-    ((name, (estimate, samples, jackknife)),) = replicates.items()
-    estimate = np.asarray(estimate, np.float64)
-    low, high, std_error = np.empty((3, len(estimate), len(estimate)))
-
-    def against_the_rest(row: int) -> None:
-        rest = slice(row, None)
-        own = jackknife and jackknife._replace(
-            values=jackknife.values[row] - jackknife.values[rest]
-        )
-        spread = resampling.spread(
-            estimate[row] - estimate[rest], samples[row] - samples[rest], own
-        )
-        low[rest, row], high[rest, row] = 0.0 - spread.high, 0.0 - spread.low
-        low[row, rest], high[row, rest] = spread.low, spread.high
-        std_error[row, rest] = std_error[rest, row] = spread.std_error
-
-    run_all(against_the_rest, range(len(estimate)), max(1, samples.size >> 14))
-    return _Pairs(
-        replicates[name].interval(resampling, naming.models),
-        naming,
-        low,
-        high,
-        *inference.z_test(estimate[:, None] - estimate, std_error),
-        inference.share_of_wins(samples, scoring.metrics[name].higher_is_better),
-    )
-
-
-def _check_independent_rows(problem: Problem, test: str) -> None:
-    refuse_chunks(problem, _TESTS[test])
-    stack = problem.stacks[0]
-    if stack.weight is not None:
-        raise ValueError(
-            f"sample_weight cannot be honoured: {_TESTS[test]} has no weights. Use a bootstrap."
-        )
-    if len(stack.sample_shape) > 1:
-        raise ValueError(
-            f"y_true has the sample axes {stack.sample_shape}, but {_TESTS[test]} needs "
-            "independent rows along one. Use a bootstrap, which draws whole images or sequences."
-        )
-
-
-def _delong(
-    problem: Problem, confidence: float, backend: str | None, pairwise: bool
-) -> tuple[Interval, Naming, np.ndarray]:
-    _check_independent_rows(problem, "delong")
-    engine = choose_backend(backend, problem.arrays, ranking_work(problem))
-    values, naming, _ = measure(problem, read_scoring("roc_auc", BINARY), engine)
-    groups = [group for own in map_stacks(placements, ranked_stacks(problem)) for group in own]
-    if pairwise:
-        of_positives, of_negatives = map(np.concatenate, zip(*groups, strict=True))
-        groups = [(of_positives, of_negatives)]
-    variances = [delong_variances(*group, pairwise) for group in groups]
-    estimate = values["roc_auc"]
-    std_error = naming.shaped(np.sqrt(np.concatenate([own for own, _ in variances])))
-    reach = inference.normal_quantile(confidence) * std_error
-    interval = Interval(
-        estimate, estimate - reach, estimate + reach, std_error, confidence, models=naming.models
-    )
-    return interval, naming, np.sqrt(variances[0][1])
-
-
-def _by_delong(
-    problem: Problem, scoring: Scoring, confidence: float, backend: str | None
-) -> _Pairs:
-    if (
-        scoring.task != BINARY
-        or list(scoring.metrics.values()) != [read_metric("roc_auc")]
-        or scoring.grid
-    ):
-        raise ValueError(
-            "DeLong's test compares exact binary ROC AUCs. Pass task='binary', metric='roc_auc' "
-            "and no thresholds, or use test='bootstrap'."
-        )
-    interval, naming, std_error = _delong(problem, confidence, backend, pairwise=True)
-    difference = interval.estimate[:, None] - interval.estimate
-    reach = inference.normal_quantile(confidence) * std_error
-    return _Pairs(
-        interval,
-        naming,
-        difference - reach,
-        difference + reach,
-        *inference.z_test(difference, std_error),
-    )
-
-
-def _by_mcnemar(
-    problem: Problem, scoring: Scoring, confidence: float, backend: str | None
-) -> _Pairs:
-    ((name, metric),) = scoring.metrics.items()
-    if metric not in (read_metric("accuracy"), read_metric("error")) and metric.top_k is None:
-        raise ValueError(
-            f"metric is {name!r}, but McNemar's test compares rows that are right or wrong. Pass "
-            "'accuracy', 'error' or a top-k accuracy, or use test='bootstrap'."
-        )
-    _check_independent_rows(problem, "mcnemar")
-    values, naming, problem = measure(problem, scoring, choose_backend(backend, problem.arrays))
-    right = np.concatenate([right_rows(*job) for job in scoring.counting.jobs(problem)])
-    rows, z, estimate = right.shape[1], inference.normal_quantile(confidence), values[name]
-    both = exact_products(right, pairwise=True).astype(np.int64)
-    only_row = np.diagonal(both)[:, None] - both
-    difference = estimate[:, None] - estimate
-    variance = divide(divide(only_row + only_row.T, rows) - difference**2, rows)
-    reach = z * np.sqrt(np.maximum(variance, 0))
-    std_error = np.sqrt(divide(estimate * (1 - estimate), rows))
-    interval = Interval(
-        estimate,
-        *inference.wilson_interval(estimate, rows, z),
-        std_error,
-        confidence,
-        models=naming.models,
-    )
-    statistic, p_value = inference.mcnemar_exact(only_row, only_row.T)
-    return _Pairs(
-        interval,
-        naming,
-        difference - reach,
-        difference + reach,
-        statistic,
-        p_value if rows else difference,
+        higher_is_better=metric.higher_is_better,
+        models=interval.models,
+        backend=tested.backend,
+        interval=interval,
+        difference=pairs.difference,
+        low=tested.ends[0],
+        high=tested.ends[1],
+        statistic=statistic,
+        p_value=p_value,
+        p_adjusted=p_adjusted,
+        p_best=None if samples is None else share_of_wins(samples, metric.higher_is_better),
+        tied_with_best=corrected >= alpha,
+        best_lower_bound=float(bounds[not metric.higher_is_better][best]),
+        standing=Standing(anchor, low, high, raised),
+        reference=None if reference is None else (interval.models or range(count))[reference],
+        runs=None if methods is None else methods.counts,
+        notes=notes_on({name: interval}, scoring, tested.census),
+        _data=tested.census.caption(),
     )

@@ -12,9 +12,10 @@ import numpy as np
 from gpueval.backends.cpu.rows import map_stacks
 from gpueval.backends.cpu.threads import run_all
 from gpueval.backends.protocol import Backend, Draws, Rankings, Wanted
+from gpueval.formulas.evidence import Totals, fill_in_resamples
 from gpueval.formulas.names import ONE_VS_ONE, Metric
 from gpueval.inputs.problem import Problem
-from gpueval.inputs.stack import Stack
+from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.counts import Counts
 from gpueval.resampling.outcomes import as_incidence, find_outcomes
@@ -22,6 +23,7 @@ from gpueval.resampling.steps import EACH, PAIRS, POOLED, rank_into_steps
 from gpueval.resampling.units import Units, merge_interchangeable
 from gpueval.results.confusion import Confusion
 from gpueval.results.naming import Naming
+from gpueval.verbs.present import PresentClasses, PresentConfusion
 from gpueval.verbs.progress import Progress
 from gpueval.verbs.ranking import check_ranked_size, ranked_stacks
 from gpueval.verbs.scoring import Scoring, call_function
@@ -37,6 +39,7 @@ class Resampled:
         problem: Problem,
         scoring: Scoring,
         naming: Naming,
+        totals: Totals,
         units: Units,
         may_merge: bool,
         choose_backend: Any,
@@ -47,6 +50,20 @@ class Resampled:
             matrix = naming.classes.size <= _SMALL_MATRIX or scoring.counting.matrix
             jobs = replace(scoring.counting, grid=None, matrix=matrix).jobs(problem)
         outcomes = [own for stack, wanted in jobs for own in find_outcomes(stack, wanted)]
+        self.present = None
+        if totals.task == MULTICLASS and not scoring.kinds and scoring.counting.matrix is False:
+            self.present = PresentClasses.find(outcomes, naming.classes.size)
+        if self.present is not None:
+            outcomes = [self.present.narrowed(own) for own in outcomes]
+            self._naming, totals = self.present.naming(naming), totals.of_classes(self.present.kept)
+            totals = totals._replace(cells=self.present.with_absent(totals.cells))
+        self.totals = totals  # of the classes that the resamples have
+        self._fills = {
+            name: fill
+            for name, metric in scoring.metrics.items()
+            if scoring.zero_division is None
+            and (fill := fill_in_resamples(metric, totals)) is not None
+        }
         if may_merge and not scoring.kinds:
             units, outcomes = merge_interchangeable(units, outcomes) or (units, outcomes)
         self.units = units
@@ -122,7 +139,10 @@ class Resampled:
             )
 
         counts = self._counts(count, tables) if tables else None
-        return self._scoring.values(counts, areas, naming, one_at_a_time)
+        confusion = None
+        if counts is not None and self.present is not None:
+            confusion = PresentConfusion(counts, naming, self.present)
+        return self._scoring.values(counts, areas, naming, one_at_a_time, self._fills, confusion)
 
     def _counts(self, count: int, tables: list[np.ndarray]) -> Counts:
         shapes, parts = self._tables[0][0], iter(tables)

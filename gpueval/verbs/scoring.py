@@ -1,6 +1,6 @@
 """A set of metrics: what it needs counted and ranked, and its values from those."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpueval.formulas.areas import average_area
-from gpueval.formulas.counts import divide, mean_of_defined
+from gpueval.formulas.counts import Fill, divide, mean_of_defined
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.stack import BINARY
 from gpueval.inputs.thresholds import Grid, read_grid, read_threshold
 from gpueval.numerics.counts import Counts
 from gpueval.results.confusion import Confusion
+from gpueval.results.count_metrics import read_zero_division
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
 from gpueval.results.sweep_sources import NO_PAIRS_ON_A_GRID, Areas
@@ -28,8 +29,12 @@ class Scoring:
     task: str
     threshold: Any
     grid: Grid | None
+    # What 0 / 0 gives. None: 0 in the data, and NaN in a resample if the data defines the ratio.
+    zero_division: float | None = None
 
     def __post_init__(self) -> None:
+        if self.zero_division is not None:
+            object.__setattr__(self, "zero_division", read_zero_division(self.zero_division))
         self.counting.check(self.task)
         if ONE_VS_ONE in self.averages:
             check_pairs(self.task)
@@ -52,7 +57,7 @@ class Scoring:
     @cached_property
     def counting(self) -> Counting:
         metrics = self.metrics.values()
-        matrix: bool | None = any(metric.needs_matrix and not metric.custom for metric in metrics)
+        matrix: bool | None = any(metric.kappa_weights for metric in metrics)
         if not matrix and any(metric.custom for metric in metrics):
             matrix = None  # a function may or may not read it
         return Counting(
@@ -70,16 +75,24 @@ class Scoring:
         areas: Areas | None,
         naming: Naming,
         call: Callable[[str, Metric, Confusion], Any] | None = None,
+        fills: Mapping[str, Fill] | None = None,
+        confusion: Confusion | None = None,
     ) -> dict[str, Any]:
-        """Each metric's values. `call` takes the place of `call_function`."""
-        confusion = None if counts is None else Confusion(counts, naming)
-        values = {}
+        """Each metric's values.
+
+        `call` takes the place of `call_function`, and `fills` that of `zero_division` for the
+        metrics that it names. `confusion` is that of `counts`, if the caller has made it already.
+        """
+        if confusion is None and counts is not None:
+            confusion = Confusion(counts, naming)
+        values, fill = {}, self.zero_division or 0.0
         for name, metric in self.metrics.items():
-            if metric.of_counts is not None:
+            if metric.from_confusion:
                 assert confusion is not None
-                through = (call or call_function) if metric.custom else None
                 values[name] = (
-                    through(name, metric, confusion) if through else metric.of_counts(confusion)
+                    (call or call_function)(name, metric, confusion)
+                    if metric.custom
+                    else confusion._measure(metric, fills.get(name, fill) if fills else fill)
                 )
                 continue
             if metric.top_k is not None:
@@ -104,15 +117,23 @@ class Scoring:
         return Report(values, naming, lower, skipped)
 
 
-def read_scoring(metrics: Any, task: str, threshold: Any = None, thresholds: Any = None) -> Scoring:
+def read_scoring(
+    metrics: Any,
+    task: str,
+    threshold: Any = None,
+    thresholds: Any = None,
+    zero_division: Any = None,
+) -> Scoring:
     listed = metrics if type(metrics) in (list, tuple) else [metrics]
-    return _read_scoring(task, threshold, thresholds, *listed)
+    return _read_scoring(task, threshold, thresholds, zero_division, *listed)
 
 
 @remembered
-def _read_scoring(task: str, threshold: Any, thresholds: Any, *metrics: Any) -> Scoring:
+def _read_scoring(
+    task: str, threshold: Any, thresholds: Any, zero_division: Any, *metrics: Any
+) -> Scoring:
     named = read_metrics(metrics[0] if len(metrics) == 1 else metrics)
-    scoring = Scoring(named, task, read_threshold(threshold), read_grid(thresholds))
+    scoring = Scoring(named, task, read_threshold(threshold), read_grid(thresholds), zero_division)
     if scoring.grid is not None and not scoring.kinds:
         raise ValueError(
             "thresholds is a grid for areas, and metrics has none. Pass threshold (with no s) for "

@@ -38,6 +38,12 @@ def strict_json(outcome):
         ("error", "--test mcnemar --correction none", {"test": "mcnemar", "correction": None}),
         ("roc_auc", "--thresholds 11 --method basic", {"thresholds": 11, "method": "basic"}),
         ("f1", "--threshold 0.3 --seed 7", {"threshold": 0.3, "seed": 7}),
+        ("f1", "--threshold -1e-3 --n-resamples 1e2", {"threshold": -1e-3, "n_resamples": 100}),
+        ("f1", "--threshold -inf --ignore-index -1.", {"threshold": -np.inf, "ignore_index": -1}),
+        ("f1", "--threshold \N{MINUS SIGN}.5", {"threshold": -0.5}),
+        ("precision", "--threshold 2 --zero-division 1", {"threshold": 2, "zero_division": 1}),
+        ("f1", "--reference old", {"reference": "old"}),
+        ("f1", "--reference ./old.npy", {"reference": "old"}),
         ("f1", "--threshold cuts.npy", {"threshold": [0.4, 0.6]}),
         ("f1", "--groups ids.npy --n-resamples 50", {"groups": GROUPS, "n_resamples": 50}),
         ("f1", "--sample-weight weights.npy", {"sample_weight": WEIGHTS}),
@@ -47,6 +53,41 @@ def strict_json(outcome):
 def test_it_prints_what_the_library_gives(command, metric, flags, options):
     expected = ge.compare(TRUTH, MODELS, task="binary", metric=metric, **options)
     assert command(f"{COMPARE} --metric {metric} {flags}") == (0, f"{expected}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"), [("0,5", "comma"), ("-0,5", "comma"), ("50%", "share")]
+)
+def test_a_threshold_that_is_nearly_a_number_is_not_taken_for_a_file(command, text, advice):
+    refusal = command(f"{COMPARE} --metric f1 --threshold {text}").refusal
+    assert f"--threshold '{text}' is not a number" in refusal and advice in refusal
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [("--confidence 0,9", "comma"), ("--confidence 95%", "0.95"), ("--n-resamples 1.000", "1000")],
+)
+def test_other_numbers_say_how_to_write_them(command, flags, advice, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        command(f"{COMPARE} --metric f1 {flags}")
+    assert advice in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_labels_may_start_with_a_negative_one(command):
+    np.save("signs", 2 * TRUTH - 1)
+    line = "compare signs.npy old.npy new.npy --task binary --metric f1 --labels -1,1 --pos-label 1"
+    assert command(line) == command(f"{COMPARE} --metric f1")
+
+
+def test_files_of_runs(command):
+    runs = {name: np.array([scores, scores**2]) for name, scores in MODELS.items()}
+    for name, array in runs.items():
+        np.save(name, array)
+    expected = ge.compare(TRUTH, runs, task="binary", metric="f1", runs=True)
+    assert command(f"{COMPARE} --metric f1 --runs").out == f"{expected}\n"
+    document = strict_json(command(f"{COMPARE} --metric f1 --runs --json"))
+    assert [model["verdict"] for model in document["models"]] == expected.verdicts[::-1]
+    assert document["best_lower_bound"] == expected.best_lower_bound
 
 
 def test_json_is_ranked_and_keeps_every_bit(command):

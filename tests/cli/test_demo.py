@@ -23,7 +23,7 @@ def test_the_leaderboard_has_scikit_learns_figures(command):
             ]
             assert [*name.split(), *(f"{value:.4f}" for value in expected)] in rows
     assert "Alpaydin" in out and "Confusion matrix" in out
-    assert out.splitlines()[-1].startswith("Paired bootstrap")
+    assert "McNemar's exact test, with Hsu's correction" in out
 
 
 def test_it_names_the_backend_that_it_used(command, backend):

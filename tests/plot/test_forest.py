@@ -24,9 +24,14 @@ def test_a_comparison_is_ranked_and_coloured_by_its_test(metric):
     result = ge.compare(TRUTH, MODELS, task="binary", metric=metric, n_resamples=100)
     ax = plot.intervals(result)
     assert ticks_of(ax, "y") == RANKED
-    assert legend_of(ax) == ["best", "cannot be told from the best", "worse"]
+    assert legend_of(ax) == ["best", "inconclusive", "worse"]
     assert bars_of(ax) == [(result.interval.low[i], result.interval.high[i]) for i in (1, 2, 0)]
     assert ax.get_xlabel() == f"{metric}, with 95% interval"
+
+
+def test_a_comparison_with_a_reference_is_coloured_against_it():
+    result = ge.compare(TRUTH, MODELS, task="binary", metric="roc_auc", reference=RANKED[-1])
+    assert legend_of(plot.intervals(result)) == ["better", "reference"]
 
 
 def test_a_report_shows_each_metric_or_one():

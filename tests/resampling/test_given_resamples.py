@@ -12,7 +12,7 @@ from tests.resampling.problems import PROBLEMS, Problem, make
 def assert_equals_a_loop(problem, count=6):
     resamples = np.random.default_rng(1).integers(0, problem.rows, (count, problem.rows))
     resamples[0] = 1  # one row, drawn every time
-    report = problem.call(ge.bootstrap, resamples=resamples)
+    report = problem.call(ge.bootstrap, resamples=resamples, zero_division=0)
     loop = [problem.take(rows).evaluate() for rows in resamples]
     for name, estimate in problem.evaluate().items():
         expected = np.stack([own[name] for own in loop], axis=-1).astype(np.float64)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import gpueval as ge
 from tests import reference
@@ -97,3 +98,60 @@ def test_a_grid_can_choose_one_threshold_for_all_labels():
 def test_bad_requests_are_refused(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         best(**arguments)
+
+
+def ranked(rows=400):
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % 4 == 0
+    return y, 2.5 * y + rng.normal(size=rows)
+
+
+@pytest.mark.parametrize("thresholds", [None, np.random.default_rng(0).uniform(-3, 6, 4000)])
+def test_a_sure_recall_or_fpr_is_an_order_statistic(thresholds, backend):
+    y, scores = ranked()
+    cut = best("precision", y, scores, thresholds, at_least={"recall": 0.9}, confidence=0.95)[0]
+    assert (scores[y] > cut).sum() == stats.binom.isf(0.05, 100, 0.9) + 1
+    cut = best("recall", y, scores, thresholds, at_most={"fpr": 0.1}, confidence=0.95)[0]
+    assert (scores[~y] > cut).sum() <= stats.binom.ppf(0.05, 300, 0.1) - 1
+
+
+@pytest.mark.parametrize(("positives", "reachable"), [(28, False), (29, True)])
+def test_too_few_rows_cannot_promise_a_recall(positives, reachable):
+    y = np.arange(100) < positives  # 0.9 ** 28 is above 0.05, and 0.9 ** 29 below
+    assert best("f1", y, 1.0 * y, at_least={"recall": 0.9}, confidence=0.95)[2] == reachable
+
+
+@pytest.mark.parametrize("name", ["precision", "f1", "mcc", "accuracy", "f1_macro", "recall_micro"])
+def test_a_sure_constraint_is_met_with_a_margin_that_shrinks_with_the_rows(name):
+    margins = []
+    for rows in (1000, 30_000):
+        y, scores = ranked(rows)
+        truth, both = np.stack([y, y], 1), np.stack([scores, scores + 0.1], 1)
+        sweep = ge.sweep(truth, both, task="multilabel", thresholds=np.linspace(6, -3, 2000))
+        goal = "recall_macro" if name == "f1_macro" else "fpr_micro" if "_" in name else "recall"
+        point = sweep.best_threshold(goal, at_least={name: 0.6}, confidence=0.95)
+        met = ge.evaluate(
+            truth,
+            both,
+            task="multilabel",
+            metrics="hamming_loss" if name == "accuracy" else name,
+            threshold=point.threshold,
+        )
+        (value,) = met.values()
+        margins.append(np.min(1 - value if name == "accuracy" else value) - 0.6)
+    assert 0 < margins[1] < margins[0] / 2 < 0.06
+
+
+@pytest.mark.parametrize(
+    ("weights", "options", "message"),
+    [
+        (None, {}, "there are none"),
+        (None, {"at_least": {"recall": 0.5}, "confidence": 95}, "confidence is 95"),
+        (None, {"at_most": {(lambda s: s.fp): 1}}, "is a function"),
+        (np.full(6, 0.5), {"at_least": {"recall": 0.5}}, "float sample_weight"),
+    ],
+)
+def test_a_confidence_that_cannot_be_kept_is_refused(weights, options, message):
+    sweep = ge.sweep(Y, SCORES, task="binary", sample_weight=weights)
+    with pytest.raises(ValueError, match=message):
+        sweep.best_threshold("f1", **{"confidence": 0.9} | options)

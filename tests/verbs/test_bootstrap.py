@@ -141,7 +141,8 @@ def test_one_class_resamples_are_left_out_and_counted(method, backend):
 
 def test_each_class_leaves_out_its_own_undefined_resamples():
     problem = make("multiclass", (7,), classes=4, seed=3)
-    interval = problem.call(ge.bootstrap, metrics="average_precision")["average_precision"]
+    report = problem.call(ge.bootstrap, metrics="average_precision", method="percentile")
+    interval = report["average_precision"]
     kept = ~np.isnan(interval.estimate)
     samples = interval.samples[kept]
     assert len(set(interval.n_undefined[kept].tolist())) > 1
@@ -149,7 +150,7 @@ def test_each_class_leaves_out_its_own_undefined_resamples():
     np.testing.assert_allclose(interval.std_error[kept], np.nanstd(samples, axis=-1, ddof=1))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["auto", *METHODS])
 @pytest.mark.parametrize("stratify", [False, True])
 @pytest.mark.parametrize("y", [[], [-1, -1, -1], [-1] * 100, [1, 1]])
 def test_an_undefined_metric_has_an_undefined_interval(y, stratify, method, backend):
@@ -181,8 +182,9 @@ def test_a_report_prints_best_first_and_converts_to_pandas():
     )
     lines = str(report).splitlines()
     assert [line.split()[0] for line in lines[1:3]] == ["right", "wrong"]
-    assert lines[-1] == "90% intervals from 1,000 resamples."
-    assert report.to_pandas().loc["wrong", "error_low"] == 1
+    assert lines[-2] == "50 rows, 25 positive."
+    assert lines[-1].startswith("90% intervals from 1,000 resamples, by Wilson's method")
+    assert report.to_pandas().loc["wrong", "error_high"] == 1
 
 
 class Terminal(io.StringIO):
@@ -234,6 +236,7 @@ def test_an_interrupt_stops_the_work_on_every_thread(threads, monkeypatch):
         ({"confidence": 95}, "confidence is 95"),
         ({"confidence": float("nan")}, "confidence is nan"),
         ({"method": "studentized"}, "method is 'studentized'"),
+        ({"zero_division": "warn"}, "zero_division is 'warn'"),
         ({"stratify": np.array([0, 0, 1, 1])}, "stratify"),
         ({"stratify": True, "groups": [0, 0, 1, 1]}, "several classes"),
         ({"groups": [0, 1]}, r"groups has shape \(2,\)"),

@@ -30,7 +30,13 @@ def compare(problem, **options):
 
 def test_the_bootstrap_test_is_the_difference_over_its_standard_error(backend):
     y, scores = graded()
-    options = {"task": "binary", "n_resamples": 60, "seed": 4, "confidence": 0.9}
+    options = {
+        "task": "binary",
+        "n_resamples": 60,
+        "seed": 4,
+        "confidence": 0.9,
+        "method": "percentile",
+    }
     result = ge.compare(y, scores, metric="roc_auc", **options)
     interval = ge.bootstrap(y, scores, metrics="roc_auc", **options)["roc_auc"]
     np.testing.assert_array_equal(result.interval.samples, interval.samples)
@@ -122,12 +128,12 @@ def test_corrections_equal_statsmodels(test, metric, correction):
     np.testing.assert_array_equal(result.difference, -result.difference.T)
 
 
-@pytest.mark.parametrize(("test", "metric"), TESTS)
+@pytest.mark.parametrize(("test", "metric"), [*TESTS, ("auto", "f1"), ("auto", "roc_auc")])
 def test_both_backends_compare_alike(test, metric, gpu):
     options = {"task": "binary", "metric": metric, "test": test}
-    options |= {"n_resamples": 20} if test == "bootstrap" else {}
+    options |= {"n_resamples": 20} if test in ("auto", "bootstrap") else {}
     ours, theirs = (ge.compare(*graded(), backend=b, **options) for b in ("cupy", "numpy"))
-    for name in [*PAIRWISE, "p_best"]:
+    for name in [*PAIRWISE, "p_best", "tied_with_best", "best_lower_bound"]:
         np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name), name)
 
 
@@ -150,10 +156,10 @@ def test_a_difference_that_never_varies_has_no_p_value(test):
     assert "undefined" in str(result)
 
 
-@pytest.mark.parametrize("method", ["percentile", "basic", "bca"])
-@pytest.mark.parametrize("test", ["bootstrap", "mcnemar"])
+@pytest.mark.parametrize("method", ["auto", "percentile", "basic", "bca"])
+@pytest.mark.parametrize("test", ["auto", "bootstrap", "mcnemar"])
 def test_no_rows_give_no_verdict(test, method):
-    options = {"method": method} if test == "bootstrap" else {}
+    options = {"method": method} if test != "mcnemar" else {}
     y, pred = np.empty(0, int), np.empty((2, 0))
     result = ge.compare(y, pred, task="binary", metric="accuracy", test=test, **options)
     assert np.isnan(result.p_adjusted).all()
@@ -196,13 +202,13 @@ def test_the_ranking_says_which_models_cannot_be_told_from_the_best(test, metric
     lines = str(result).splitlines()
     verdicts = [(line.split()[0], line.split()[-1]) for line in lines[1:4]]
     first, second = (result.models[i] for i in result.ranking[:2])
-    assert verdicts == [(first, "best"), (second, "tied"), ("poor", "worse")]
-    assert lines[-1].endswith(f"Holm's correction. Cannot be told from {first}: {second}.")
+    assert verdicts == [(first, "best"), (second, "inconclusive"), ("poor", "worse")]
+    assert f"cannot tell {first} from {second}." in lines[-2]
 
 
 def test_repeating_rows_within_groups_adds_no_evidence():
     y, scores = graded(100)
-    options = {"task": "binary", "metric": "roc_auc"}
+    options = {"task": "binary", "metric": "roc_auc", "test": "bootstrap"}
     rows = np.arange(500) % 100
     grouped = ge.compare(y[rows], scores[:, rows], groups=rows, **options)
     np.testing.assert_allclose(grouped.p_value, ge.compare(y, scores, **options).p_value, 1e-9)

@@ -27,9 +27,10 @@ def test_procs_variances_are_reproduced(dataset, backend):
     assert interval.std_error**2 == pytest.approx(variances, abs=1e-12)
 
 
-def test_procs_paired_test_is_reproduced(dataset, backend):
+@pytest.mark.parametrize("test", ["delong", "auto"])
+def test_procs_paired_test_is_reproduced(test, dataset, backend):
     data = dataset("asah")
-    result = ge.compare(data["y"], data["scores"], **DELONG)
+    result = ge.compare(data["y"], data["scores"], **DELONG | {"test": test})
     found = [x[0, 1] for x in (result.statistic, result.p_value, result.low, result.high)]
     published = [2.20898359144091, 0.0271757822291882, 0.0104061769564846, 0.174214419249478]
     assert found == pytest.approx(published, abs=1e-12)
@@ -40,7 +41,7 @@ def test_variances_match_the_pairwise_definition_under_ties(dtype, backend):
     problem = make("binary", (150,), models=3, ignore=-1)
     y, scores = problem.y_true, (16 * problem.y_pred).astype(dtype)
     expected = covariance(y, scores.astype(float))
-    interval = ge.delong(y, scores, ignore_index=-1, confidence=0.9)
+    interval = ge.delong(y, scores, ignore_index=-1, confidence=0.9, method="normal")
     np.testing.assert_allclose(interval.std_error**2, np.diag(expected), rtol=1e-12)
     reach = stats.norm.ppf(0.95) * interval.std_error
     np.testing.assert_allclose(interval.high, interval.estimate + reach, rtol=1e-12)
@@ -72,6 +73,7 @@ def test_a_model_has_the_same_bits_alone_and_in_a_batch(name):
     shared = ("ignore_index", "pos_label", "batch_dims")
     options = {key: problem.options[key] for key in shared if key in problem.options}
     batch = ge.delong(problem.y_true, problem.y_pred, **options)
+    np.testing.assert_array_equal(batch.estimate, problem.evaluate()["roc_auc"], strict=True)
     folds = options.pop("batch_dims", 0)
     models = list(problem.y_pred.values()) if batch.models else problem.y_pred
     for index in np.ndindex(batch.estimate.shape):
@@ -92,6 +94,7 @@ def test_fewer_than_two_of_a_class_have_no_standard_error(y, backend):
     [
         ({"groups": np.arange(4)}, "groups cannot be honoured"),
         ({"sample_weight": np.ones(4)}, "sample_weight cannot be honoured"),
+        ({"method": "bca"}, "method is 'bca'"),
         ({"confidence": 1}, "confidence is 1"),
         ({"y_true": np.eye(3), "y_score": np.eye(3)}, "sample axes"),
         ({"y_score": [0.1, np.nan, 0.3, 0.4]}, r"y_score\[1\]"),

@@ -1,0 +1,1 @@
+"""Do the intervals, tests and verdicts keep their promises? Seeded simulations."""

@@ -1,0 +1,40 @@
+"""What a metric rests on: the rows whose number decides how sure it can be."""
+
+from typing import NamedTuple
+
+Bounds = tuple[float, float]
+SHARE: Bounds = (0.0, 1.0)
+SIGNED: Bounds = (-1.0, 1.0)
+UNBOUNDED: Bounds = (-float("inf"), float("inf"))
+
+
+class Basis(NamedTuple):
+    """Each part is a set of rows, named by the one-vs-rest cells that hold them.
+
+    A metric of two parts is as sure as the mean of a proportion of each.
+    """
+
+    parts: tuple[tuple[str, ...], ...]
+    proportion: bool = False  # the metric is a count of its one part's rows, over their number
+    worth: float = 1.0  # near a perfect value, one error moves the metric by 1 / (worth * rows)
+    both_errors: bool = False  # among several classes, one error counts against two of them
+
+
+_POSITIVES, _NEGATIVES = ("tp", "fn"), ("fp", "tn")
+
+POSITIVES = Basis((_POSITIVES,), proportion=True)
+NEGATIVES = Basis((_NEGATIVES,), proportion=True)
+PREDICTED_POSITIVES = Basis((("tp", "fp"),), proportion=True)
+PREDICTED_NEGATIVES = Basis((("fn", "tn"),), proportion=True)
+ALL_ROWS = Basis((_POSITIVES + _NEGATIVES,), proportion=True)
+UNION = Basis((("tp", "fp", "fn"),), proportion=True, both_errors=True)
+BOTH_SIDES = Basis((_POSITIVES, _NEGATIVES))
+AGREEMENT = Basis((("tp", "fp", "fn"), ("tn", "fp", "fn")), both_errors=True)
+RANKED_POSITIVES = Basis((_POSITIVES,), worth=2.0)
+# For a function of the caller's, which may rest on either side alone.
+RARER_SIDE = BOTH_SIDES._replace(worth=0.25)
+
+
+def of_fbeta(beta: float) -> Basis:
+    lesser = min(beta, 1 / beta) if beta else 0.0
+    return UNION._replace(proportion=False, worth=1 + lesser * lesser)

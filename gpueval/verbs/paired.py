@@ -1,0 +1,83 @@
+"""Testing every pair of models from resamples that they share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpueval.backends.cpu.threads import run_all
+from gpueval.formulas.counts import divide
+from gpueval.formulas.differences import Student, welch
+from gpueval.formulas.quantiles import bootstrap_spread, moments
+from gpueval.verbs.replicates import Replicates, within_resamples
+
+
+def _of_pairs(
+    samples: np.ndarray, fields: int, work: Callable[[int, slice], tuple[np.ndarray, ...]]
+) -> np.ndarray:
+    """Symmetric matrices, from `work` of each model against itself and the later ones."""
+    matrices = np.empty((fields, len(samples), len(samples)))
+
+    def fill(row: int) -> None:
+        matrices[:, row, row:] = matrices[:, row:, row] = work(row, slice(row, None))
+
+    run_all(fill, range(len(samples)), max(1, samples.size >> 14))
+    return matrices
+
+
+def by_quantiles(
+    found: Replicates, method: str, confidence: float
+) -> tuple[Student, tuple[np.ndarray, np.ndarray]]:
+    """The z test of each pair, and the ends of each difference by a classical method."""
+    estimate, samples, jackknife = found.estimate, found.samples, found.jackknife
+    assert samples is not None
+
+    def spread(row: int, rest: slice) -> tuple[np.ndarray, ...]:
+        left_out = jackknife and jackknife._replace(
+            values=jackknife.values[row] - jackknife.values[rest]
+        )
+        gaps = estimate[row] - estimate[rest], samples[row] - samples[rest]
+        return bootstrap_spread(*gaps, confidence, method, left_out)[:3]
+
+    low, high, std_error = _of_pairs(samples, 3, spread)
+    turned = np.tri(len(samples), k=-1, dtype=bool)
+    ends = np.where(turned, 0.0 - high, low), np.where(turned, 0.0 - low, high)
+    return Student(estimate[:, None] - estimate, std_error), ends
+
+
+def by_student(found: Replicates) -> Student:
+    """The default test: t, on the degrees of freedom of the rows or groups that it rests on."""
+    estimate, runs = found.estimate, found.runs
+    samples = found.samples if runs is None else runs.fixed_samples
+    assert samples is not None
+    std_error, undefined = _of_pairs(
+        samples, 2, lambda row, rest: moments(samples[row] - samples[rest])[:2]
+    )
+    degrees = within_resamples(_least(found.evidence.degrees()), samples.shape[-1] - undefined)
+    # A bootstrap of k units understates a variance by (k - 1) / k.
+    variance = std_error**2 * (1 + 1 / degrees)
+    if runs is not None:
+        others = 1 - np.eye(len(estimate))  # a method has the same runs as itself
+        variance, degrees = welch(
+            (variance, degrees),
+            (others * runs.variance[:, None], runs.degrees[:, None]),
+            (others * runs.variance, runs.degrees),
+        )
+    slack: np.ndarray | float = 0.0
+    if found.metric.area is None and not found.metric.custom:
+        # Counts move in steps. Without half a step's allowance, 4 rows to 0 would be significant.
+        size = _least(found.evidence.size)
+        slack = (variance > 0) * divide(np.asarray(_span(found) / 2), size, np.inf).clip(max=1e9)
+    return guarded(Student(estimate[:, None] - estimate, np.sqrt(variance), degrees, slack), found)
+
+
+def guarded(pairs: Student, found: Replicates) -> Student:
+    return pairs.guarded(_span(found), _least(found.evidence.size_given(np.zeros(()))))
+
+
+def _span(found: Replicates) -> float:
+    return found.metric.bounds[1] - found.metric.bounds[0]
+
+
+def _least(of_models: np.ndarray) -> np.ndarray:
+    """For each pair, the smaller of its two models' values."""
+    return np.minimum(of_models[:, None], of_models)

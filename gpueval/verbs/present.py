@@ -1,0 +1,82 @@
+"""Resampling only the classes that occur, where a stray label has made very many."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueval.formulas.counts import Cells
+from gpueval.numerics.counts import Counts
+from gpueval.resampling.outcomes import Outcomes
+from gpueval.results.confusion import Confusion
+from gpueval.results.interval import Interval
+from gpueval.results.naming import Naming
+
+_MANY_CLASSES = 1024
+
+
+class PresentClasses(NamedTuple):
+    """Absent classes all have the same counts, so the last kept class stands for them all."""
+
+    kept: np.ndarray
+    size: int  # the number of all classes
+
+    @classmethod
+    def find(cls, outcomes: list[Outcomes], size: int) -> "PresentClasses | None":
+        """None unless most classes are absent. The outcomes must be of margins."""
+        if size <= _MANY_CLASSES:
+            return None
+        seen = np.zeros(3 * size + 1, bool)
+        for part in outcomes:
+            seen[part.cells["margins"]] = True
+        present = seen[:-1].reshape(3, size).any(axis=0)
+        if 4 * np.count_nonzero(present) > size:
+            return None
+        return cls(np.append(np.flatnonzero(present), present.argmin()), size)
+
+    def _places(self) -> np.ndarray:
+        """Each class's place among the kept ones."""
+        places = np.full(self.size, len(self.kept) - 1, np.int32)
+        places[self.kept] = np.arange(len(self.kept))
+        return places
+
+    def narrowed(self, outcomes: Outcomes) -> Outcomes:
+        margin, old_class = np.divmod(outcomes.cells["margins"].astype(np.int32), self.size)
+        places = np.where(margin < 3, self._places()[old_class], 0)  # the fourth stands for no cell
+        return outcomes._replace(
+            cells=outcomes.cells | {"margins": margin * len(self.kept) + places},
+            shapes=outcomes.shapes | {"margins": (3, len(self.kept))},
+        )
+
+    def naming(self, naming: Naming) -> Naming:
+        values = tuple(naming.classes.labels[self.kept].tolist())
+        return replace(naming, classes=replace(naming.classes, size=len(values), values=values))
+
+    def with_absent(self, cells: Cells) -> Cells:
+        """A micro average adds up the true negatives of every absent class."""
+        copies = np.ones(len(self.kept))
+        copies[-1] = self.size - len(self.kept) + 1
+        return cells._replace(tn=cells.tn * copies)
+
+    def widened(self, interval: Interval) -> Interval:
+        """An interval for each kept class, as one for each class."""
+        places, absent = self._places(), interval.samples[..., -1:, :]
+        # Zeros that are never written take no memory, and most metrics of an absent class are 0.
+        samples = np.zeros((*absent.shape[:-2], self.size, absent.shape[-1]))
+        if absent.any():
+            samples[...] = absent
+        samples[..., self.kept, :] = interval.samples
+        names = ("estimate", "low", "high", "std_error", "n_undefined")
+        fields: dict[str, Any] = {name: getattr(interval, name)[..., places] for name in names}
+        return replace(interval, samples=samples, **fields)
+
+
+class PresentConfusion(Confusion):
+    def __init__(self, counts: Counts, naming: Naming, present: PresentClasses) -> None:
+        super().__init__(counts, naming)
+        self._present = present
+
+    @cached_property
+    def _floats(self) -> Cells:
+        return self._present.with_absent(self._cells.as_floats(class_axis=True))

@@ -1,0 +1,45 @@
+"""A quick, seeded part of `python -m benchmarks.coverage`."""
+
+import pytest
+
+from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
+
+CASES = {(case.title, case.HEADINGS[0]): case for case in TARGETS + OTHERS}
+
+
+@pytest.mark.parametrize(
+    ("title", "widest"),
+    [
+        ("Recall 0.95, 20 positives", 0.25),
+        ("AUC 0.98, 10 positives, 40 negatives", 0.16),
+        ("Recall, log-normal weights, 50 positives", 0.3),
+        ("AUC, 10 very unequal groups", 0.65),
+        ("MCC, 4 classes, 40 rows", 0.25),
+    ],
+)
+def test_intervals_cover_where_percentiles_do_not(title, widest):
+    found = simulate(CASES[title, "Covers"], 120)
+    assert found["Covers"] >= 0.92 > found["Percentile covers"] and found["Width"] < widest
+
+
+@pytest.mark.parametrize(
+    ("title", "power"),
+    [("AUC, 5 groups", 0.05), ("Dice, 6 images", 0.15), ("F1, models that differ on 8 rows", 0.5)],
+)
+def test_equal_models_are_seldom_called_different(title, power):
+    found = simulate(CASES[title, "False alarms"], 120)
+    assert found["False alarms"] <= 0.065 and found["Power"] > power
+
+
+def test_verdicts_among_many_models_hold():
+    found = simulate(
+        CASES["Accuracy of 8 correlated models, 200 rows", "An equal model is worse"], 60
+    )
+    assert found["An equal model is worse"] <= 0.08 and found["Power"] > 0.4
+    assert found["Bound holds"] >= 0.93
+
+
+@pytest.mark.parametrize("title", ["Recall 0.9, 50 positives", "Precision 0.8, 1,000 rows"])
+def test_a_threshold_holds_on_new_data(title):
+    found = simulate(CASES[title, "Misses"], 300)
+    assert found["Misses"] <= 0.065 and found["Reachable"] > 0.95

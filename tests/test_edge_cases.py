@@ -39,6 +39,12 @@ def test_a_dask_chunk_that_is_not_as_declared():
         ge.confusion(y.map_blocks(lambda b: b.astype(str), dtype=int), y, task="binary")
 
 
+def test_chunks_of_labels_that_are_declared_as_scores():
+    labels = da.from_array(Y, 2).map_blocks(lambda block: block, dtype=float)
+    with pytest.raises(ValueError, match="has dtype int64, but its Dask array declares float64"):
+        ge.confusion(Y, labels, task="binary", pos_label=0, labels=[1, 0])
+
+
 def test_dask_beside_arrays_in_memory(backend):
     models = {"chunks": da.from_array(SCORES, 2), "whole": 1 - SCORES}
     assert ge.confusion(Y, models, task="binary").tp.tolist() == [1, 1]
@@ -73,6 +79,34 @@ def test_one_hot_masks_are_refused(axis, options, dtype, hold, backend):
     y, wrong = (hold(one_hot(MASKS + shift, axis, dtype)) for shift in (0, 1))
     with pytest.raises(ValueError, match=rf"y_true.argmax\({axis}\)"):
         ge.confusion(y, wrong, task="multiclass", num_classes=10, **options)
+
+
+def test_small_and_per_image_one_hot_masks_are_refused():
+    y, wrong = (one_hot(MASKS + shift, 1) for shift in (0, 1))
+    for part, folds in ((np.s_[:], 1), (np.s_[:1, :, :2, :2], 0)):
+        with pytest.raises(ValueError, match=r"y_true.argmax\(1\)"):
+            ge.confusion(y[part], wrong[part], task="multiclass", batch_dims=folds)
+
+
+def test_a_meters_frames_keep_their_column_order():
+    meter, scores = ge.Meter(task="multiclass"), pd.DataFrame({"cat": [0.9], "dog": [0.1]})
+    meter.update([0], scores)
+    with pytest.raises(ValueError, match=r"an earlier batch has \['cat', 'dog'\]"):
+        meter.update([0], scores[["dog", "cat"]])
+
+
+def test_a_last_batch_of_one_mask_keeps_its_models():
+    meter = ge.Meter(task="binary")
+    for rows in (slice(2), slice(1)):
+        meter.update(MASKS[rows] > 0, {"a": MAPS[rows, :1], "b": MAPS[rows, 1:2]})
+    assert meter.confusion().matrix.sum(axis=(1, 2)).tolist() == [60, 60]
+
+
+@pytest.mark.parametrize("y", [[0, 1], [0, 0], [False, True], [0.0, 1.0]])
+def test_a_report_writes_labels_as_scikit_learn_does(y):
+    assert ge.metrics.classification_report(
+        y, [0.0, 1.0], zero_division=0
+    ) == sk.classification_report(y, [0.0, 1.0], zero_division=0)
 
 
 def test_a_class_axis_is_never_ignored():

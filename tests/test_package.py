@@ -89,6 +89,15 @@ def test_nothing_is_loaded_but_numpy(code, monkeypatch):
     assert packages_loaded_by(f"import gpueval as ge{code}") == {"gpueval"}
 
 
+def test_importing_allocates_no_large_block():
+    """Freeing one would change how glibc treats the whole process's memory."""
+    program = (
+        "import tracemalloc, numpy.random; tracemalloc.start(); import gpueval;"
+        "now, peak = tracemalloc.get_traced_memory(); print(peak - now)"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", program], cwd=PACKAGE.parent)) < 5e6
+
+
 def test_imports_point_one_way():
     backwards = []
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:

@@ -11,9 +11,10 @@ from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.missing import first_unexcused, unlabelled
-from gpueval.inputs.stack import Rules, Stack
+from gpueval.inputs.stack import BINARY, Rules, Stack
 from gpueval.inputs.values import BadValues, Fault, find_fault
 from gpueval.numerics.counts import Counts
+from gpueval.numerics.keys import is_float
 
 _FAN_IN = 8
 
@@ -109,6 +110,13 @@ def _count(job: _Job, starts: list[int], *blocks: Any) -> Counts | Fault:
         )
         for column, dtype in zip(columns, job.dtypes, strict=True)
     ]
+    paired = job.rules.task == BINARY and job.rules.values is not None
+    if paired and is_float(job.dtypes[1]) != is_float(arrays[1].dtype):
+        raise ValueError(
+            f"The chunk of y_pred from sample {starts[1:]} has dtype {arrays[1].dtype}, but its "
+            f"Dask array declares {job.dtypes[1]}. Floats are scores and integers labels, so "
+            "declare the dtype that it has."
+        )
     stack = Stack.of(arrays, replace(job.rules, ignore=ignore))
     for name, column in zip(("y_pred", "sample_weight"), columns[1:], strict=False):
         has_columns = name == "y_pred" and stack.rules.has_columns

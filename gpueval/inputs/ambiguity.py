@@ -12,7 +12,7 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
 
 _ONE_HOT_ROWS = 64  # that are looked at
-_TELLING_ROWS = 8  # fewer rows of integers may well be one-hot by chance
+_TELLING_ROWS, _TELLING_CELLS = 8, 24  # fewer labels may well be one-hot by chance
 
 
 def check_indexes(columns: dict[str, Column | None]) -> None:
@@ -40,15 +40,12 @@ def one_hot_axes(stack: Stack) -> tuple[int, ...]:
     shape, rules = stack.pred.data.shape, stack.rules
     if len(shape) < 3 or rules.task != MULTICLASS or rules.scores or 0 in shape:
         return ()
-
-    def telling(length: int) -> bool:
-        rows = stack.samples // length
-        if len(shape) > 3:
-            return rows >= _TELLING_ROWS
-        return is_float(stack.pred.dtype) or rows >= max(_TELLING_ROWS, length + 1)
-
-    lengths = enumerate(shape[2:], 2)  # past the models and the rows
-    return tuple(axis for axis, n in lengths if n > 1 and rules.classes in (0, n) and telling(n))
+    if len(shape) > 3:  # masks
+        axes, telling = range(1, len(shape)), stack.samples >= _TELLING_CELLS
+    else:  # rows
+        many = shape[1] >= max(_TELLING_ROWS, shape[2] + 1)
+        axes, telling = range(2, 3), many or is_float(stack.pred.dtype)
+    return tuple(a for a in axes if telling and shape[a] > 1 and rules.classes in (0, shape[a]))
 
 
 def refuse_one_hot(stack: Stack, axes: Iterable[int], name: str, may_wait: bool) -> None:
@@ -62,14 +59,14 @@ def refuse_one_hot(stack: Stack, axes: Iterable[int], name: str, may_wait: bool)
     for axis in axes:
         if not all(_is_one_hot(array, axis) for array in visible):
             continue
-        own = axis - 1 if axis < len(stack.pred.shape) - 1 else -1
+        own = axis - (stack.truth.shape[0] == 1) if axis < len(stack.pred.shape) - 1 else -1
         if len(visible) == len(arrays):
             raise ValueError(
                 f"y_true and {name} have a single 1 along axis {own}. If they are one-hot, pass "
                 f"argmax({own}) of both, as in y_true.argmax({own}); if every cell is a sample, "
                 "flatten both."
             )
-        if is_float(stack.pred.dtype):
+        if is_float(stack.pred.dtype) and axis > 1:  # a batch may well have as many images
             raise ValueError(
                 f"{name} has floats in the shape of y_true, and axis {own} is as long as there are "
                 f"classes. If y_true is one-hot, pass y_true.argmax({own}); if both hold labels, "

@@ -32,7 +32,8 @@ class Axes:
 
     def with_model_axis(self, array: Array) -> Array:
         """Arranged as a stack has it, for an argument with one leading axis or none."""
-        if self.dropped is not None or self.class_axis not in (None, array.data.ndim - 1):
+        axis = self.class_axis
+        if self.dropped is not None or (axis is not None and axis != array.data.ndim - 1):
             array = self.arrange(array)
         return array if self.leading else Array(array.data[None], array.dtype, array.place)
 
@@ -121,7 +122,7 @@ def find_layout(
 
     `channel` is an axis of the truth that has length 1, and is known to be dropped.
     """
-    fit = partial(_fitted, task, class_axis=class_axis, batch_dims=batch_dims, name=name)
+    fit = partial(_fitted, task, class_axis, batch_dims, name)
     if channel is not None:
         shapes = (_without(truth, channel), pred)
         layout = find_layout(task, *shapes, class_axis, batch_dims, scores, name)
@@ -176,12 +177,12 @@ def _without(shape: Shape, axis: int) -> Shape:
 
 def _fitted(
     task: str,
-    truth: Shape,
-    pred: Shape,
     class_axis: int,
     batch_dims: int,
-    scores: bool | None,
     name: str,
+    truth: Shape,
+    pred: Shape,
+    scores: bool | None,
 ) -> Layout:
     truth_axes, samples, labels = _truth_axes(task, truth, class_axis, batch_dims)
     batch, column = truth_axes.leading, (*samples, 1)

@@ -1,5 +1,6 @@
 """The `threshold` and `thresholds` arguments, as float64."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ def read_grid(thresholds: Any) -> Grid | None:
     if isinstance(thresholds, Integral):
         count = whole_number(thresholds, "thresholds", 2, limits.THRESHOLDS)
         return Grid(np.arange(count) / (count - 1), even=True)
-    if isinstance(thresholds, range | list | tuple) and is_longer(thresholds, limits.THRESHOLDS):
+    if _is_too_long(thresholds):
         raise ValueError(f"thresholds has too many values: the limit is {limits.THRESHOLDS:,}.")
     values = read_numbers(thresholds, "thresholds")
     if values.ndim != 1 or not 0 < len(values) <= limits.THRESHOLDS:
@@ -41,6 +42,13 @@ def read_grid(thresholds: Any) -> Grid | None:
             f"{limits.THRESHOLDS:,} values."
         )
     return Grid(values, even=False)
+
+
+def _is_too_long(thresholds: Any) -> bool:
+    """Known before a range is listed, or an array copied."""
+    if isinstance(thresholds, range | list | tuple):
+        return is_longer(thresholds, limits.THRESHOLDS)
+    return math.prod(getattr(thresholds, "shape", ())) > limits.THRESHOLDS
 
 
 def _is_point(given: Any) -> bool:

@@ -21,13 +21,13 @@ class ClassCounter:
         self.inputs = inputs
 
     @cached_property
-    def _true_classes(self) -> list:
+    def true_classes(self) -> list:
         return labels.distinct(self.inputs.truth, self.inputs.names[0])
 
     @cached_property
     def classes(self) -> list:
         """The labels of either vector, ascending, even those whose rows have no weight."""
-        true = self._true_classes
+        true = self.true_classes
         predicted = labels.distinct(self.inputs.pred, self.inputs.names[1])
         labels.check_same_kind(true, predicted, self.inputs.names)
         return true if true == predicted else sorted({*true, *predicted})
@@ -80,10 +80,10 @@ class ClassCounter:
         _check_size(len(chosen))
         if len(set(chosen)) < len(chosen):
             raise ValueError("labels has a class twice. List each class once.")
-        if set(chosen).isdisjoint(self._true_classes):
+        if set(chosen).isdisjoint(self.true_classes):
             raise ValueError(
                 f"None of labels occurs in {self.inputs.names[0]}, which has "
-                f"{self._true_classes[:8]}. List at least one that does."
+                f"{self.true_classes[:8]}. List at least one that does."
             )
         if len(self.classes) > _FEW:
             truth, pred = (labels.coded_with_rest(column, chosen) for column in self.inputs[:2])

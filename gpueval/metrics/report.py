@@ -6,6 +6,7 @@ from gpueval.inputs.containers import listed
 from gpueval.inputs.options import whole_number
 from gpueval.metrics.arguments import flag, read_column
 from gpueval.metrics.averaging import Averager, over_rows
+from gpueval.metrics.classes import ClassCounter
 from gpueval.metrics.counters import Counter, chosen_labels, counter_for
 from gpueval.metrics.labels import as_written
 from gpueval.metrics.per_class import THREE_SCORES, support_of, three_scores
@@ -61,8 +62,10 @@ def _names(counter: Counter, labels: Any, chosen: list | None, target_names: Any
     if target_names is None:
         if chosen is not None:
             shown = as_written(chosen, read_column(labels, "labels").array)
-        elif not counter.inputs.multilabel:
-            shown = as_written(shown, counter.inputs.truth.array, counter.inputs.pred.array)
+        elif isinstance(counter, ClassCounter):
+            # As in scikit-learn, the predictions' type matters only if they add a class.
+            sides = 1 if shown == counter.true_classes else 2
+            shown = as_written(shown, *(column.array for column in counter.inputs[:2][:sides]))
         return list(map(str, shown))
     names = list(target_names)
     if len(names) != len(shown):

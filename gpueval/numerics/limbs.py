@@ -47,10 +47,13 @@ def to_digits(weights: np.ndarray, low: np.ndarray | int | None) -> list[np.ndar
             for limb in range(INTEGER_LIMBS)
         ]
     digits: list[np.ndarray | None] = [None] * FLOAT_LIMBS
+    # One block for everything: as separate arrays, these would be paged in anew for each chunk.
+    block = np.empty((FLOAT_LIMBS + 1, *weights.shape), np.int64)
     rest = scale(weights.astype(np.float64, copy=False), -DIGIT_BITS * (low + FLOAT_LIMBS - 1))
     for limb in reversed(range(FLOAT_LIMBS)):
-        digit = np.floor(rest)
-        digits[limb] = digit.astype(np.int32).astype(np.int64)  # the vectorised way to int64
+        digit = np.floor(rest, out=block[-1, ...].view(np.float64))
+        block[limb] = digit.astype(np.int32)  # the vectorised way to int64
+        digits[limb] = block[limb]
         rest -= digit
         if not rest.max(initial=0):
             break

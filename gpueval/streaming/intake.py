@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gpueval.backends.choice import CPU, choose_backend, scoped_backend
 from gpueval.backends.protocol import Backend, Skipped
 from gpueval.inputs.ambiguity import one_hot_axes, refuse_one_hot_counts
-from gpueval.inputs.containers import plain_array
+from gpueval.inputs.containers import check_column_order, plain_array
 from gpueval.inputs.memo import Memo
 from gpueval.inputs.options import Options
 from gpueval.inputs.problem import Origin, Problem, read_problem
@@ -44,6 +44,7 @@ class _Setup(NamedTuple):
     routes: Memo[_Route]  # only a cache, so it may change in place
     home: Backend | None = None  # where batches were counted: a GPU, if any was
     unchecked: bool = False  # a batch on a GPU had a shape that one-hot rows could have
+    headers: list | None = None  # the columns of the latest frame of predictions
 
 
 class _Turn(NamedTuple):
@@ -143,15 +144,17 @@ class Intake:
         if naming is None:
             naming = naming_of(problem, backend)
             state = state._replace(setup=_Setup(naming, {}, Memo()), adopted=None)
-        _, lanes, routes, home, unchecked = state.setup
+        _, lanes, routes, home, unchecked, earlier = state.setup
+        headers = problem.origins[0].pred.column.headers
+        if headers and earlier and state.updates:
+            check_column_order({"an earlier batch": earlier, "y_pred": headers})
         key = (backend.name, getattr(backend, "device", None), *(stack.models for stack in stacks))
         lane = lanes.get(key) or Lane(jobs, backend)
         doubtful = any(map(one_hot_axes, stacks))
         on_gpu = any(array.place == "gpu" for array in problem.arrays)
         home = home if home is not None and backend is CPU else backend
-        setup = _Setup(
-            naming, lanes | {key: lane}, routes, home, unchecked or (doubtful and on_gpu)
-        )
+        unchecked |= doubtful and on_gpu
+        setup = _Setup(naming, lanes | {key: lane}, routes, home, unchecked, headers or earlier)
         # Scores are kept as they came, and not as they were made comparable with thresholds.
         ranked = [replace(s, pred=own.pred) for s, own in zip(stacks, problem.stacks, strict=True)]
         try:

@@ -15,7 +15,7 @@ from gpueval.inputs.messages import cause_subject, explain_cause
 from gpueval.inputs.options import SharedOptions, read_options
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.thresholds import read_grid, read_threshold
-from gpueval.inputs.untraced import untraced
+from gpueval.inputs.untraced import eager, untraced
 from gpueval.inputs.values import Cause
 from gpueval.numerics.areas import PR, ROC
 from gpueval.results.confusion import Confusion
@@ -79,7 +79,6 @@ class Meter:
         exact = self._scoring.exact
         self._intake = Intake(self._options, counting, exact, self._pooled, self._backend)
 
-    @untraced
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         """Count a batch: all of it or, after an error or Ctrl-C, none of it.
 
@@ -102,7 +101,7 @@ class Meter:
         >>> print(meter.compute()["recall"])
         0.5
         """
-        self._intake.add(y_true, y_pred, sample_weight)
+        eager(Intake.add)(self._intake, y_true, y_pred, sample_weight)  # quicker than `untraced`
 
     @untraced
     def reset(self) -> None:

@@ -152,21 +152,21 @@ class Counting:
 
 def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Counts, Problem]:
     """The counts, and the problem with its classes settled."""
-    one_truth = not problem.options.batch_dims
+    one_truth, counts = not problem.options.batch_dims, None
     if not problem.classes.size and problem.values > _GUESS_ABOVE:
         # Predictions seldom hold a class that the truth lacks, so they are spared a pass.
         guess = with_classes(problem, backend, with_pred=False)
         counts = _try_counting(counting.jobs(guess), backend, one_truth)
-        if isinstance(counts, Counts):
-            counts.check_total()
-            return counts, guess
-    problem = with_classes(problem, backend)
-    jobs = counting.jobs(problem)
-    counts = _try_counting(jobs, backend, one_truth)
+        problem = guess if isinstance(counts, Counts) else problem
+    if not isinstance(counts, Counts):
+        problem = with_classes(problem, backend)
+        jobs = counting.jobs(problem)
+        counts = _try_counting(jobs, backend, one_truth)
     if not isinstance(counts, Counts):
         number, bad = counts
         raise explained(problem, number, jobs[number][0], bad.fault, counting.passed)
-    counts.check_total()
+    if problem.stacks[0].weight is not None:
+        counts.check_total()
     return counts, problem
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.protocol import Backend, Curves
 from gpueval.inputs.array import Array
+from gpueval.inputs.comparable import comparable
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
@@ -23,9 +24,13 @@ def ranking_work(problem: Problem) -> int:
     return _SORT_VISITS * problem.values
 
 
-def ranked_stacks(problem: Problem) -> list[Stack]:
+def ranked_stacks(problem: Problem, grid: np.ndarray | None = None) -> list[Stack]:
+    """The stacks to rank exactly or, given an ascending `grid`, by its bins."""
     probabilities = problem.options.task == MULTICLASS and not problem.options.raw_scores
-    return [stack.ruled(probabilities=probabilities) for stack in problem.stacks]
+    stacks = [stack.ruled(probabilities=probabilities) for stack in problem.stacks]
+    if grid is None:
+        return stacks
+    return [comparable(*own, None, grid) for own in zip(stacks, problem.origins, strict=True)]
 
 
 def check_pairs(task: str) -> None:

@@ -71,6 +71,6 @@ def test_zero_weights_cancel_a_samplers_padding(ranks):
 )
 def test_an_error_on_one_rank_is_raised_on_all(scenario, message, ranks):
     if scenario not in ranks[0]:
-        pytest.skip("the emulated GPU needs g++")
+        pytest.skip("the emulated GPU needs g++ and CuPy")
     for rank in ranks:
         assert message in rank[scenario]

@@ -38,7 +38,7 @@ def test_an_exact_sweep_has_a_point_for_each_distinct_score(case):
         later = [reference.cells(entries, score) for score in distinct(entries)[1:]]
         return [everything, *later]
 
-    assert_same_bits(sweep.thresholds, case.each_column(distinct).astype(np.float64))
+    assert_same_bits(sweep.thresholds, case.each_column(distinct).astype(np.float64) + 0.0)
     assert_counts(cells_of(sweep), case.each_column(counts))
 
 

@@ -31,9 +31,10 @@ class CpuBackend:
     def add_together(
         self, counters: Sequence[CpuCounter | Backlog], stacks: Sequence[Stack], commit: Step
     ) -> None:
-        steps: list[Step] = []
-        for number, counter in enumerate(counters):
-            steps += counter.steps(stacks[number])
+        steps = counters[0].steps(stacks[0])
+        if len(counters) > 1:  # a small update would feel even an empty loop
+            for counter, stack in zip(counters[1:], stacks[1:], strict=True):
+                steps += counter.steps(stack)
         steps.append(commit)
         take_steps(steps)
 

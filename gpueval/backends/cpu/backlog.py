@@ -15,7 +15,7 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import storage_dtype
 
 _SMALL_BATCH = 1 << 15  # values
-_WAITING_VALUES = 1 << 17
+_WAITING_VALUES = 1 << 18
 _LABELS = np.dtype(np.intp)
 
 
@@ -59,10 +59,11 @@ class Backlog:
             self._flush()
         start = self._used
         end = start + samples
-        for values, buffer in zip(given, self._buffers):  # noqa: B905 (strict costs time)
-            if values.ndim == buffer.ndim:
-                buffer[:, start:end] = values
-            else:
+        buffers = self._buffers
+        if weight is None and given[1].ndim == buffers[1].ndim:  # the commonest, with no loop
+            buffers[0][:, start:end], buffers[1][:, start:end] = given
+        else:
+            for values, buffer in zip(given, buffers, strict=True):
                 buffer[:, start:end].reshape(values.shape, copy=False)[...] = values
         return [partial(setattr, self, "_used", end)]
 

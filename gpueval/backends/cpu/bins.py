@@ -4,6 +4,7 @@ import numpy as np
 
 from gpueval.backends.cpu.chunks import WIDE_FLOATS, Truth
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
+from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.protocol import Wanted
 from gpueval.numerics.keys import order_keys, round_to, threshold_keys
 
@@ -68,12 +69,13 @@ def decide(
 def even_bins(scores: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray]:
     """For float32 or float64 probabilities: the nearest i of the grid i / (points - 1), and whether
     the score exceeds that threshold. One division rounds just as the grid's own values were.
+    Both arrays are scratch.
     """
-    nearest = scores * (points - 1)
+    nearest = np.multiply(scores, points - 1, out=scratch("wide", scores, scores.dtype))
     np.rint(nearest, out=nearest)
-    bins = nearest.astype(np.int32)
+    bins = converted("bins", nearest, np.int32)
     nearest /= points - 1
-    return bins, scores > nearest
+    return bins, np.greater(scores, nearest, out=scratch("mask", scores, bool))
 
 
 class GridLookup:
@@ -96,14 +98,15 @@ class GridLookup:
             keys = keys.astype(np.int64)  # a threshold's key may lie just outside the dtype
         self._lookup = self._lookup or self._build_lookup(keys.dtype)
         shift, first, last, table, probes = self._lookup
-        buckets = keys >> shift
+        buckets = np.right_shift(keys, shift, dtype=np.intp, out=scratch("wide", keys, np.intp))
         if first:
             np.clip(buckets, first, last, out=buckets)
-            buckets = np.subtract(buckets, first, dtype=np.intp)
+            buckets -= first
         bins = table.take(buckets, mode="clip")
         for step, bounds in probes:
-            above = keys > bounds.take(bins, mode="clip")
-            bins += above if step == 1 else above * step
+            limits = bounds.take(bins, mode="clip", out=scratch("wide", bins, bounds.dtype))
+            above = np.greater(keys, limits, out=scratch("mask", bins, bool))
+            bins += above if step == 1 else np.multiply(above, step, scratch("wide", bins, np.intp))
         return bins
 
     def _build_lookup(

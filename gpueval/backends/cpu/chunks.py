@@ -15,10 +15,6 @@ from gpueval.numerics.limbs import lowest_position
 # Values in a chunk: enough to dwarf Python's cost per call, few enough to stay in cache.
 CHUNK_VALUES = 1 << 18
 
-# Until a process has freed one large block, glibc hands each chunk's temporaries back to the
-# system, and faulting them in again doubles a call's time. Untouched, this one costs nothing.
-np.empty(30 << 20, np.uint8)
-
 WIDE_FLOATS = frozenset(map(np.dtype, "fd"))  # which NumPy compares quickly as they are
 UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 # Read as unsigned, a negative integer is at least this limit, so one maximum checks both ends.
@@ -96,9 +92,9 @@ def plainly_valid(truth: Array, pred: Array, rules: Rules) -> bool:
 
 def _below(labels: np.ndarray, dtype: np.dtype, rules: Rules) -> bool:
     """Whether labels are native integers, and the numbers of classes."""
-    if labels.dtype != dtype or dtype not in _AS_UNSIGNED:
+    unsigned, limit = _AS_UNSIGNED.get(labels.dtype, (None, 0))
+    if unsigned is None or dtype.kind == "V":  # bfloat16 is stored as integers
         return False
-    unsigned, limit = _AS_UNSIGNED[dtype]
     top = largest(labels.view(unsigned))
     return top < rules.label_count and top < limit
 

@@ -30,9 +30,11 @@ class CpuCounter:
             del self._shapes["margins"]
         # Tables by their number of limbs and the position of each model's lowest.
         self._sums: dict[tuple[int, tuple[int, ...] | None], dict[str, np.ndarray]] = {}
+        self._lent: set[tuple] = set()  # tables that a reader holds, to be copied before a change
 
     def reset(self) -> None:
         self._sums = {}
+        self._lent = set()
 
     def add(self, stack: Stack, others: Sequence[Array] = ()) -> None:
         take_steps(self.steps(stack, others))
@@ -67,9 +69,12 @@ class CpuCounter:
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables
             self._sums = {_key_of(merged): {name: merged[name] for name in merged}}
-        if key in self._sums:
-            return ledger.steps_into(self._sums[key])
-        return [partial(self._sums.__setitem__, key, ledger.tables())]
+        if key not in self._sums:
+            return [partial(self._sums.__setitem__, key, ledger.tables())]
+        if key in self._lent:
+            self._sums[key] = {name: table.copy() for name, table in self._sums[key].items()}
+            self._lent.remove(key)
+        return ledger.steps_into(self._sums[key])
 
     def _passes(self, stack: Stack) -> list[tuple[Wanted, range | None]]:
         """A grid too large for the cache is counted a few columns at a time."""
@@ -98,8 +103,8 @@ class CpuCounter:
         return counts, None
 
     def read(self) -> tuple[Counts, None]:
-        counts = self.finish()[0]
-        return Counts({name: counts[name].copy() for name in counts}, counts.low), None
+        self._lent = set(self._sums)
+        return self.finish()
 
 
 def _cut(

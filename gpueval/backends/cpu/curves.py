@@ -27,7 +27,9 @@ class Walk:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         count, size = rows.keys.shape
-        piece = max(1, size if count > 1 else chunks.CHUNK_VALUES // 8)
+        piece = max(
+            1, size if count > 1 else chunks.CHUNK_VALUES // (8 if rows.weights is None else 12)
+        )
         self._pieces = [(start, min(start + piece, size)) for start in range(0, size, piece)]
         self._limbs, self._low = slice(1), rows.low
         self.totals = np.zeros((2, FLOAT_LIMBS, count), np.int64)  # positives, and negatives

@@ -7,6 +7,7 @@ from operator import call
 
 import numpy as np
 
+from gpueval.backends.cpu.scratch import converted
 from gpueval.backends.cpu.threads import one_at_a_time
 
 Step = Callable[[], object]  # a change to a counter, written in C and with its memory at hand
@@ -40,6 +41,7 @@ class Ledger:
         self.shapes, self._limbs, self._models = shapes, limbs, models
         self._pending: list[tuple[str, int, int, np.ndarray | None, np.ndarray | int]] = []
         self._pending_bytes = 0
+        self._bytes = 8 * limbs * models * sum(map(math.prod, shapes.values()))
         self._own: dict[str, np.ndarray] | None = None
 
     def empty_tables(self) -> dict[str, np.ndarray]:
@@ -74,11 +76,13 @@ class Ledger:
     ) -> None:
         """The same for 1-D `cells`, numbered within `part` of the tables from `first_model` on."""
         start = first_model * self.size(name) + part.start
-        cells = cells.astype(np.intp, copy=False)
+        at_once = len(cells) > max(len(part), _FEW_CELLS)
+        # Cells that wait must be the ledger's own, since the caller's may be scratch.
+        cells = converted("wide", cells, np.intp) if at_once else cells.astype(np.intp)
         for limb, digit in enumerate((None,) if digits is None else digits):
             if digit is None and digits is not None:
                 continue
-            if len(cells) > max(len(part), _FEW_CELLS):
+            if at_once:
                 counts = count_cells(cells, len(part), digit)
                 self._post((name, limb, start, None, counts), counts.nbytes)
             else:
@@ -90,7 +94,7 @@ class Ledger:
         with one_at_a_time():
             self._pending.append(entry)
             self._pending_bytes += size
-            if self._pending_bytes > _PENDING_BYTES:
+            if self._own is not None or self._pending_bytes > min(self._bytes, _PENDING_BYTES):
                 self.tables()
 
     def tables(self) -> dict[str, np.ndarray]:
@@ -102,8 +106,6 @@ class Ledger:
 
     def steps_into(self, tables: dict[str, np.ndarray]) -> list[Step]:
         """The steps that add everything to `tables`."""
-        if self._pending_bytes > 4 * sum([table.nbytes for table in tables.values()]):
-            self.tables()  # the steps of many models may have to wait together
         own = (self._own or {}).items()
         sums = [partial(np.add, tables[name], table, tables[name]) for name, table in own]
         return [*sums, *self._pending_steps(tables)]

@@ -5,6 +5,7 @@ import numpy as np
 from gpueval.backends.cpu.chunks import narrow_dtype
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.masks import count_along
+from gpueval.backends.cpu.scratch import scratch
 from gpueval.numerics.extremes import largest
 
 _PACKED_CELLS = 1 << 14  # a joint table of several models must stay in the second-level cache
@@ -32,7 +33,9 @@ def argmax(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     classes = scores.shape[2]
     countdown = np.arange(classes - 1, -1, -1, dtype=narrow_dtype(classes))
     highest = scores.max(axis=2, keepdims=True)
-    return countdown[0] - ((scores == highest).view(np.uint8) * countdown).max(axis=2), highest
+    level = np.equal(scores, highest, out=scratch("mask", scores, bool)).view(np.uint8)
+    ranks = np.multiply(level, countdown, out=level if countdown.itemsize == 1 else None)
+    return countdown[0] - ranks.max(axis=2), highest
 
 
 def argmax_unless_nan(scores: np.ndarray) -> np.ndarray | None:

@@ -9,6 +9,7 @@ from gpueval.backends.cpu import chunks, pairs
 from gpueval.backends.cpu.bins import EVEN_POINTS, decide, even_bins, grid_for, thresholds_for
 from gpueval.backends.cpu.chunks import Truth, checked_scores, class_codes, comparable, read_rows
 from gpueval.backends.cpu.ledger import Digits, Ledger
+from gpueval.backends.cpu.scratch import scratch
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Stack
@@ -62,7 +63,8 @@ def _count_decisions(
 ) -> None:
     dtype = chunk.stack.pred.dtype
     thresholds = thresholds_for(chunk.wanted, dtype, slice(first, first + len(stored)))
-    positive = comparable(stored, dtype) > thresholds[:, None]
+    out = scratch("mask", stored, bool)
+    positive = np.greater(comparable(stored, dtype), thresholds[:, None], out=out)
     limbs, stacked = [0], None
     if digits is not None:
         limbs = [limb for limb, digit in enumerate(digits) if digit is not None]
@@ -83,11 +85,13 @@ def _count_grid(
     narrow = chunks.narrow_dtype(2 * bins * columns)
     starts = np.arange(0, 2 * bins * columns, 2 * bins, dtype=narrow)
     if chunk.stack.rules.task != MULTICLASS:
-        starts = truth.codes.reshape(rows, columns) * narrow.type(bins) + starts
+        codes = truth.codes.reshape(rows, columns)
+        sides = np.multiply(codes, narrow.type(bins), out=scratch("sides", codes, narrow))
+        starts = np.add(sides, starts, out=sides)
     even = chunk.wanted.even_grid and chunk.stack.rules.probabilities
     if even and dtype in chunks.WIDE_FLOATS and bins <= EVEN_POINTS:
         cells, above = even_bins(stored, bins - 1)
-        starts = starts + above
+        starts = np.add(starts, above, out=scratch("starts", above, narrow))
     else:
         cells = grid_for(chunk.wanted, dtype).bins(order_keys(stored, dtype))
     cells += starts

@@ -1,0 +1,40 @@
+"""Working arrays that each thread keeps from chunk to chunk.
+
+glibc hands a chunk's freed temporaries back to the system once they add up to twice the largest,
+and faulting them in again can double a call's time. Reusing the large ones prevents that.
+"""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+_FEWEST_BYTES = 1 << 16  # the allocator reuses smaller arrays by itself
+_MOST_BYTES = 4 << 20  # that a thread keeps in each slot
+_buffers = threading.local()
+
+
+def scratch(slot: str, like: np.ndarray, dtype: Any) -> np.ndarray | None:
+    """An `out=` for a result shaped and ordered as `like`, or None where NumPy should allocate.
+
+    It is valid until this thread next asks for the slot, so it must not be stored or returned.
+    """
+    size = like.size * np.dtype(dtype).itemsize
+    if not _FEWEST_BYTES <= size <= _MOST_BYTES:
+        return None
+    if len(getattr(_buffers, slot, ())) < size:
+        setattr(_buffers, slot, np.empty(size, np.uint8))
+    if like.flags.c_contiguous:
+        return np.ndarray(like.shape, dtype, getattr(_buffers, slot))
+    order = sorted(range(like.ndim), key=lambda axis: -abs(like.strides[axis]))
+    array = np.ndarray([like.shape[axis] for axis in order], dtype, getattr(_buffers, slot))
+    return array.transpose(sorted(range(like.ndim), key=order.__getitem__))
+
+
+def converted(slot: str, values: np.ndarray, dtype: Any) -> np.ndarray:
+    """`values.astype(dtype)`, as scratch."""
+    out = None if values.dtype == dtype else scratch(slot, values, dtype)
+    if out is None:
+        return values.astype(dtype, copy=False)
+    np.copyto(out, values, casting="unsafe")
+    return out

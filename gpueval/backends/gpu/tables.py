@@ -10,6 +10,7 @@ from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.plan import fitting_cells
 from gpueval.backends.gpu.source import struct
 from gpueval.backends.protocol import Wanted
+from gpueval.inputs.gpu_runtime import using_device
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
 from gpueval.numerics.counts import Counts, Table
 from gpueval.numerics.limbs import FLOAT_LIMBS, LOWEST_TOP
@@ -40,6 +41,7 @@ class Tables:
     def __init__(
         self, device: Device, wanted: Wanted, rules: Rules, models: int, limbs: int
     ) -> None:
+        self._device = device
         self._shapes = shapes = wanted.shapes(rules)
         self.limbs, self._models, self._hits = limbs, models, len(wanted.top_k)
         self.first_cell = ROW_CELLS if rules.task == MULTILABEL else self._hits
@@ -108,7 +110,9 @@ class Tables:
 
     def _large_matrix(self, errors: Any, diagonal: np.ndarray, final: bool) -> Table:
         def fetch() -> np.ndarray:
-            cells = errors.get()
+            # CuPy's own change of device would open a context on the one that it came from.
+            with using_device(self._device.cupy, self._device.id):
+                cells = errors.get()
             cells[:, :, :: diagonal.shape[2] + 1] = diagonal
             return self._shaped(cells, "matrix")
 

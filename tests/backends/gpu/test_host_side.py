@@ -87,6 +87,15 @@ def test_work_on_gpu_1_opens_no_context_on_gpu_0(emulated, monkeypatch, backend,
     assert ledger.contexts == {1}
 
 
+def test_a_large_matrix_read_in_another_thread_opens_no_context_on_gpu_0(emulated, monkeypatch):
+    labels = to_device(np.arange(300), device=1)
+    found = ge.confusion(labels, labels, task="multiclass")
+    monkeypatch.setattr(emulated, "get_default_memory_pool", emulated.cuda.MemoryPool)
+    ledger.reset()
+    assert in_a_new_thread(lambda: found.matrix.trace()) == 300
+    assert ledger.contexts == {1}
+
+
 @pytest.mark.parametrize("user", ["cupy", "torch"])
 def test_a_new_thread_gets_its_device_back_if_that_is_in_use(emulated, monkeypatch, user):
     on_gpu_0, on_gpu_1 = to_device(TRUTH), to_device(TRUTH, device=1)

@@ -253,6 +253,7 @@ struct Argmax {
       return {S::read(sample.pred + column * in.pred.column_stride, in.ordering), column};
     };
     auto own = entrant(pred);
+    // The holder only ever improves, so a span that loses to any holder has lost for good.
     for (int holder = 0; own.beats(entrant(holder));) {
       int seen = atomicCAS(&record->leader, u64(holder), u64(pred));
       if (seen == holder) break;

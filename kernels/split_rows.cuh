@@ -1,13 +1,14 @@
 // A row that is read in parts, by warps of any blocks, still needs one verdict. The parts meet in
 // the row's record in global memory. The last to arrive takes the whole, and leaves the record at
-// zero for the next launch. Nobody waits, so blocks may run in any order.
+// zero for the next launch. Nobody waits, so blocks may run in any order. But two launches that
+// share records must not overlap, which the host ensures by ordering their streams.
 #pragma once
 
 #include "block.cuh"
 
 // What a part has found: a number to sum and two flags to join by "or".
 struct Findings {
-  unsigned sum;  // below 2^25 for the whole row
+  unsigned sum;  // below 2^25 for the whole row, or plan.py does not split it
   bool first_flag, second_flag;
 };
 

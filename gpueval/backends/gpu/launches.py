@@ -8,7 +8,7 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, Queue
-from gpueval.backends.gpu.layout import class_table, describe, mantissa_bits
+from gpueval.backends.gpu.layout import class_table, describe, mantissa_bits, samples_are_closer
 from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, LABELS, Task, plan_count, plan_search
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, status_report
@@ -21,6 +21,7 @@ Step = Callable[[], object]
 # What a launch's pointers are counted from: the counter's memory, and then a stack's arrays.
 _STATUS, _TABLES, _ARRAYS = range(3)
 _RECORD_WORDS = 2  # `RowRecord` in arguments.cuh
+_LABEL_BYTES = 25  # of shared memory at most: four padded counters and a threshold
 
 
 class Plan(NamedTuple):
@@ -89,9 +90,8 @@ class Planner:
         return Plan(steps, pointers, report)
 
     def _parts(self, stack: Stack) -> list[Stack]:
-        """Rows too wide for one block must be split, and a launch has records for only so many."""
-        rules, wide = stack.rules, tuning.SHARED_BYTES // (24 * stack.limbs)
-        if rules.task != MULTILABEL or not self._wanted.decisions or rules.classes <= wide:
+        """A launch has records for only so many split rows, so more of those take several."""
+        if not (self._wanted.decisions and _needs_split_rows(stack)):
             return [stack]
         blocks = sample_blocks(stack.sample_shape, max(1, tuning.RECORDS // stack.models))
         return [stack.part(slice(None), block) for block in blocks]
@@ -180,6 +180,20 @@ class Planner:
         return self._constants[key]
 
 
+def _needs_split_rows(stack: Stack) -> bool:
+    """Whether whole rows would overflow a block's shared memory, or leave the GPU half empty."""
+    multilabel, columns = stack.rules.task == MULTILABEL, stack.rules.columns
+    if multilabel and columns * stack.limbs * _LABEL_BYTES > tuning.SHARED_BYTES:
+        return True
+    # Where samples are adjacent a thread takes up to 16 rows, so even many rows are few threads.
+    part_columns = tuning.ADJACENT_TILE_COLUMNS if multilabel else tuning.SPAN_COLUMNS
+    return (
+        columns >= tuning.RECORD_LAUNCHES * part_columns
+        and stack.models * stack.samples < tuning.RECORD_LAUNCHES * tuning.RECORDS
+        and samples_are_closer(describe(stack))
+    )
+
+
 def layout_key(stack: Stack) -> Hashable:
     """Equal for stacks that differ only in where their arrays start."""
     arrays = [(a.place, a.dtype, a.data.shape, a.data.strides) for a in stack.arrays]
@@ -204,16 +218,19 @@ def not_captured(reason: str) -> RuntimeError:
     )
 
 
-_LARGEST_KEY = 1 << 16  # thresholds
+_LARGEST_KEY = 1 << 16  # thresholds, or class values
 
 
 def planner_key(device: Device, wanted: Wanted, rules: Rules, models: int) -> Hashable:
     """Equal for counters that can use the same planner; None if theirs is too large to keep."""
+    if len(rules.values or ()) > _LARGEST_KEY:
+        return None
     kind = wanted.prepared.get("kind")
     if kind is None:
         arrays = [own for own in (wanted.threshold, wanted.grid) if own is not None]
-        if sum(array.size for array in arrays) + len(rules.values or ()) > _LARGEST_KEY:
+        if sum(array.size for array in arrays) > _LARGEST_KEY:
             return None
         kind = (wanted.decisions, wanted.matrix, wanted.top_k, wanted.even_grid)
         kind = wanted.prepared["kind"] = kind + tuple((a.shape, a.tobytes()) for a in arrays)
-    return device, kind, rules.task, rules.classes, rules.scores, models
+    # A planner keeps every set of class values that it meets, so each set has its own.
+    return device, kind, rules.task, rules.classes, rules.values, rules.scores, models

@@ -17,6 +17,7 @@ LABELS, ARGMAX, DECISIONS, GRID, KEYS = "Labels", "Argmax", "Decisions", "Grid",
 
 _HEADER_WORDS = 4  # as in block.cuh
 _MOST_PARTS = (1 << 13) - 1  # of a row, as in split_rows.cuh
+_MOST_AHEAD = 1 << 25  # the classes that a split row's record can count for top-k
 _RESERVED_SHARED_BYTES = 1024  # that CUDA takes for each block
 _WARP = 32
 
@@ -215,7 +216,7 @@ def _job(shape: _Shape, task: Task, may_split: bool) -> Any:
     elif task.role == GRID:
         alone = _fitting_columns(shape, job, False) < inputs.columns
         job.halved = alone and not (shape.weighted or shape.walks_runs)
-    if job.column_cells and (may_split or not job.counts_rows):
+    if task.role in (DECISIONS, GRID, KEYS) and (may_split or not job.counts_rows):
         job.tile_columns = _tile_columns(shape, task.role, job, alone)
     job.tiles = _ceil(inputs.columns, job.tile_columns)
     job.team = _team(shape, task.role, job.tile_columns, job.tiles)
@@ -253,7 +254,12 @@ def _tile_columns(shape: _Shape, role: str, job: Any, alone: bool) -> int:
     warps = inputs.models * shape.warps(role, _team(shape, role, min(width, columns), 1))
     if warps * _ceil(columns, width) < blocks:
         width = max(1, columns // _ceil(blocks, warps))
-    fitting = _fitting_columns(shape, job, alone)
+    if shape.walks_runs:
+        # A thread loads one column at a time, so only a full GPU keeps enough bytes in flight.
+        tiles = _ceil(shape.device.resident_blocks * tuning.THREADS // _WARP, warps)
+        width = min(width, max(tuning.ADJACENT_TILE_COLUMNS, _ceil(columns, tiles)))
+    # Pooled columns all add to the same cells, so any number of them fits.
+    fitting = _fitting_columns(shape, job, alone) if job.column_cells else columns
     if fitting < min(width, columns):  # whole cache lines of each row, where possible
         width = fitting // 128 * 128 or _power_of_two(fitting)
     return min(columns, max(width, _ceil(columns, _MOST_PARTS) if job.counts_rows else 1))
@@ -280,6 +286,8 @@ def _team(shape: _Shape, role: str, columns: int, tiles: int) -> int:
 def _cut_into_spans(shape: _Shape, job: Any, resident: int) -> None:
     """Split an argmax's rows, if they are too few to fill the GPU."""
     columns = shape.inputs.columns
+    if job.steps and columns > _MOST_AHEAD:
+        return
     warps = shape.inputs.models * shape.warps(ARGMAX, job.team)
     step = 1 if shape.walks_runs else job.team * shape.run_length(ARGMAX)
     worthwhile = tuning.SPAN_COLUMNS if shape.walks_runs else tuning.SPAN_LOADS * step

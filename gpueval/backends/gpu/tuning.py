@@ -22,7 +22,9 @@ SPAN_COLUMNS = 256  # likewise where samples are adjacent, and a thread joins se
 FEW_SAMPLES = 64  # fewer adjacent samples are read as rows, so that a team shares the atomics
 TILE_ROWS = 256  # wide data is cut into tiles until a block has this many rows
 TILE_COLUMNS = 128  # but into none narrower than this
+ADJACENT_TILE_COLUMNS = 32  # or than this where samples are adjacent, and threads are scarcer
 RECORDS = 1 << 17  # rows, over all models, that one launch may read in parts
+RECORD_LAUNCHES = 4  # adjacent samples fill the GPU unsplit once they would take more launches
 
 # Counting: the host's side
 LAUNCH_SAMPLES = 1 << 30  # keeps the kernels' sample numbers within 32 bits

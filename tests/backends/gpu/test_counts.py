@@ -175,3 +175,10 @@ def test_reset_forgets_counts_weights_and_faults(gpu):
     counts, skipped = counter.read()
     assert skipped is None
     assert_same_counts(counts, counted(CPU, wanted, stack)[0])
+
+
+@pytest.mark.parametrize(("task", "classes"), [(MULTILABEL, 131), (MULTICLASS, 1030)])
+def test_adjacent_samples_with_more_rows_than_records(gpu, task, classes):
+    case = Case(task, classes, 1, (150,), pred="float16", faults=3, layout="columns first")
+    with tuned(RECORDS=70):
+        check_counts(gpu, case, matrix=task == MULTILABEL)

@@ -1,18 +1,20 @@
 """Launch plans for an H100, on inputs that are only described: no kernel runs."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpueval.backends.gpu import GpuBackend
+from gpueval.backends.gpu import GpuBackend, launches
 from gpueval.backends.gpu.device import known_device
 from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import CUPY, GpuView
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, TASKS, Rules, Stack
+from gpueval.numerics.areas import ROC
 from tests.emulator import H100, emulated_cupy, ledger
 
 from .strategies import seeded
@@ -74,6 +76,32 @@ def test_any_input_of_8_mb_gets_a_block_on_every_multiprocessor(h100, data):
         grid=grid and np.linspace(0, 1, grid),
     )
     assert counting_launches(stack, wanted)[0].blocks >= 132
+
+
+@pytest.mark.parametrize(
+    ("task", "rows", "columns"),
+    [(MULTILABEL, 50_000, 1000), (MULTILABEL, 512 * 512, 400), (MULTICLASS, 140_000, 50_000)],
+)
+def test_adjacent_samples_give_work_to_half_of_the_threads_or_more(h100, task, rows, columns):
+    shape, multilabel = (1, rows, columns), task == MULTILABEL
+    truth = described(shape, "u1", True) if multilabel else described(shape[:2], "i8")
+    stack = Stack(truth, described(shape, "f2", True), None, Rules(task, columns))
+    wanted = Wanted(matrix=multilabel, threshold=np.full((1, 1), 0.5))
+    with mock.patch.object(launches, "plan_count", wraps=launches.plan_count) as planned:
+        counting_launches(stack, wanted)
+    for call in planned.call_args_list:
+        inputs, job = call.args[1].inputs, call.args[1].jobs[0]
+        runs = inputs.samples // 8 * job.tiles * job.spans
+        assert min(runs, 512 * job.blocks) >= 132 * 512
+
+
+def test_a_pooled_ranking_of_few_long_rows_gets_a_block_on_every_multiprocessor(h100):
+    truth, scores = described((1, 32), "i8"), described((1, 32, 128_000), "f2")
+    stack = Stack(truth, scores, None, Rules(MULTICLASS, 128_000))
+    ledger.reset()
+    GpuBackend(stack.arrays).areas(stack, (ROC,), pooled=True)
+    (launch,) = [launch for launch in ledger.launches if "Keys" in launch.name]
+    assert launch.blocks >= 132
 
 
 def test_a_matrix_that_fits_a_multiprocessor_stays_in_shared_memory(h100):

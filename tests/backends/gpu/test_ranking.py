@@ -8,7 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gpueval.backends.gpu import GpuBackend
-from gpueval.inputs.stack import BINARY, MULTILABEL
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.values import BadValues, bad_rows
 from gpueval.numerics.areas import PR, ROC
 from tests.emulator import ledger
@@ -86,3 +86,11 @@ def test_more_models_take_no_more_launches(emulated, case):
         return len(ledger.launches), len(ledger.syncs)
 
     assert calls(2) == calls(12)
+
+
+@pytest.mark.parametrize("task", [MULTICLASS, MULTILABEL])
+@pytest.mark.parametrize("layout", ["offset", "columns first"])
+def test_a_pooled_ranking_in_tiles(gpu, task, layout):
+    case = Case(task, 301, 1, (70,), pred="float16", ignore=-100, layout=layout)
+    with tuned(OWN_KEY_SAMPLES=300, BLOCK_BYTES=64):
+        check_areas(gpu, case, pooled=True)

@@ -1,5 +1,7 @@
 """What is remembered between calls changes no answer, and spares the work that it should."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,17 @@ def test_calls_that_differ_only_in_a_threshold_or_a_grid_do_not_share_it(gpu):
     for cut, above in [(0.5, 4), (0.25, 6), (0.5, 4)]:
         assert ge.confusion(truth, scores, task="binary", threshold=cut).tp == above
         assert ge.sweep(truth, scores, task="binary", thresholds=[cut]).tp.tolist() == [above]
+
+
+def test_ever_new_labels_do_not_pile_up_on_the_device(emulated):
+    used = []
+    with tuned(IDLE_PLANS=2):
+        for first in range(1, 9):
+            labels = emulated.asarray(np.arange(first, first + 5))
+            ge.confusion(labels, labels, task="multiclass", labels=range(first, first + 5))
+            gc.collect()
+            used.append(emulated.get_default_memory_pool().used_bytes())
+    assert used[-1] == used[3]
 
 
 def test_an_earlier_large_matrix_outlives_a_later_call(gpu):

@@ -208,6 +208,15 @@ TARGETS = [
     Coverage(
         "Macro F1, 100 long-tailed classes, 500 rows", Multiclass(500, 100, 3.5, 1.0), "f1_macro"
     ),
+    Coverage(
+        "Average precision 0.2, about 10 positives", replace(_RARE, gap=1.0), "average_precision"
+    ),
+    Coverage("MCC, about 10 positives", _RARE, "mcc"),
+    Coverage(
+        "Accuracy 0.98, 20 groups, few with errors",
+        Binary(1000, 500, 4.0, groups=20, within=0.8),
+        "accuracy",
+    ),
     FewDisagreements("Accuracy, models that differ on 4 rows", 4, "accuracy"),
     *(
         Alarms(f"Average precision, {k} positives", Binary(200, k, 1.5), "average_precision", 1.5)
@@ -217,6 +226,10 @@ TARGETS = [
     *(Alarms(f"AUC, {k} groups", replace(_GROUPED, groups=k), "roc_auc") for k in (2, 5, 10)),
     Alarms("AUC, 10 very unequal groups", _UNEQUAL, "roc_auc"),
     RunAlarms("AUC, two methods of 5 runs", Binary(500, 200, shared=0.8), "roc_auc", 0.5),
+    RunAlarms(
+        "Accuracy, methods of 2 and 8 runs", Binary(1000, 400, shared=0.95), "accuracy", 0.8, (2, 8)
+    ),
+    Alarms("AUC, 20 positives", Binary(200, 20, 1.2), "roc_auc", 1.2),
     ManyModels(
         "AUC 0.85 of 20 models; 19 at 0.75 for power",
         _TWENTY,
@@ -227,22 +240,19 @@ TARGETS = [
     Threshold("Recall 0.9, 50 positives", Binary(250, 50), "specificity", {"recall": 0.9}),
 ]
 
-# Other metrics, tasks and designs.
+# Other metrics, tasks and designs, which no constant or rule was chosen to fit.
 OTHERS = [
     Coverage(
         "Precision, about 15 alarms", Binary(150, 15, 4.0, recall=0.8, fixed=False), "precision"
     ),
     Coverage("FPR 0.02, 80 negatives", Binary(100, 20, 4.1), "fpr"),
-    Coverage(
-        "Average precision 0.2, about 10 positives", replace(_RARE, gap=1.0), "average_precision"
-    ),
-    Coverage("MCC, about 10 positives", _RARE, "mcc"),
     Coverage("Kappa, 30 rows", Binary(30, 12, 3.0, fixed=False), "kappa"),
     Coverage("Balanced accuracy, 8 positives", Binary(400, 8, 2.5), "balanced_accuracy"),
     Coverage("F2, strata, 15 positives", _STRATA, "f2"),
     Coverage("Average precision, strata, 15 positives", _STRATA, "average_precision"),
     Coverage("AUC, log-normal weights, 100 rows", Binary(100, 30, 2.0, weights=1.5), "roc_auc"),
     Coverage("Recall, 40 patients with 5 near-equal scans", _SCANS, "recall"),
+    Coverage("Average precision, 10 groups", Binary(500, 100, 1.5, groups=10), "average_precision"),
     Coverage("Accuracy, 8 groups", Binary(400, 200, 2.5, groups=8), "accuracy"),
     Coverage("Macro F1, 5 classes, 100 rows", Multiclass(100, 5, 2.5, 0.7), "f1_macro"),
     Coverage("MCC, 4 classes, 40 rows", Multiclass(40, 4, 3.0), "mcc"),
@@ -258,7 +268,8 @@ OTHERS = [
     Coverage("AUC 0.98, 10,000 rows", Binary(10_000, 3000, gap_for(0.98)), "roc_auc"),
     RunCoverage("Accuracy, the mean of 3 runs", Binary(1000, 400, shared=0.95), "accuracy"),
     DelongCoverage("`delong`, AUC 0.95, 10 positives", Binary(50, 10, gap_for(0.95)), "roc_auc"),
-    *(Alarms(f"AUC, {k} positives", Binary(200, k, 1.2), "roc_auc", 1.2) for k in (5, 10, 20)),
+    *(Alarms(f"AUC, {k} positives", Binary(200, k, 1.2), "roc_auc", 1.2) for k in (5, 10, 40)),
+    Alarms("AUC, log-normal weights, 100 rows", Binary(100, 40, 1.0, weights=1.0), "roc_auc"),
     FewDisagreements("Recall, models that differ on 4 rows", 4, "recall"),
     FewDisagreements("F1, models that differ on 8 rows", 8, "f1"),
     Alarms("MCC, about 10 positives", _RARE, "mcc"),
@@ -276,7 +287,7 @@ OTHERS = [
             0.8,
             (a, b),
         )
-        for a, b in ((2, 2), (2, 8), (3, 3))
+        for a, b in ((2, 2), (3, 3), (3, 10))
     ),
     ManyModels(
         "Accuracy of 8 correlated models, 200 rows", Binary(200, 80, 2.0), "accuracy", 8, 0.6

@@ -10,6 +10,7 @@ from gpueval.formulas.counts import PER_MODEL, Cells, divide, sum_classes
 from gpueval.formulas.names import Metric
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 
+UNSEEN_ERRORS = 4.0  # about z² at 95%: so many errors may be missing from the data by chance
 FEWEST_DEGREES = 0.1  # one unit has none, and Student's t is then as good as infinite
 
 
@@ -69,11 +70,15 @@ class Evidence(NamedTuple):
         excess = 1 / self.degrees() - 1 / np.maximum(self.rows - 1, FEWEST_DEGREES)
         return 1 / np.maximum(excess, 1e-12)
 
-    def size_given(self, std_error: np.ndarray) -> np.ndarray:
-        """If nothing varied, nothing shows that a group is worth more than one row."""
+    def size_given(self, errors_seen: np.ndarray | float) -> np.ndarray:
+        """`size`, lowered towards one row for each group while few groups have shown errors.
+
+        Until then nothing shows that a group's rows do not all err together.
+        """
         if self.units is self.rows:
             return self.size
-        return self.size * np.where(std_error > 0, 1.0, divide(self.units, self.rows, 1.0))
+        doubt = UNSEEN_ERRORS / (UNSEEN_ERRORS + errors_seen)
+        return self.size * divide(self.units, self.rows, 1.0) ** doubt
 
 
 def is_proportion(metric: Metric, task: str) -> bool:
@@ -164,8 +169,8 @@ def _of_average(each: Evidence, basis: Basis, totals: Totals, average: str | Non
     size, rows, units = (
         divide(np.ones(()), sum_classes(divide(squares, count, 0.0)), 0.0) for count in each
     )
-    if basis.both_errors and totals.task == MULTICLASS:
-        size = size / 2
+    if totals.task == MULTICLASS:  # a row has one prediction, where a multi-label row has many
+        size, rows = size / (1 + basis.both_errors), np.minimum(rows, totals.whole)
     # The classes share their rows, so together they have no more units than the data.
     whole = totals.whole if totals.units is None else totals.units.whole
     return Evidence(size, rows, np.minimum(units, whole))

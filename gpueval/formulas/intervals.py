@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from gpueval.formulas.basis import Bounds
-from gpueval.formulas.evidence import Evidence
+from gpueval.formulas.counts import divide
+from gpueval.formulas.evidence import UNSEEN_ERRORS, Evidence
 
-_UNSEEN_ERRORS = 4.0  # about z² at 95%: so many errors may be missing from the data by chance
 _FEW_EVENTS = 3.5  # up to three, as Brown, Cai and DasGupta advise; the half allows for rounding
 
 
@@ -43,7 +43,7 @@ def effective_size(share: Any, variance: Any, size: Any) -> np.ndarray:
     large data. An unknown variance gives 0.
     """
     spread, size = share * (1 - share), np.maximum(size, 1e-100)
-    raised = np.minimum(spread / size, variance + _UNSEEN_ERRORS / (size * size))
+    raised = np.minimum(spread / size, variance + UNSEEN_ERRORS / (size * size))
     at_an_end = spread == 0
     count = np.where(at_an_end, size, spread / (np.maximum(variance, raised) + at_an_end))
     return np.fmax(count, 0.0)
@@ -102,6 +102,14 @@ def _of_share(
         low = np.where(share <= 0.5, np.minimum(low, gap), low)
         high = np.where(share >= 0.5, np.maximum(high, 1 - gap), high)
     return low, high
+
+
+def size_of_interval(evidence: Evidence, estimate: Any, std_error: Any, bounds: Bounds) -> Any:
+    if evidence.units is evidence.rows or bounds[1] - bounds[0] == math.inf:
+        return evidence.size
+    # A count of k independent errors lies sqrt(k) standard errors from the bound.
+    from_bound = np.minimum(estimate - bounds[0], bounds[1] - estimate)
+    return evidence.size_given(np.fmax(divide(from_bound, std_error, 0.0), 0.0) ** 2)
 
 
 def degrees_of_interval(evidence: Evidence, bounds: Bounds) -> np.ndarray | float:

@@ -46,7 +46,7 @@ def share_of_wins(samples: np.ndarray, higher_is_better: bool) -> np.ndarray:
 class Rivals(NamedTuple):
     """For each model, the others that could have come out as the best by luck.
 
-    This is Hsu's (1984) comparison with the best. A model that is truly as good as any is called
+    This is Hsu's comparison with the best. A model that is truly as good as any is called
     worse if its largest deficit looks too large, so that deficit is judged as the largest of
     `number` correlated normal scores, as in Dunnett's one-sided test.
     """

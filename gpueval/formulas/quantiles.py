@@ -1,12 +1,13 @@
 """Intervals from the quantiles of resamples, which lie along the last axis. NaN is left out."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from gpueval.formulas.counts import divide, mean_of_defined, sum_classes
 
-METHODS = ("auto", "percentile", "basic", "bca")
+Method = Literal["auto", "percentile", "basic", "bca"]
+METHODS = get_args(Method)
 
 
 class Jackknife(NamedTuple):

@@ -50,4 +50,4 @@ class Interval:
                 continue
             place = (self.models[index[0]], *index[1:]) if self.models else index
             rows.append([", ".join(map(str, place)), self.text_at(index)])
-        return text.table(rows)
+        return f"{text.table(rows)}\n\n{self._caption()}"

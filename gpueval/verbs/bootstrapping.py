@@ -13,7 +13,7 @@ from gpueval.formulas.counts import divide
 from gpueval.formulas.evidence import Evidence, Totals, evidence_for, is_proportion
 from gpueval.formulas.intervals import check_confidence
 from gpueval.formulas.names import Metric
-from gpueval.formulas.quantiles import METHODS, Jackknife
+from gpueval.formulas.quantiles import METHODS, Jackknife, Method
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.stack import BINARY
@@ -38,7 +38,7 @@ class Resampling:
     n_resamples: int = 1000
     seed: int = 0
     confidence: float = 0.95
-    method: str = "auto"
+    method: Method = "auto"
     stratify: bool = False
     groups: Any = None
     resamples: Any = None
@@ -81,7 +81,7 @@ def bootstrap(
     n_resamples: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
-    method: str = "auto",
+    method: Method = "auto",
     stratify: bool = False,
     groups: Any = None,
     resamples: Any = None,

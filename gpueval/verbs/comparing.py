@@ -7,6 +7,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.formulas.differences import McNemar, Student, against
 from gpueval.formulas.many_models import CORRECTIONS, Rivals, adjust, adjusted_level, share_of_wins
+from gpueval.formulas.quantiles import Method
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.results.comparison import Comparison, Standing, rank
@@ -18,7 +19,7 @@ from gpueval.verbs.scoring import Scoring, read_scoring
 
 TESTS = ("auto", "bootstrap", *TEST_NAMES)
 _BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples", "seed")
-_NORMAL_FROM = 20  # rows in the smaller class, from which DeLong's z is close enough to normal
+_NORMAL_FROM = 35  # degrees of freedom, from which DeLong's z is close enough to normal
 
 
 def compare(
@@ -34,7 +35,7 @@ def compare(
     n_resamples: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
-    method: str = "auto",
+    method: Method = "auto",
     stratify: bool = False,
     groups: Any = None,
     resamples: Any = None,
@@ -160,7 +161,8 @@ def _with_resamples(
         pairs = closed_form.disagreements(problem, scoring, found.estimate)
     elif suited == "delong":
         std_error = closed_form.delong_errors(problem)[1]
-        degrees = np.inf if rarer >= _NORMAL_FROM else found.evidence.degrees()[0]
+        degrees = found.evidence.degrees()[0]
+        degrees = np.inf if degrees >= _NORMAL_FROM else degrees
         difference = found.estimate[:, None] - found.estimate
         pairs = paired.guarded(Student(difference, std_error, degrees), found)
     elif automatic:

@@ -71,7 +71,7 @@ def by_student(found: Replicates) -> Student:
 
 
 def guarded(pairs: Student, found: Replicates) -> Student:
-    return pairs.guarded(_span(found), _least(found.evidence.size_given(np.zeros(()))))
+    return pairs.guarded(_span(found), _least(found.evidence.size_given(errors_seen=0)))
 
 
 def _span(found: Replicates) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpueval.formulas.differences import welch
 from gpueval.formulas.evidence import FEWEST_DEGREES, Evidence
-from gpueval.formulas.intervals import degrees_of_interval, score_interval
+from gpueval.formulas.intervals import degrees_of_interval, score_interval, size_of_interval
 from gpueval.formulas.names import Metric
 from gpueval.formulas.quantiles import Jackknife, Moments, bootstrap_spread, moments
 from gpueval.results.interval import Interval
@@ -45,7 +45,7 @@ class Replicates(NamedTuple):
             if bounds[1] - bounds[0] < np.inf:
                 # Resampling k rows understates a variance by (k - 1) / k.
                 std_error = std_error * np.sqrt(1 + 1 / np.maximum(self.evidence.rows - 1, 1))
-        size = self.evidence.size_given(std_error)
+        size = size_of_interval(self.evidence, self.estimate, std_error, bounds)
         if self.runs is not None:
             of_rows = std_error**2 * (1 + 1 / degrees), degrees
             variance, degrees = welch(of_rows, self.runs[:2])

@@ -37,4 +37,6 @@ RARER_SIDE = BOTH_SIDES._replace(worth=0.25)
 
 def of_fbeta(beta: float) -> Basis:
     lesser = min(beta, 1 / beta) if beta else 0.0
-    return UNION._replace(proportion=False, worth=1 + lesser * lesser)
+    # Far from F1 it is nearly a recall or a precision, and the other kind of error adds little.
+    rests_on = UNION if lesser >= 0.5 else POSITIVES if beta > 1 else PREDICTED_POSITIVES
+    return rests_on._replace(proportion=False, worth=1 + lesser * lesser)

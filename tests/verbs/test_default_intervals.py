@@ -109,6 +109,11 @@ def test_weights_count_by_kishs_number_whatever_their_scale(scale):
         assert low == pytest.approx(proportion_confint(kish, kish, method="wilson")[0], abs=1e-3)
 
 
+def test_an_f_score_near_recall_is_about_as_sure_as_recall():
+    y, pred = found(50, 20)
+    assert one(y, pred, "f30").low == pytest.approx(one(y, pred, "recall").low, abs=0.01)
+
+
 def test_copies_within_a_group_do_not_make_a_perfect_score_surer():
     y, pred = found(20, 20)
     rows = np.arange(1000) // 10

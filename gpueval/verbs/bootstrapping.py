@@ -17,6 +17,7 @@ from gpueval.formulas.quantiles import METHODS, Jackknife, Method
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.stack import BINARY
+from gpueval.inputs.untraced import untraced
 from gpueval.resampling.draws import LeaveOuts, given_draws, read_resamples, seeded_draws
 from gpueval.resampling.units import find_units
 from gpueval.results.census import Census
@@ -72,6 +73,7 @@ class Replicated(NamedTuple):
     present: PresentClasses | None  # if given, metrics of each class have only these classes
 
 
+@untraced
 def bootstrap(
     y_true: Any,
     y_pred: Any,

@@ -14,6 +14,7 @@ from gpueval.formulas.names import Metric, read_metric
 from gpueval.inputs.options import SharedOptions, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.stack import BINARY, Stack
+from gpueval.inputs.untraced import untraced
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import ROC
 from gpueval.resampling.outcomes import right_rows
@@ -42,6 +43,7 @@ class Tested(NamedTuple):
     backend: str
 
 
+@untraced
 def delong(
     y_true: Any,
     y_score: Any,

@@ -10,6 +10,7 @@ from gpueval.formulas.many_models import CORRECTIONS, Rivals, adjust, adjusted_l
 from gpueval.formulas.quantiles import Method
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
+from gpueval.inputs.untraced import untraced
 from gpueval.results.comparison import Comparison, Standing, rank
 from gpueval.verbs import closed_form, paired
 from gpueval.verbs.bootstrapping import Resampling, notes_on, replicate
@@ -22,6 +23,7 @@ _BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples", "
 _NORMAL_FROM = 35  # degrees of freedom, from which DeLong's z is close enough to normal
 
 
+@untraced
 def compare(
     y_true: Any,
     y_pred: Any,

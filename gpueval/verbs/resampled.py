@@ -29,6 +29,7 @@ from gpueval.verbs.ranking import check_ranked_size, ranked_stacks
 from gpueval.verbs.scoring import Scoring, call_function
 
 _SMALL_MATRIX = 16  # up to this many classes, a sample in one cell beats one in two margins
+_FORMULA_CELLS = 1 << 18  # at a time, so that the formulas' temporaries stay small
 
 
 class Resampled:
@@ -86,7 +87,7 @@ class Resampled:
                 grid=grid,
                 roc_only=PR not in scoring.kinds,
             )
-            rankings += chain.from_iterable(map_stacks(rank, ranked_stacks(problem)))
+            rankings += chain.from_iterable(map_stacks(rank, ranked_stacks(problem, grid)))
             self._modes[mode] = slice(first, len(rankings))
         entries = sum(len(own.units) for own in (*tables, *(r.incidence for r in rankings)))
         backend: Backend = choose_backend(entries)
@@ -104,14 +105,20 @@ class Resampled:
     ) -> dict[str, np.ndarray]:
         """Each metric in every resample, with the resamples last."""
 
-        def work(draws: Draws | np.ndarray) -> dict[str, np.ndarray]:
+        def work(draws: Draws | np.ndarray) -> list[dict[str, np.ndarray]]:
             count = len(draws.landed if isinstance(draws, Draws) else draws)
-            values = self._batch_values(count, *self._resampler.run(draws))
+            tables, sums = self._resampler.run(draws)
+            cells = sum(table.shape[2] for table in tables)
+            step = count if sums else max(1, _FORMULA_CELLS // max(1, cells))
+            values = [
+                self._batch_values(min(step, count - i), [t[:, i : i + step] for t in tables], sums)
+                for i in range(0, count, step)
+            ]
             progress.advance(count)
             return values
 
         threads = min(math.ceil(total / self.batch), self._resampler.threads)
-        parts = run_all(work, batches, threads)
+        parts = list(chain.from_iterable(run_all(work, batches, threads)))
         return {
             name: np.concatenate(
                 [np.moveaxis(part[name], 0, -1) for part in parts], axis=-1, dtype=np.float64

@@ -9,8 +9,8 @@ from gpueval.backends.protocol import Draws, Incidence
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
 
 
-def multiplicities(draws: Draws) -> np.ndarray:
-    """How often each resample draws each unit: (resamples, units)."""
+def multiplicities(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+    """How often each resample draws each unit, (resamples, units); and room for int16 lanes."""
     from scipy.sparse import csr_array
 
     starts, landed = draws.block_starts, draws.landed
@@ -18,10 +18,13 @@ def multiplicities(draws: Draws) -> np.ndarray:
     stride = -(-units // 16)  # Philox blocks, of sixteen 16-bit words
     stream = np.random.Philox(key=draws.key, counter=draws.first * stride)
     firsts, masks = starts[:-1].astype(np.int32), (np.diff(starts) - 1).astype(np.uint16)
-    # A unit is drawn about once; 256 times or more has a probability below 10^-500.
-    drawn = np.empty((resamples, units), np.uint8)
     step = min(resamples, max(1, 4 * _PIECE_VALUES // units))
-    picks, ones = np.empty(step * units, np.int32), np.ones(step * units, np.uint8)
+    # One block for all four: as separate arrays, they would be paged in anew for each batch.
+    ends = np.cumsum([4 * step, 2 * resamples, resamples, step]) * units
+    picks, room, drawn, ones = np.split(np.empty(ends[-1], np.uint8), ends[:-1])
+    picks, ones[:] = picks.view(np.int32), 1
+    # A unit is drawn about once; 256 times or more has a probability below 10^-500.
+    drawn = drawn.reshape(resamples, units)
     for start in range(0, resamples, step):
         counts = landed[start : start + step]
         rows, size = len(counts), len(counts) * units
@@ -31,7 +34,7 @@ def multiplicities(draws: Draws) -> np.ndarray:
         # SciPy adds up repeated entries in half of `bincount`'s time, and needs no wide table.
         entries = csr_array((ones[:size], picks[:size], bounds), (rows, units))
         entries.toarray(out=drawn[start : start + rows])
-    return drawn
+    return drawn, room.view(np.int16).reshape(units, resamples)
 
 
 def _pick(
@@ -51,9 +54,9 @@ def _pick(
 class Lanes:
     """Multiplicities as (units, resamples). The narrower they are, the more SciPy takes at once."""
 
-    def __init__(self, drawn: np.ndarray) -> None:
+    def __init__(self, drawn: np.ndarray, room: np.ndarray | None = None) -> None:
         self.resamples, self.most = len(drawn), int(drawn.max(initial=0))
-        self._drawn = drawn
+        self._drawn, self._room = drawn, room
         self._turned: dict[type, np.ndarray] = {}
 
     def sum_dtype(self, count: int | None) -> type:
@@ -64,7 +67,9 @@ class Lanes:
     def for_sums_of(self, count: int | None) -> np.ndarray:
         dtype = self.sum_dtype(count)
         if dtype not in self._turned:
-            lanes: np.ndarray = np.empty(self._drawn.shape[::-1], dtype)
+            lanes = self._room
+            if lanes is None or lanes.dtype != dtype:
+                lanes = np.empty(self._drawn.shape[::-1], dtype)
             step = max(64, _PIECE_VALUES // self.resamples)
             for start in range(0, len(lanes), step):
                 lanes[start : start + step] = self._drawn[:, start : start + step].T.copy()

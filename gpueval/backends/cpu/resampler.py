@@ -41,7 +41,7 @@ class CpuResampler:
         self.threads = max(2, fitting // self.batch)
 
     def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[AreaSums]]:
-        lanes = Lanes(multiplicities(draws) if isinstance(draws, Draws) else draws)
+        lanes = Lanes(*multiplicities(draws)) if isinstance(draws, Draws) else Lanes(draws)
         tables = [product.counts(lanes) for product in self._tables]
         return tables, [product.sums(lanes, self._kinds) for product in self._rankings]
 

@@ -223,7 +223,6 @@ UNLABELLED = {
 
 
 @pytest.mark.parametrize("kind", UNLABELLED)
-@pytest.mark.parametrize("backend", ["numpy"], indirect=True)
 def test_unlabelled_cells_are_skipped(kind, backend):
     y, gap, scores = MASKS[0] % 2, MAPS[0, 0] < 0.3, MAPS[1, 0]
     truth, ignore = UNLABELLED[kind](y, gap)

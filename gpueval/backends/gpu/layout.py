@@ -148,6 +148,11 @@ def _ordering(dtype: np.dtype, probabilities: bool) -> Any:
 def _shortcuts(dtype: np.dtype, first_two: tuple[int, ...], direct: int, ignore: int | None) -> Any:
     """`direct` is how many classes, from class 0 on, have consecutive values."""
     known = struct("Shortcuts", ignore_bits=1, class_of_one=_UNSURE)
+    if ignore != ignore:  # NaN, which only floats hold
+        ignore = None
+        if is_float(dtype):  # these bits are set in a quiet NaN of either sign and any payload
+            quiet = round_to(np.nan, dtype).view(f"u{dtype.itemsize}").item()
+            known.ignore_mask = known.ignore_bits = quiet
     zero, one = [*(_raw_bits(value, dtype) for value in first_two), None, None][:2]
     if zero is not None:
         room = 1 if is_float(dtype) else 1 << 8 * dtype.itemsize - (dtype.kind == "i")

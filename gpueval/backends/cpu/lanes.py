@@ -1,5 +1,6 @@
 """A batch of resamples side by side, so that one sparse product counts them all."""
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ def multiplicities(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     firsts, masks = starts[:-1].astype(np.int32), (np.diff(starts) - 1).astype(np.uint16)
     step = min(resamples, max(1, 4 * _PIECE_VALUES // units))
     # One block for all four: as separate arrays, they would be paged in anew for each batch.
-    ends = np.cumsum([4 * step, 2 * resamples, resamples, step]) * units
-    picks, room, drawn, ones = np.split(np.empty(ends[-1], np.uint8), ends[:-1])
+    edges = [0, *accumulate(size * units for size in (4 * step, 2 * resamples, resamples, step))]
+    block = np.empty(edges[-1], np.uint8)
+    picks, room, drawn, ones = (block[start:end] for start, end in pairwise(edges))
     picks, ones[:] = picks.view(np.int32), 1
     # A unit is drawn about once; 256 times or more has a probability below 10^-500.
     drawn = drawn.reshape(resamples, units)

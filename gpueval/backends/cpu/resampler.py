@@ -1,6 +1,7 @@
 """Resamples on NumPy: draw multiplicities, then count a batch of them with sparse products."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,18 @@ from gpueval.numerics.areas import AreaSums
 _BATCH_VALUES = 1 << 19
 _LANE_BYTES = 64  # resamples go side by side until a unit's multiplicities fill a cache line
 _WORKING_BYTES = 512 << 20
+_LARGE_BYTES = 24 << 20  # never written to, so it takes no physical memory
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Frees one large array, once, as any program that uses large arrays soon does.
+
+    glibc keeps freed memory up to twice the largest block that it has seen freed. Below that, it
+    would return each batch's temporaries to the system, and paging them in again can double the
+    time. SciPy's products take no `out=`, so they cannot use scratch arrays.
+    """
+    np.empty(_LARGE_BYTES, np.uint8)
 
 
 class CpuResampler:
@@ -23,6 +36,7 @@ class CpuResampler:
         rankings: Sequence[Rankings],
         kinds: Collection[str],
     ) -> None:
+        _keep_freed_memory()
         self._tables = [_TableProduct(table, units) for table in tables]
         self._rankings = [RankedProduct(own, units) for own in rankings]
         self._kinds = kinds

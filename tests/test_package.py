@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,12 +17,15 @@ PUBLIC = ["gpueval", "gpueval.metrics", "gpueval.plot"]
 # Each part may import only itself and the parts before it.
 LAYERS = [
     "limits",
+    "threads",
     "numerics",
     "inputs",
+    "statistics",
     "backends",
     "formulas",
     "resampling",
     "results",
+    "flow",
     "verbs",
     "streaming",
     "metrics",
@@ -109,3 +113,20 @@ def test_imports_point_one_way():
             if package == "gpueval" and layer > own:
                 backwards.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert not backwards
+
+
+def test_nothing_outside_the_backends_looks_inside_one_or_asks_which_it_has():
+    doors = ("gpueval.backends.protocol.", "gpueval.backends.choice.")
+    found = []
+    for path in set(PACKAGE.rglob("*.py")) - set((PACKAGE / "backends").rglob("*.py")):
+        for name in imported_names(path):
+            inside = name.startswith("gpueval.backends") and not name.startswith(doors)
+            if inside or name == "gpueval.backends.choice.CPU":
+                found.append(f"{path.name} imports {name}")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            asks = isinstance(node, ast.Compare) or (
+                isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "getattr")
+            )
+            if asks and re.search(r"(backend|engine|home)\.name|Backend\b", ast.unparse(node)):
+                found.append(f"{path.name} has {ast.unparse(node)}")
+    assert not found

@@ -77,4 +77,4 @@ def test_the_demo_runs_with_only_the_base_dependencies(installed, tmp_path):
     )
     output = run(sys.executable, "-c", program, "demo", cwd=tmp_path, PYTHONPATH=str(installed))
     assert output.startswith(str(installed))
-    assert "Paired bootstrap" in output.splitlines()[-1]
+    assert "McNemar's exact test" in output

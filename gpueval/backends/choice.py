@@ -1,11 +1,12 @@
 """Which backend runs: the argument, then `use_backend`, then the environment, then the data."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import cast
+from pathlib import Path
+from typing import Any
 
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.protocol import Backend
@@ -19,7 +20,7 @@ NAMES = ("auto", "cupy", "numpy")
 # it, so it never does. An estimate from bus and CPU speeds, not a measurement on a GPU.
 GPU_WORK = 1 << 28
 
-CPU = CpuBackend()
+CPU: Backend = CpuBackend()
 _chosen: ContextVar[str | None] = ContextVar("gpueval_backend", default=None)
 scoped_backend = _chosen.get
 
@@ -52,7 +53,7 @@ def choose_backend(name: str | None, arrays: Sequence[Array], work: int = 0) -> 
     if "dask" in places:
         from gpueval.backends.chunked import DaskBackend
 
-        return cast(Backend, DaskBackend(partial(choose_backend, name)))
+        return DaskBackend(partial(choose_backend, name))
     if name == "numpy" or (name == "auto" and "gpu" not in places and work < GPU_WORK):
         return CPU
     devices = [array.data.device for array in arrays if array.place == "gpu"]
@@ -68,8 +69,26 @@ def choose_backend(name: str | None, arrays: Sequence[Array], work: int = 0) -> 
     )
 
 
+def choose_for_kept(name: str | None, arrays: Sequence[Array], home: Backend | None) -> Backend:
+    """For scores that were counted on `home`, and may since have been merged on the host."""
+    if home is not None and requested_backend(name) == "auto":
+        return home
+    chosen = choose_backend(name, arrays)
+    return home if home is not None and home.name == chosen.name else chosen
+
+
+def kernel_sources() -> Path:
+    from gpueval.backends.gpu.source import kernel_folder
+
+    return kernel_folder()
+
+
+def describe_gpu() -> dict[str, str]:
+    return _gpu_backend()([]).describe()
+
+
 @cache
-def _gpu_backend() -> Callable[[list[Array]], Backend]:
+def _gpu_backend() -> Any:
     """Imported on first use, so that a program with no GPU never pays for it."""
     from gpueval.backends.gpu import GpuBackend
 

@@ -1,13 +1,15 @@
 """Dask arrays: each chunk is counted where it lies, and the counts are added in a tree."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import dask
 import dask.array as da
 import numpy as np
 
-from gpueval.backends.protocol import Wanted
+from gpueval.backends.counters import count_each
+from gpueval.backends.protocol import Counted, Job
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.missing import first_unexcused, unlabelled
@@ -15,20 +17,37 @@ from gpueval.inputs.stack import BINARY, Rules, Stack
 from gpueval.inputs.values import BadValues, Fault, find_fault
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
+from gpueval.statistics.wanted import Wanted
 
 _FAN_IN = 8
 
 
 class DaskBackend:
-    """Counts, and nothing more: the calls refuse whatever else is asked of Dask arrays."""
+    """Counts chunk by chunk. Whatever needs all rows in one place is refused."""
 
     name = "dask"
+    device: int | None = None
 
     def __init__(self, choose: Any) -> None:
         self._choose = choose  # from a chunk's arrays to its backend
 
-    def counter(self, wanted: Wanted, rules: Rules, models: int) -> "_DaskCounter":
-        return _DaskCounter(wanted, self._choose)
+    def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        return count_each(lambda wanted, *_: _DaskCounter(wanted, self._choose), jobs)
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise ValueError(
+            "An exact ranking needs all rows in one place, and cannot be done on Dask chunks. "
+            "Pass thresholds=1000 for a grid; or compute() the arrays first."
+        )
+
+    each = areas = curves = one_vs_one = placements = rankings = empty = copy = check = _refuse
+    highest_label = truth = outcomes = resampler = refuse_capture = _refuse
+
+    def tally(self, jobs: Sequence[Job]) -> NoReturn:
+        raise ValueError(
+            "A meter takes batches that are in memory, and not Dask chunks. Use confusion or "
+            "evaluate, which count by chunks; or compute() the arrays first."
+        )
 
 
 class _DaskCounter:
@@ -47,11 +66,7 @@ class _DaskCounter:
         dtypes = [array.dtype for array in stack.arrays]
         totals = []
         for group in range(len(model_chunks)):
-            wanted, threshold = self._wanted, self._wanted.threshold
-            if threshold is not None and len(threshold) > 1:
-                wanted = replace(
-                    wanted, threshold=threshold[starts[0][group] : starts[0][group + 1]]
-                )
+            wanted = self._wanted.for_models(slice(starts[0][group], starts[0][group + 1]))
             job = dask.delayed(_Job(wanted, stack.rules, dtypes, self._choose), traverse=False)
             level = [
                 dask.delayed(_count)(
@@ -127,10 +142,8 @@ def _count(job: _Job, starts: list[int], *blocks: Any) -> Counts | Fault:
             raise ValueError(
                 f"{name} is masked in sample {place}. Drop that row, or mask its truth too."
             )
-    counter = job.choose(arrays).counter(job.wanted, stack.rules, stack.models)
     try:
-        counter.add(stack)
-        counts, skipped = counter.finish()
+        counts, skipped = job.choose(arrays).count([(stack, job.wanted)])()
         if skipped is None:
             return counts
     except BadValues:

@@ -2,48 +2,15 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from gpueval.inputs.array import Array
-from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
+from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.counts import Counts
-
-
-@dataclass(frozen=True, eq=False)
-class Wanted:
-    """Which tables of `Counts` to fill. Thresholds are float64, not yet rounded to any dtype."""
-
-    decisions: bool = True  # the confusion: "matrix" or "margins", and for multi-label "rows"
-    matrix: bool = True  # False: a multi-class confusion is "margins" alone
-    threshold: np.ndarray | None = None  # (1 or models, 1 or labels), unless multi-class
-    top_k: tuple[int, ...] = ()  # ascending; a class loses ties to lower classes. Needs decisions
-    grid: np.ndarray | None = None  # (T,) ascending; rounding may make neighbours equal
-    even_grid: bool = False  # the grid is i / (T - 1)
-
-    @cached_property
-    def prepared(self) -> dict[Any, Any]:
-        """Where a backend keeps the thresholds in forms of its own, for the next call."""
-        return {}
-
-    def shapes(self, rules: Rules) -> dict[str, tuple[int, ...]]:
-        """One model's shape of each table."""
-        size = rules.classes
-        shapes: dict[str, tuple[int, ...]] = {}
-        if self.decisions and rules.task == MULTILABEL:
-            shapes = {"matrix": (size, 2, 2), "rows": (2,)}
-        elif self.decisions and rules.task == MULTICLASS and not self.matrix:
-            shapes = {"margins": (3, size)}
-        elif self.decisions:
-            shapes = {"matrix": (size, size)}
-        if self.top_k:
-            shapes["hits"] = (len(self.top_k),)
-        if self.grid is not None:
-            shapes["grid"] = (rules.columns, 2, len(self.grid) + 1)
-        return shapes
+from gpueval.statistics.wanted import Wanted
 
 
 class Skipped(NamedTuple):
@@ -54,24 +21,53 @@ class Skipped(NamedTuple):
     cause: int  # the lowest `Cause` in that call
 
 
-class Counter(Protocol):
-    """Counts that are added to. Stacks may differ in all but their models, task and classes."""
+Job = tuple[Stack, Wanted]
+Counted = tuple[Counts, Skipped | None]
+Result = TypeVar("Result")
 
-    def add(self, stack: Stack) -> None:
-        """Count more samples, and keep no reference to them.
+# What is ranked: each column alone, a model's columns as one, or each ordered pair of classes.
+EACH, POOLED, PAIRS = "each", "pooled", "pairs"
 
-        On bad values, either raise `BadValues` and change nothing (NumPy), or leave the bad rows
-        out and go on without waiting (GPU).
+
+class Tally(Protocol):
+    """Running counts of batches that are alike in their stacks' models, task and classes."""
+
+    @property
+    def add(self) -> Callable[[Sequence[Stack], Callable[[], object]], None]:
+        """`add(stacks, commit)` counts a batch and calls `commit`: all of that, or else none.
+
+        Python raises Ctrl-C only in Python code, so the changes are made by one call into C.
+        `commit` must be written in C too, as `partial(setattr, owner, name, value)` is. Bad values
+        are treated as in `Backend.count`.
         """
 
-    def read(self) -> tuple[Counts, Skipped | None]:
-        """The counts so far, which later calls of `add` do not change."""
-
-    def finish(self) -> tuple[Counts, Skipped | None]:
-        """`read`, for a counter that is not used again: it need not copy its tables."""
+    def read(self) -> Counted:
+        """The counts so far, which later batches do not change."""
 
     def reset(self) -> None:
         """Start again, in the same memory, so that a captured CUDA graph stays valid."""
+
+
+class Truth(NamedTuple):
+    """Some samples' checked truth. Ignored samples have class 0 and weight 0."""
+
+    codes: np.ndarray  # (n,), or (n, labels) for multi-label
+    skipped: np.ndarray | None  # the same shape; None if nothing is ignored
+    weights: np.ndarray | None  # (n,)
+
+
+class Outcomes(NamedTuple):
+    """Of some models that share a truth. A cell equal to its table's size stands for none."""
+
+    cells: dict[str, np.ndarray]  # by table: (models, samples, cells that a sample can fall in)
+    shapes: dict[str, tuple[int, ...]]
+    weights: np.ndarray | None
+    low: int | None
+
+    def take(self, samples: np.ndarray) -> "Outcomes":
+        cells = {name: own.take(samples, axis=1) for name, own in self.cells.items()}
+        weights = None if self.weights is None else self.weights.take(samples)
+        return self._replace(cells=cells, weights=weights)
 
 
 class Curves(NamedTuple):
@@ -149,7 +145,14 @@ class Resampler(Protocol):
 
 
 class Backend(Protocol):
+    """It accumulates statistics, ranks scores and counts resamples.
+
+    For a stack with slices, every model below stands for its slices in turn, each of which has
+    the bits of its rows alone. So under float weights each has its own position of limb 0.
+    """
+
     name: str
+    device: int | None  # the GPU whose memory it works in
 
     def highest_label(self, stack: Stack, with_pred: bool) -> int:
         """The highest label of the samples that are not ignored, or -1: for inferring classes.
@@ -161,16 +164,18 @@ class Backend(Protocol):
     def check(self, stack: Stack) -> None:
         """Raises `BadValues` if there are any."""
 
-    def counter(self, wanted: Wanted, rules: Rules, models: int) -> Counter: ...
+    def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        """Starts counting, and gives a function that waits for the counts of all the jobs' models.
 
-    def add_together(
-        self, counters: Sequence[Any], stacks: Sequence[Stack], commit: Callable[[], object]
-    ) -> None:
-        """Add each stack to its counter and call `commit`: all of that or, on any error, none.
-
-        Python raises Ctrl-C only in Python code, so the changes are made by one call into C.
-        `commit` must be written in C too, as `partial(setattr, owner, name, value)` is.
+        No reference to the stacks is kept. On bad values a backend either raises `BadValues`, or
+        leaves the bad rows out and goes on without waiting. The function may be called again.
         """
+
+    def tally(self, jobs: Sequence[Job]) -> Tally:
+        """Empty counts for batches like these stacks, which have no slices."""
+
+    def each(self, work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:
+        """Some ranking work on each stack, side by side if that suits the backend."""
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
         """Exact one-vs-rest areas, (models, columns); or (models, 1) with the columns pooled.
@@ -181,6 +186,34 @@ class Backend(Protocol):
     def curves(self, stack: Stack) -> Curves:
         """Raises `BadValues`."""
 
+    def one_vs_one(self, stack: Stack) -> np.ndarray:
+        """(models, C, C): the AUC of each class's scores against each other class alone."""
+
+    def placements(self, stack: Stack) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each group of models: the positives' placements (models, P), and the negatives'.
+
+        A placement is twice the number of the other side's scores below a score, plus those level.
+        """
+
+    def truth(self, stack: Stack) -> Truth:
+        """Of every sample in row-major order, for a stack with one truth."""
+
+    def outcomes(self, stack: Stack, wanted: Wanted) -> list[Outcomes]:
+        """The cells of a checked stack's samples, with one entry for each truth."""
+
+    def rankings(
+        self,
+        stack: Stack,
+        mode: str,
+        units: np.ndarray | None,
+        grid: np.ndarray | None,
+        roc_only: bool,
+    ) -> list[Rankings]:
+        """A checked stack's rankings, model by model. A `grid` ranks scores by their bins.
+
+        `units` is each sample's unit, or None if it is its own.
+        """
+
     def resampler(
         self,
         units: int,
@@ -188,6 +221,9 @@ class Backend(Protocol):
         rankings: Sequence[Rankings],
         kinds: Collection[str],
     ) -> Resampler: ...
+
+    def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
+        """Raises a `RuntimeError` if work on these arrays would now go into a CUDA graph."""
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
         """Row-major memory of this backend's own."""

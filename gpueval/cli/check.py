@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 import gpueval as ge
-from gpueval.backends.choice import choose_backend, requested_backend
-from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.gpu.source import kernel_folder
+from gpueval.backends.choice import choose_backend, describe_gpu, kernel_sources, requested_backend
 from gpueval.cli.probes import Probe, probes
 from gpueval.inputs.gpu_runtime import kernel_problem
 
@@ -26,10 +24,10 @@ def run(arguments: argparse.Namespace) -> int:
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "NumPy": np.__version__,
         "SciPy": metadata.version("scipy"),
-        "kernel sources": str(kernel_folder()),
+        "kernel sources": str(kernel_sources()),
         "backend": ("numpy" if problem else "cupy") if requested == "auto" else requested,
     }
-    facts |= {"device": f"CPU, since {problem}"} if problem else GpuBackend([]).describe()
+    facts |= {"device": f"CPU, since {problem}"} if problem else describe_gpu()
     for name, value in facts.items():
         print(f"{name:<20}{value}", flush=True)
     if problem:

@@ -9,7 +9,7 @@ import numpy as np
 import gpueval as ge
 from gpueval.backends.choice import requested_backend
 from gpueval.cli.picture import blank_figure
-from gpueval.inputs.gpu_view import cupy_problem
+from gpueval.inputs.gpu_runtime import kernel_problem
 from gpueval.results.text import table
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         data = dict(np.load(file))
     truth, models = data["truth"], dict(zip(data["models"].tolist(), data["scores"], strict=True))
     backend = requested_backend(None)
-    if backend == "auto" and cupy_problem() is None:
+    if backend == "auto" and kernel_problem() is None:
         backend = "cupy"  # "auto" would keep so small a job off the GPU
 
     with ge.use_backend(backend):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 import gpueval as ge
-from gpueval.backends.gpu import tuning
 
 Put = Callable[[np.ndarray], Any]  # places an array where the backend works
 Probe = Callable[[Put], Sequence[Any]]
 
 _ROWS = 4099  # several blocks, and rows that no vector load divides
 _MODELS, _CLASSES, _MANY_CLASSES = 2, 5, 300
+_LONG = 1 << 18  # 16-bit scores that are counted by their own values, and not sorted
 _TOP = ["accuracy", "top50_accuracy"]
 _AREAS = ["roc_auc", "average_precision"]
 
@@ -26,9 +26,9 @@ def probes() -> dict[str, Probe]:
     tags = random.random((_ROWS, _CLASSES)) < 0.3
     many = random.integers(_MANY_CLASSES, size=(1 + _MODELS, _ROWS))
     weights = random.lognormal(size=_ROWS)
-    rare = (random.random(_ROWS) < 0.25 / tuning.RARE_SHARE).astype(np.int64)
-    long_truth = random.integers(2, size=tuning.OWN_KEY_SAMPLES)
-    halves = random.normal(size=tuning.OWN_KEY_SAMPLES).astype(np.float16)
+    rare = (random.random(_ROWS) < 0.015).astype(np.int64)
+    long_truth = random.integers(2, size=_LONG)
+    halves = random.normal(size=_LONG).astype(np.float16)
     logits = random.normal(size=(3, 20_000)).astype(np.float16)
     logits_by_class = random.random((1024, 64), np.float32)
     logits[:, :_CLASSES] += 3

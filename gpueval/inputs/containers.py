@@ -356,6 +356,7 @@ def _from_dask_frame(obj: Any, name: str) -> Column:
 
 _READERS = [
     ("torch", ("Tensor",), _from_torch),
+    ("cupy", ("ndarray",), _from_gpu),
     ("pandas", ("Series", "DataFrame", "Index"), _from_pandas),
     ("pandas.api.extensions", ("ExtensionArray",), _from_pandas),
     ("polars", ("Series", "DataFrame"), _from_polars),

@@ -32,14 +32,11 @@ class Column:
     def coarsest_dtype(self) -> np.dtype:
         return min(self.widened or [self.array.dtype], key=lambda own: (own.itemsize, own.kind))
 
-    def form(self) -> tuple | None:
-        """All that decides how bare numbers are read; None if the container said anything more."""
-        array = self.array
-        bare = (
-            self.strings is self.missing is self.headers is self.widened is None
-            and not self.indexes
-        )
-        return (array.data.shape, array.dtype) if bare and array.place != "dask" else None
+    @property
+    def bare(self) -> bool:
+        """Whether it is only numbers in memory, so that its array's form decides how it is read."""
+        said = self.strings is self.missing is self.headers is self.widened is None
+        return said and not self.indexes and self.array.place != "dask"
 
     def as_objects(self) -> np.ndarray:
         """The values on the host, with None for those that are missing."""

@@ -50,8 +50,10 @@ _ELSEWHERE = {
     "metric": " evaluate, bootstrap and Meter take metrics, and compare takes metric.",
     "random_state": " bootstrap and compare take seed.",
     "sample_weight": " A meter takes it in update.",
+    "by": " delong has no slices; bootstrap has.",
+    "summary": " evaluate, bootstrap, compare and Meter take it.",
+    "zero_division": " Pass it to a method of the result, as in f1(zero_division=1).",
     "top_k": " Name it in the metric, as in 'top5_accuracy'.",
-    "zero_division": " Pass it to a method of confusion()'s result, as in f1(zero_division=1).",
 }
 _PLAIN = {task: Options(task) for task in TASKS}
 

@@ -1,10 +1,11 @@
 """The caller's arguments, read once: stacks for a backend, and names for results and errors."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from gpueval.inputs.memo import Memo
 from gpueval.inputs.missing import first_unexcused, unlabelled
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Options
+from gpueval.inputs.slices import Slices, read_slices
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.numerics.keys import is_float
 
@@ -71,13 +73,16 @@ class Problem:
     models: list | None
     stacks: list[Stack]  # their models, in turn, fill `model_shape` in row-major order
     origins: list[Origin]
-    form: Hashable = None  # if given, equal for problems that differ only in their arrays' values
+    plan: "Plan | None" = None  # shared by problems that differ only in their arrays' values
+    slices: Slices | None = None
 
     @property
     def arrays(self) -> list[Array]:
-        if len(self.stacks) == 1:
-            return self.stacks[0].arrays
-        return [array for stack in self.stacks for array in stack.arrays]
+        first = self.stacks[0]
+        if len(self.stacks) == 1 and first.slicing is None:
+            return first.arrays
+        arrays = [array for stack in self.stacks for array in stack.arrays]
+        return arrays if first.slicing is None else [*arrays, first.slicing.numbers]
 
     @property
     def chunked(self) -> bool:
@@ -88,29 +93,61 @@ class Problem:
         return math.prod(self.model_shape)
 
     @property
+    def table_count(self) -> int:
+        return self.model_count * self.stacks[0].slices
+
+    @property
     def values(self) -> int:
         return sum([math.prod(stack.pred.data.shape) for stack in self.stacks])
 
     def with_classes(self, classes: Classes) -> "Problem":
         stacks = [stack.ruled(classes=classes.size) for stack in self.stacks]
-        form = self.form and (self.form, classes.size)
         return Problem(
-            self.options, classes, self.model_shape, self.models, stacks, self.origins, form
+            self.options,
+            classes,
+            self.model_shape,
+            self.models,
+            stacks,
+            self.origins,
+            self.plan,
+            self.slices,
         )
 
+    def sliced(self, by: Any) -> "Problem":
+        slicing, slices, columns = read_slices(by, self.stacks[0].sample_shape)
+        first = self.origins[0]
+        check_indexes({"y_true": first.truth.column, "y_pred": first.pred.column, **columns})
+        stacks = [replace(stack, slicing=slicing) for stack in self.stacks]
+        return replace(self, stacks=stacks, plan=None, slices=slices)
 
-class _Reading(NamedTuple):
-    """What shapes, dtypes and options decided for bare arrays."""
+
+class Request(NamedTuple):
+    """All that a call says of how its arrays are to be read."""
+
+    options: Options
+    ranks: bool  # multi-class predictions of any dtype are scores
+    batch: bool  # more data will follow
+    name: str  # of the predictions' argument
+
+
+@dataclass(eq=False, slots=True)
+class Plan:
+    """All that a request and the forms of bare arrays decide, for any call. It holds no data."""
 
     classes: Classes
     model_shape: tuple[int, ...]
     origin: Origin
     rules: Rules
-    form: object
     one_hot_axes: tuple[int, ...]  # values decide, so these are looked at in every call
+    # For each way of counting that has been used: the number of classes, the rules, the statistics.
+    jobs: WeakKeyDictionary[Any, tuple[int, Rules, Any]] = field(default_factory=WeakKeyDictionary)
 
 
-_readings: Memo[_Reading] = Memo()
+_plans: Memo[Plan] = Memo()
+
+
+def known_plan(request: Request, truth: Array, pred: Array, weight: Array | None) -> Plan | None:
+    return _plans.get((request, truth.form(), pred.form(), weight and weight.form()))
 
 
 def read_problem(
@@ -122,8 +159,14 @@ def read_problem(
     ranks: bool = False,
     batch: bool = False,
     name: str = "y_pred",
+    by: Any = None,
 ) -> Problem:
-    """`ranks`: multi-class predictions of any dtype are scores. `batch`: more data will follow."""
+    """The one reader of every call's arrays. See `Request` for `ranks`, `batch` and `name`."""
+    if by is not None:
+        whole = read_problem(
+            y_true, y_pred, sample_weight, options, ranks=ranks, batch=batch, name=name
+        )
+        return whole.sliced(by)
     truth = to_column(y_true, "y_true")
     weight = None if sample_weight is None else to_column(sample_weight, "sample_weight")
     if weight is not None and weight.strings is not None:
@@ -141,22 +184,25 @@ def read_problem(
         return problem
 
     pred = to_column(y_pred, name)
-    forms = (truth.form(), pred.form(), weight is None or weight.form())
-    key = (forms, options, ranks, batch, name)
-    known = _readings.get(key)
-    if known is not None:
-        classes, model_shape, origin, rules, form, doubtful = known
-        stack = origin.stack(truth.array, pred.array, weight.array if weight else None, rules)
-        if doubtful:
-            refuse_one_hot(stack, doubtful, name, may_wait=not batch)
-        return Problem(options, classes, model_shape, None, [stack], [origin], form)
+    bare = truth.bare and pred.bare and (weight is None or weight.bare)
+    request = tuple.__new__(Request, (options, ranks, batch, name))  # quicker than `Request(...)`
+    weights = None if weight is None else weight.array
+    plan = known_plan(request, truth.array, pred.array, weights) if bare else None
+    if plan is not None:
+        stack = plan.origin.stack(truth.array, pred.array, weights, plan.rules)
+        if plan.one_hot_axes:
+            refuse_one_hot(stack, plan.one_hot_axes, name, may_wait=not batch)
+        return Problem(options, plan.classes, plan.model_shape, None, [stack], [plan.origin], plan)
     problem = _read(truth, {name: pred}, None, weight, options, ranks, batch, name)
     by_values = options.pos_label is not None and options.labels is None
     small = len(problem.model_shape) <= 1 and len(options.labels or ()) <= _REMEMBERED_LABELS
-    if all(forms) and small and not by_values:
-        origin, stack, problem.form = problem.origins[0].emptied(), problem.stacks[0], object()
-        decided = (problem.classes, problem.model_shape, origin, stack.rules, problem.form)
-        _readings.keep(key, _Reading(*decided, one_hot_axes(stack)))
+    if bare and small and not by_values:
+        origin, stack = problem.origins[0].emptied(), problem.stacks[0]
+        problem.plan = Plan(
+            problem.classes, problem.model_shape, origin, stack.rules, one_hot_axes(stack)
+        )
+        forms = truth.array.form(), pred.array.form(), weights and weights.form()
+        _plans.keep((request, *forms), problem.plan)
     return problem
 
 
@@ -219,7 +265,10 @@ def _read(
         scores = layout.columns is not None or (options.task != MULTICLASS and not column.strings)
         rules, count = classes.rules(scores), 0
         for arrays in layout.split(truths, argument.axes.arrange(classes.encode(column)), weights):
-            problem.stacks.append(Stack(*arrays, rules))
+            stack = Stack(*arrays, rules)
+            if problem.stacks and not options.batch_dims:  # so a backend sees that it is shared
+                stack.truth, stack.weight = problem.stacks[0].truth, problem.stacks[0].weight
+            problem.stacks.append(stack)
             problem.origins.append(Origin(of_truth, argument, of_weight, count))
             count += arrays[1].shape[0]
     for stack in problem.stacks:

@@ -1,10 +1,10 @@
 """What a backend is handed: models in one array, their truth, and the rules to read them by."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,13 @@ class Rules:
         return values[order], order
 
 
+class Slicing(NamedTuple):
+    """The slice of each sample."""
+
+    numbers: Array  # integers from 0 to `size - 1`, shaped (1, *samples); an axis may be broadcast
+    size: int
+
+
 @dataclass(slots=True)
 class Stack:
     """Views with any strides, and at least one sample axis. An axis of 1 is shared by all models.
@@ -71,10 +78,11 @@ class Stack:
     pred: Array  # (models, *samples), and (..., classes) if `rules.has_columns`
     weight: Array | None  # (1 or models, *samples); per model only if the truth is
     rules: Rules
+    slicing: Slicing | None = None
 
     @classmethod
     def of(cls, arrays: Iterable[Array], rules: Rules) -> "Stack":
-        """The inverse of `arrays`."""
+        """The inverse of `arrays`, with no slices."""
         truth, pred, *weight = arrays
         return cls(truth, pred, weight[0] if weight else None, rules)
 
@@ -91,6 +99,11 @@ class Stack:
         return math.prod(self.sample_shape)
 
     @property
+    def slices(self) -> int:
+        """How many tables each model has."""
+        return 1 if self.slicing is None else self.slicing.size
+
+    @property
     def limbs(self) -> int:
         return limbs_for(None if self.weight is None else self.weight.dtype)
 
@@ -100,14 +113,21 @@ class Stack:
 
     def ruled(self, **changes: Any) -> "Stack":
         """The same arrays under other rules."""
-        return Stack(self.truth, self.pred, self.weight, _changed(self.rules, **changes))
+        return Stack(
+            self.truth, self.pred, self.weight, _changed(self.rules, **changes), self.slicing
+        )
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Stack":
+        """With the same change made to every array, the slices' numbers included."""
+        weight = None if self.weight is None else change(self.weight)
+        slicing = self.slicing and Slicing(change(self.slicing.numbers), self.slicing.size)
+        return Stack(change(self.truth), change(self.pred), weight, self.rules, slicing)
 
     def part(self, models: slice, samples: tuple[slice, ...] = ()) -> "Stack":
         def cut(array: Array) -> Array:
             return array[(models if array.shape[0] > 1 else slice(None), *samples)]
 
-        weight = None if self.weight is None else cut(self.weight)
-        return Stack(cut(self.truth), cut(self.pred), weight, self.rules)
+        return self.mapped(cut)
 
     def by_truth(self) -> Iterator[tuple[int, "Stack"]]:
         """Stacks whose models share one truth, each with the number of its first model."""

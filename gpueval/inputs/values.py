@@ -32,9 +32,9 @@ class Fault:
 class BadValues(Exception):
     """A backend met a bad value. It never reaches the caller, who is told which and where."""
 
-    def __init__(self, fault: Fault | None = None) -> None:
-        super().__init__(fault)
-        self.fault = fault
+    def __init__(self, fault: Fault | None = None, job: int | None = None) -> None:
+        super().__init__(fault, job)
+        self.fault, self.job = fault, job  # which value, and in which of several stacks, if known
 
 
 def ignored(truth: np.ndarray, rules: Rules) -> np.ndarray | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.flow.ranking import check_ranked_size
 from gpueval.formulas.areas import partial_auc
 from gpueval.formulas.counts import mean_of_defined
 from gpueval.inputs.array import Array
@@ -16,8 +17,6 @@ from gpueval.metrics.labels import check_pos_label, distinct, read_pos_label, wh
 from gpueval.metrics.rankings import binary_stack, class_stack
 from gpueval.metrics.undefined import warn
 from gpueval.numerics.areas import PR, ROC
-from gpueval.resampling.steps import one_vs_one_areas
-from gpueval.verbs.ranking import check_ranked_size
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 _ROWS = 1 << 15  # ranked at once, when each has an area of its own
@@ -185,4 +184,4 @@ def _one_vs_one(stack: Stack, average: str | None) -> float:
         warn("y_true has one class and so no pair of classes: its ROC AUC is NaN.")
         return np.nan
     weights = np.add.outer(support, support).ravel() if average == "weighted" else True
-    return float(mean_of_defined(one_vs_one_areas(stack).ravel(), weights))
+    return float(mean_of_defined(engine.one_vs_one(stack).ravel(), weights))

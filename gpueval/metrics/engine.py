@@ -7,17 +7,19 @@ from functools import lru_cache
 import numpy as np
 
 from gpueval.backends.choice import choose_backend
-from gpueval.backends.protocol import Curves, Wanted
+from gpueval.backends.protocol import Curves
+from gpueval.flow.counting import count_jobs
+from gpueval.flow.ranking import check_ranked_size
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import BINARY, MULTICLASS, Rules, Stack
 from gpueval.inputs.values import BadValues, Cause, find_fault
 from gpueval.metrics.arguments import NAMES
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.counts import Counts
-from gpueval.verbs.ranking import check_ranked_size
+from gpueval.statistics.wanted import Wanted
 
-MATRIX, MARGINS = Wanted(), Wanted(matrix=False)
-AT_HALF, AT_ZERO = (Wanted(threshold=np.full((1, 1), cut)) for cut in (0.5, 0.0))
+MATRIX, MARGINS = Wanted.of(), Wanted.of(matrix=False)
+AT_HALF, AT_ZERO = (Wanted.of(threshold=np.full((1, 1), cut)) for cut in (0.5, 0.0))
 BINARY_SCORES, BINARY_LABELS = Rules(BINARY, 2), Rules(BINARY, 2, scores=False)
 
 NO_WEIGHT = "sample_weight is 0 in every row, which leaves no samples. Give some row a weight."
@@ -46,11 +48,7 @@ def numbered(size: int, scores: bool) -> Rules:
 
 def count(stack: Stack, wanted: Wanted) -> Counts:
     """Raises `BadValues`, as `areas` and `curves` do."""
-    counter = choose_backend(None, stack.arrays).counter(wanted, stack.rules, 1)
-    counter.add(stack)
-    counts, skipped = counter.finish()
-    if skipped is not None:
-        raise BadValues
+    counts = count_jobs([(stack, wanted)], choose_backend(None, stack.arrays))
     if stack.weight is not None and not counts[next(iter(counts))].any():
         raise ValueError(NO_WEIGHT)
     return counts
@@ -62,6 +60,10 @@ def areas(stack: Stack, kind: str, pooled: bool = False) -> AreaSums:
     if stack.weight is not None and not (sums.positives.any() or sums.negatives.any()):
         raise ValueError(NO_WEIGHT)
     return sums
+
+
+def one_vs_one(stack: Stack) -> np.ndarray:
+    return choose_backend(None, stack.arrays).one_vs_one(stack)
 
 
 def curves(stack: Stack) -> Curves:

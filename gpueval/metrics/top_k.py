@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.options import whole_number
 from gpueval.inputs.stack import Stack
 from gpueval.inputs.values import BadValues
@@ -14,8 +13,9 @@ from gpueval.metrics.arguments import flag, read_scores
 from gpueval.metrics.labels import distinct
 from gpueval.metrics.rankings import binary_stack, check_one_label, class_stack, column_classes
 from gpueval.metrics.undefined import warn
+from gpueval.statistics.wanted import Wanted
 
-_AT_ONE = Wanted(threshold=np.ones((1, 1)))
+_AT_ONE = Wanted.of(threshold=np.ones((1, 1)))
 
 
 def top_k_accuracy_score(
@@ -52,7 +52,7 @@ def top_k_accuracy_score(
 
 
 def _class_hits(stack: Stack, k: int) -> tuple[float, float]:
-    counts = engine.count(stack, Wanted(matrix=False, top_k=(k,)))
+    counts = engine.count(stack, Wanted.of(matrix=False, top_k=(k,)))
     rows = counts.margins()[:, :, :2].sum(axis=(2, 3))
     return float(counts.value(counts["hits"])[0, 0]), float(counts.value(rows)[0])
 

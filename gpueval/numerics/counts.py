@@ -12,12 +12,8 @@ Table = np.ndarray | Callable[[], np.ndarray]
 class Counts:
     """Named int64 tables, each of shape (limbs, models, ...). They are never changed in place.
 
-    matrix    binary (2, 2); multi-class (C, C); multi-label (L, 2, 2). Rows are true.
-    margins   multi-class (3, C): tp, fn, fp. Given when there is no matrix, and may be beside one.
-    rows      multi-label (2,): rows with a wrong label, and rows with every label right.
-    hits      multi-class (K,): rows whose true class is in the top k, for each k asked for.
-    grid      (columns, 2, T + 1): negatives, then positives, by the number of thresholds that
-              their score exceeds. A binary task has one column.
+    `gpueval.statistics` says what each name holds. With slices, each model stands for its slices
+    in turn. Margins may stand beside a matrix.
 
     A table may be given as a function, which is called when it is first read: a large one can
     wait on the GPU. `low` is each model's position of limb 0 under float weights, else None.
@@ -95,6 +91,25 @@ class Counts:
         return Counts(
             {n: self._aligned(n, low, limbs) + other._aligned(n, low, limbs) for n in names}, low
         )
+
+    @staticmethod
+    def gathered(parts: Sequence["Counts"], places: Sequence[np.ndarray], size: int) -> "Counts":
+        """The sum of parts that each hold some of `size` models, at distinct `places`."""
+        names, low = _shared_names(parts), None
+        limbs = max(len(part._table(names[0])) for part in parts)
+        if any(part.low is not None for part in parts):
+            top = np.full(size, LOWEST_TOP)
+            for part, where in zip(parts, places, strict=True):
+                if len(where):
+                    top[where] = np.maximum(top[where], part._top())
+            low, limbs = top - (FLOAT_LIMBS - 1), FLOAT_LIMBS
+        tables: dict[str, Table] = {}
+        for name in names:
+            total = np.zeros((limbs, size, *parts[0]._table(name).shape[2:]), np.int64)
+            for part, where in zip(parts, places, strict=True):
+                total[:, where] += part._aligned(name, None if low is None else low[where], limbs)
+            tables[name] = total
+        return Counts(tables, low)
 
     def _top(self) -> np.ndarray:
         """Each model's position of the leading digit of its largest weight."""

@@ -5,6 +5,8 @@ subnormals keep their order, and NaN lies beyond the infinities. An integer is i
 that uint64 is shifted down by 2^63 to fit int64.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,6 +14,13 @@ from gpueval.numerics.extremes import smallest
 
 # NumPy has no bfloat16. This dtype only names it: its values are held as uint16 bits.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+WIDE_FLOATS = frozenset(map(np.dtype, "fd"))  # which NumPy compares quickly as they are
+
+
+@cache
+def narrow_dtype(count: int) -> np.dtype:
+    """The narrowest dtype that holds 0 to `count - 1` and mixes with signed integers."""
+    return np.dtype(np.int64) if count > 1 << 32 else np.min_scalar_type(max(count, 1) - 1)
 
 
 def is_float(dtype: np.dtype) -> bool:
@@ -85,6 +94,20 @@ def threshold_keys(thresholds: ArrayLike, dtype: np.dtype) -> np.ndarray:
     inside = np.where(beyond, 0, np.maximum(whole, limits.min)).astype(dtype)
     inside[beyond] = limits.max
     return order_keys(inside, dtype)
+
+
+def comparable_scores(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Checked scores in a form that NumPy compares quickly: wide floats, or else keys."""
+    return stored if dtype in WIDE_FLOATS else order_keys(stored, dtype)
+
+
+def comparable_thresholds(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Float64 thresholds, rounded to the scores' dtype, in the form of `comparable_scores`."""
+    if dtype in WIDE_FLOATS:
+        return round_to(thresholds, dtype)
+    keys = threshold_keys(thresholds, dtype)
+    narrow = keys.astype(order_keys(np.empty(0, f"u{dtype.itemsize}").view(dtype), dtype).dtype)
+    return narrow if np.array_equal(narrow, keys) else keys
 
 
 def valid_keys(dtype: np.dtype, probabilities: bool) -> tuple[int, int]:

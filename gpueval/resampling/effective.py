@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.cpu.rows import whole_truth
+from gpueval.backends.protocol import Backend, Truth
 from gpueval.formulas.counts import divide
 from gpueval.formulas.evidence import Sides
 from gpueval.inputs.problem import Problem
@@ -22,11 +22,11 @@ class TruthSummary(NamedTuple):
     groups: np.ndarray  # the number of units that hold any row
 
 
-def summarise_truth(problem: Problem, units: Units) -> TruthSummary:
+def summarise_truth(problem: Problem, units: Units, backend: Backend) -> TruthSummary:
     """One pass over the truth and the weights, whatever the number of models that share them."""
     stacks = problem.stacks if problem.options.batch_dims else problem.stacks[:1]
     parts = [part for stack in stacks for _, part in stack.by_truth()]
-    found = [_summarise(part, units) for part in parts]
+    found = [_summarise(part, backend.truth(part), units) for part in parts]
     copies = [part.models for part in parts] if len(parts) > 1 else problem.model_count
 
     def for_each_model(*values: Any) -> np.ndarray:
@@ -38,10 +38,10 @@ def summarise_truth(problem: Problem, units: Units) -> TruthSummary:
     return TruthSummary(counts, weights, rows, effective, for_each_model(*groups))
 
 
-def _summarise(stack: Stack, units: Units) -> tuple:
+def _summarise(stack: Stack, truth: Truth, units: Units) -> tuple:
     from scipy.sparse import csr_array
 
-    codes, skipped, given = whole_truth(stack)
+    codes, skipped, given = truth
     samples, task = len(codes), stack.rules.task
     if given is None and (by_image := _by_image(stack, units, codes, skipped)) is not None:
         return by_image

@@ -5,15 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.cpu.chunks import narrow_dtype
-from gpueval.backends.cpu.rows import whole_truth
+from gpueval.backends.protocol import Backend, Outcomes
 from gpueval.inputs.ambiguity import check_indexes
-from gpueval.inputs.array import Array
-from gpueval.inputs.containers import to_column
-from gpueval.inputs.objects import Column, is_absent
+from gpueval.inputs.ids import for_each_sample, read_ids
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTILABEL
-from gpueval.resampling.outcomes import Outcomes
+from gpueval.numerics.keys import narrow_dtype
 
 _ROWS_PER_KIND = 16  # a multinomial's cell costs about as much as drawing this many rows
 
@@ -30,7 +27,7 @@ class Units(NamedTuple):
         return int(self.strata.sum())
 
 
-def find_units(problem: Problem, groups: Any, stratify: bool) -> Units:
+def find_units(problem: Problem, groups: Any, stratify: bool, backend: Backend) -> Units:
     shape = problem.stacks[0].sample_shape
     of_sample, count = None, shape[0]
     if groups is not None:
@@ -45,64 +42,32 @@ def find_units(problem: Problem, groups: Any, stratify: bool) -> Units:
         )
     if not stratify or not math.prod(shape):
         return Units(of_sample, np.array([count]))
-    strata = _strata(problem, of_sample, count)
+    strata = _strata(problem, of_sample, count, backend)
     numbers = np.empty(count, np.int32)
     numbers[strata.argsort(kind="stable")] = np.arange(count)
     sizes = np.bincount(strata)
     return Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
 
 
-def _read_groups(groups: Any) -> Column:
-    """Groups need only be told apart, so dates, UUIDs and integers of any size will do."""
-    listed = isinstance(groups, list | tuple)
-    try:
-        column = to_column(groups, "groups")
-        if not (listed and column.array.dtype.kind == "f"):  # large integers may have been rounded
-            return column
-    except (TypeError, ValueError):
-        if not listed and np.ndim(groups) == 0:
-            raise
-    values = np.asarray(groups, object)
-    items = values.reshape(-1).tolist()
-    try:
-        ordered = sorted(own for own in set(items) if not is_absent(own))
-    except TypeError as error:
-        raise TypeError(f"groups cannot be sorted: {error}. Pass ids of one kind.") from error
-    places = {own: place for place, own in enumerate(ordered)}
-    codes = np.array([places.get(own, -1) for own in items], np.int64).reshape(values.shape)
-    indexes = [groups.index] if hasattr(groups, "iloc") else []
-    return Column(Array(codes, codes.dtype), missing=codes < 0, indexes=indexes)
-
-
 def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
-    column, origin = _read_groups(groups), problem.origins[0]
+    if hasattr(groups, "dask"):
+        raise ValueError("groups is a Dask array. Pass an array in memory.")
+    (ids, column), origin = read_ids(groups, "groups"), problem.origins[0]
     check_indexes({"y_true": origin.truth.column, "y_pred": origin.pred.column, "groups": column})
-    if column.array.shape not in (shape, shape[:1], (shape[0], 1)) or column.array.place == "dask":
-        raise ValueError(
-            f"groups has shape {column.array.shape}, but the samples have shape {shape}. Pass an "
-            "array in memory with a group for each sample, or for each place along the first axis."
-        )
-    values = column.array.numbers()
-    missing = values != values if column.missing is None else column.missing
-    if missing.any():
-        where = ", ".join(map(str, np.argwhere(missing)[0]))
-        raise ValueError(
-            f"groups[{where}] is missing. Give that row a group of its own, or drop it."
-        )
-    distinct, numbers = np.unique(values.reshape(-1), return_inverse=True)
-    return np.repeat(numbers.astype(np.int32), math.prod(shape) // max(1, values.size)), len(
-        distinct
-    )
+    numbers = for_each_sample(np.asarray(ids.numbers, np.int32), "groups", shape)
+    return numbers.reshape(-1), len(ids.distinct)
 
 
-def _strata(problem: Problem, of_sample: np.ndarray | None, count: int) -> np.ndarray:
+def _strata(
+    problem: Problem, of_sample: np.ndarray | None, count: int, backend: Backend
+) -> np.ndarray:
     """Each unit's class. Samples that are ignored or weigh nothing are in none."""
     stack = problem.stacks[0]
     if problem.options.batch_dims:
         raise ValueError(
             "stratify needs one truth for all models, unlike batch_dims. Leave one of them out."
         )
-    classes, skipped, weights = whole_truth(stack)
+    classes, skipped, weights = backend.truth(stack)
     absent = np.zeros(len(classes), bool) if weights is None else weights == 0
     if stack.rules.task == MULTILABEL:
         sets = np.packbits(classes if skipped is None else np.hstack([classes, skipped]), axis=1)

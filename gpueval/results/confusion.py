@@ -18,6 +18,7 @@ from gpueval.inputs.values import bad_weights
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import lowest_position, stacked_digits
 from gpueval.results import text
+from gpueval.results.adding import add_counts
 from gpueval.results.count_metrics import CountMetrics, read_only
 from gpueval.results.naming import Naming, Place
 
@@ -143,18 +144,15 @@ class Confusion(CountMetrics):
     def __add__(self, other: "Confusion") -> "Confusion":
         if not isinstance(other, Confusion):
             return NotImplemented
-        counts, naming = other._counts, other._naming
-        if (order := self._naming.order_in(naming)) is not None:
-            counts, naming = counts.take(order), replace(naming, models=self._naming.models)
-        naming = self._naming.merged(naming)
-        return Confusion(self._counts + counts, naming)
+        total = add_counts([(self._counts, self._naming), (other._counts, other._naming)])
+        return Confusion(total.counts, total.naming)
 
     def __radd__(self, other: int) -> "Confusion":
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
     def __getitem__(self, key: Any) -> "Confusion":
         index, naming = self._naming.pick(key)
-        shape = self._naming.model_shape
+        shape = self._naming.shape
         models = np.arange(math.prod(shape)).reshape(shape)[index]
         return Confusion(self._counts.take(np.ravel(models)), naming)
 

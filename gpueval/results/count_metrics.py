@@ -84,6 +84,11 @@ class CountMetrics:
         return self._naming.models and list(self._naming.models)
 
     @property
+    def slices(self) -> list | None:
+        """The ids along the slice axis, which follows the models'; None without `by`."""
+        return None if self._naming.slices is None else list(self._naming.slices.ids)
+
+    @property
     def backend(self) -> str:
         """Where the counting was done: "numpy", "cupy" or, on chunks, "dask"."""
         return self._naming.backend

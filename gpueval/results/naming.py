@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.inputs.classes import Classes
+from gpueval.inputs.slices import Slices
 from gpueval.inputs.stack import BINARY
 
 
@@ -16,14 +17,20 @@ class Naming:
     model_shape: tuple[int, ...]
     models: list | None  # the names along the first model axis
     backend: str
+    slices: Slices | None = None  # along the axis after the models'
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axes before any classes: the models', and then the slices'."""
+        return self.model_shape if self.slices is None else (*self.model_shape, len(self.slices))
 
     @property
     def has_class_axis(self) -> bool:
         return self.classes.task != BINARY
 
     def shaped(self, values: np.ndarray) -> Any:
-        """From one flat axis of models to the caller's model axes; a scalar if none remain."""
-        return values.reshape(self.model_shape + values.shape[1:])[()]
+        """From one flat axis of models and slices to those of `shape`; a scalar if none remain."""
+        return values.reshape(self.shape + values.shape[1:])[()]
 
     def merged(self, other: "Naming") -> "Naming":
         """The naming of two sets of counts that are to be added, which must agree."""
@@ -36,10 +43,14 @@ class Naming:
                 f"These counts are of different models: {ours}, and {theirs}. Pass the same "
                 "models each time."
             )
+        if (self.slices is None) != (other.slices is None):
+            raise ValueError("Only some of these counts have slices. Pass by each time, or never.")
+        if self.slices is not None and other.slices is not None:
+            self.slices.check_same_columns(other.slices)
         return replace(self, classes=self.classes.merged(other.classes))
 
     def same_axes(self, other: "Naming") -> bool:
-        ours, theirs = ((n.classes, n.model_shape, n.models) for n in (self, other))
+        ours, theirs = ((n.classes, n.model_shape, n.models, n.slices) for n in (self, other))
         return ours == theirs
 
     def places_in(self, names: list | None) -> list[int] | None:
@@ -54,11 +65,11 @@ class Naming:
         return [places[name] for name in ours]
 
     def order_in(self, other: "Naming") -> np.ndarray | None:
-        """The same for another naming, and with all model axes as one."""
+        """The same for another naming, and with all its models and slices as one axis."""
         places = self.places_in(other.models)
         if places is None or self.model_shape != other.model_shape:
             return None
-        return np.arange(math.prod(self.model_shape)).reshape(self.model_shape)[places].ravel()
+        return np.arange(math.prod(other.shape)).reshape(other.shape)[places].ravel()
 
     def model_names(self) -> list[str]:
         """One for each model, in row-major order."""
@@ -79,7 +90,11 @@ class Naming:
         models = None
         if self.models is not None and picked.ndim:
             models = [self.models[place] for place in picked]
-        return key, replace(self, model_shape=picked.shape + self.model_shape[1:], models=models)
+        slices = self.slices
+        if slices is not None and slices.sizes is not None:
+            slices = replace(slices, sizes=slices.sizes[key])
+        shape = picked.shape + self.model_shape[1:]
+        return key, replace(self, model_shape=shape, models=models, slices=slices)
 
 
 class Place(int):

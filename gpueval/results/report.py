@@ -31,7 +31,7 @@ class Report(Mapping[str, Any]):
         self.skipped = (
             np.zeros(naming.model_shape, np.int64)[()]
             if skipped is None
-            else naming.shaped(skipped)
+            else skipped.reshape(naming.model_shape)[()]
         )
 
     def __getitem__(self, name: str) -> Any:
@@ -55,6 +55,11 @@ class Report(Mapping[str, Any]):
     @property
     def labels(self) -> np.ndarray:
         return self._naming.classes.labels.copy()
+
+    @property
+    def slices(self) -> list | None:
+        """The ids along the slice axis, which follows the models'; None without `by`."""
+        return None if self._naming.slices is None else list(self._naming.slices.ids)
 
     @property
     def backend(self) -> str:

@@ -40,7 +40,7 @@ class Sweep(CountMetrics):
 
     def _picked(self, values: np.ndarray) -> np.ndarray:
         """This sweep's part of the source's (models, columns, ...), with the columns kept."""
-        values = values.reshape(self._whole.model_shape + values.shape[1:])
+        values = values.reshape(self._whole.shape + values.shape[1:])
         for index in self._picks:
             values = values[index]
         return values

@@ -10,61 +10,56 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from gpueval.backends.choice import CPU, choose_backend, scoped_backend
-from gpueval.backends.protocol import Backend, Skipped
+from gpueval.backends.choice import choose_backend, scoped_backend
+from gpueval.backends.protocol import Backend, Job, Skipped, Tally
+from gpueval.flow.counting import Counting, naming_of
+from gpueval.flow.faults import first_explained, refuse_cases_as_models, refuse_chunks
+from gpueval.flow.ranking import check_ranked_count, private_copies
 from gpueval.inputs.ambiguity import one_hot_axes, refuse_one_hot_counts
 from gpueval.inputs.containers import check_column_order, plain_array
 from gpueval.inputs.memo import Memo
 from gpueval.inputs.options import Options
-from gpueval.inputs.problem import Origin, Problem, read_problem
+from gpueval.inputs.problem import Problem, Request, known_plan, read_problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, Rules, Stack
 from gpueval.inputs.values import BadValues
 from gpueval.results.naming import Naming
+from gpueval.streaming.contents import Contents, total
 from gpueval.streaming.kept import KeptRows
-from gpueval.streaming.lanes import Lane
-from gpueval.streaming.state import Contents
-from gpueval.verbs.counting import Counting, naming_of
-from gpueval.verbs.faults import first_explained, refuse_chunks
-from gpueval.verbs.ranking import check_ranked_count
+from gpueval.streaming.sliced import Batch, in_order, start_batch
 
-
-class _Route(NamedTuple):
-    """All that was decided for a batch, to be used again for batches of the same form."""
-
-    origin: Origin
-    rules: Rules
-    lane: Lane
+_MERGED_SLICES = 4096  # batches with ids are added up once they hold so many tables
 
 
 class _Setup(NamedTuple):
     """What a meter has learnt of its batches' forms. It outlives a reset, as a CUDA graph must."""
 
-    naming: Naming | None
-    lanes: dict[tuple, Lane]
-    routes: Memo[_Route]  # only a cache, so it may change in place
+    naming: Naming | None = None
+    tallies: Mapping[tuple, Tally] = {}  # one for each place where batches are counted
+    # For each plan and choice of backend that has had a batch: its rules, tally and backend.
+    accepted: Memo[tuple[Rules, Tally, Backend]] | None = None
+    request: Request | None = None  # under which the last of those plans was made
     home: Backend | None = None  # where batches were counted: a GPU, if any was
     unchecked: bool = False  # a batch on a GPU had a shape that one-hot rows could have
     headers: list | None = None  # the columns of the latest frame of predictions
 
 
 class _Turn(NamedTuple):
-    """From the update `first` on, batches went to this lane on a GPU, or if None to the host."""
+    """From the update `first` on, batches went to this tally."""
 
-    lane: Lane | None
+    tally: Tally | None
     first: int
     earlier: "_Turn | None"
 
 
 class _State(NamedTuple):
     setup: _Setup
-    updates: int
-    turn: _Turn
-    kept: dict[tuple, KeptRows]  # by lane, rules and dtypes
-    adopted: Contents | None  # from a saved state or a merge
-    stale: bool = False  # the lanes still hold counts from before a restart
-
-
-_NO_TURN = _Turn(None, 0, None)
+    updates: int = 0
+    turn: _Turn = _Turn(None, 0, None)
+    kept: Mapping[tuple, KeptRows] = {}  # by tally, rules and dtypes
+    settled: Contents | None = None  # from a saved state, a merge, or batches with slices
+    stale: bool = False  # the tallies still hold counts from before a restart
+    batch: Batch | None = None  # the last with slices that is not yet in `settled`
+    skipped: Skipped | None = None  # of those that are
 
 
 class Intake:
@@ -79,94 +74,128 @@ class Intake:
     ) -> None:
         self._options, self._counting, self._backend = options, counting, backend
         self._keep, self._pooled = keep, pooled
-        self._state = _State(_Setup(None, {}, Memo()), 0, _NO_TURN, {}, None)
+        self._state = _State(_Setup())
 
     @property
     def home(self) -> Backend | None:
         return self._state.setup.home
 
-    def add(self, y_true: Any, y_pred: Any, sample_weight: Any) -> None:
+    def add(self, y_true: Any, y_pred: Any, sample_weight: Any, by: Any) -> None:
         state = self._cleared() if self._state.stale else self._state
-        truth, pred = plain_array(y_true), plain_array(y_pred)
-        weight = None if sample_weight is None else plain_array(sample_weight)
-        if truth is None or pred is None or (weight is None and sample_weight is not None):
-            return self._add_afresh(y_true, y_pred, sample_weight)
-        form = (truth.form(), pred.form(), weight and weight.form(), scoped_backend())
-        route = state.setup.routes.get(form)
-        if route is not None:
-            origin, rules, lane = route
-            stacks = [origin.stack(truth, pred, weight, rules)]
-            try:
-                return self._commit(state, lane, stacks, stacks)
-            except BadValues:
-                pass  # the long way names the value
-        places = [array.place for array in (truth, pred, weight) if array is not None]
-        return self._add_afresh(y_true, y_pred, sample_weight, form, places)
+        accepted, request = state.setup[2:4]
+        if accepted and request and by is None:
+            truth, pred = plain_array(y_true), plain_array(y_pred)
+            weight = None if sample_weight is None else plain_array(sample_weight)
+            if truth and pred and (weight or sample_weight is None):
+                plan = known_plan(request, truth, pred, weight)
+                found = accepted.get((plan, scoped_backend()))
+                if plan is not None and found is not None:
+                    rules, tally, backend = found
+                    stacks = [plan.origin.stack(truth, pred, weight, rules)]
+                    try:
+                        return self._commit(state, tally, backend, stacks, stacks)
+                    except BadValues:
+                        pass  # the long way names the value
+        return self._add_afresh(y_true, y_pred, sample_weight, by)
 
     def _commit(
-        self, state: _State, lane: Lane, counted: list[Stack], ranked: Sequence[Stack]
+        self,
+        state: _State,
+        tally: Tally,
+        backend: Backend,
+        counted: list[Stack],
+        ranked: Sequence[Stack],
     ) -> None:
         """Goes on from `state` with one more batch, as it is counted and as it is ranked."""
-        setup, updates, turn, kept, adopted, _ = state
-        backend = lane.backend
+        setup, updates, turn, kept, settled, _, _, _ = state
         if self._keep and ranked[0].samples:
             self._check_room(state, ranked[0])
-            key = (lane, *[(s.rules, *[array.dtype for array in s.arrays]) for s in ranked])
+            key = (tally, *[(s.rules, *[array.dtype for array in s.arrays]) for s in ranked])
             rows = kept.get(key) or KeptRows(backend, not self._options.batch_dims)
-            kept = kept | {key: rows.extended(ranked)}
-        on_gpu = None if backend is CPU else lane
-        if turn.lane is not on_gpu:
-            turn = _Turn(on_gpu, updates + 1, turn)
+            kept = {**kept, key: rows.extended(ranked)}
+        if turn.tally is not tally:
+            turn = _Turn(tally, updates + 1, turn)
         # As `_State(...)`, in half the time.
-        after = tuple.__new__(_State, (setup, updates + 1, turn, kept, adopted, False))
-        backend.add_together(lane.counters, counted, partial(setattr, self, "_state", after))
+        after = tuple.__new__(_State, (setup, updates + 1, turn, kept, settled, False, None, None))
+        tally.add(counted, partial(setattr, self, "_state", after))
 
     def _check_room(self, state: _State, batch: Stack) -> None:
-        rows = batch.samples + sum([own.used for own in state.kept.values()])
-        rows += state.adopted.kept_rows if state.adopted else 0
+        rows = batch.samples + sum([kept.used for kept in state.kept.values()])
+        rows += state.settled.kept_rows if state.settled else 0
+        rows += state.batch.rows_so_far if state.batch else 0
         check_ranked_count(rows * (batch.rules.columns if self._pooled else 1))
 
-    def _add_afresh(
-        self,
-        y_true: Any,
-        y_pred: Any,
-        sample_weight: Any,
-        form: tuple | None = None,
-        places: list[str] | None = None,
-    ) -> None:
+    def _add_afresh(self, y_true: Any, y_pred: Any, sample_weight: Any, by: Any) -> None:
         if all(isinstance(given, list | tuple) and not given for given in (y_true, y_pred)):
             return  # an empty list has no shape to learn from
         problem = self._read(y_true, y_pred, sample_weight)
+        backend = choose_backend(self._backend, problem.arrays)
+        if by is not None:
+            backend.refuse_capture(
+                problem.arrays, "A meter with slices grows with each batch. Leave out by"
+            )
+            problem = problem.sliced(by)
+            refuse_chunks(problem, "A meter")
         jobs = self._counting.jobs(problem)
         stacks = [stack for stack, _ in jobs]
-        backend = choose_backend(self._backend, problem.arrays)
-        state, naming = self._state, self._continued(naming_of(problem, backend))
+        naming = self._continued(naming_of(problem, backend))
+        state = self._state
         if naming is None:
             naming = naming_of(problem, backend)
-            state = state._replace(setup=_Setup(naming, {}, Memo()), adopted=None)
-        _, lanes, routes, home, unchecked, earlier = state.setup
-        headers = problem.origins[0].pred.column.headers
+            state = _State(_Setup(), state.updates)
+        headers, earlier = problem.origins[0].pred.column.headers, state.setup.headers
         if headers and earlier and state.updates:
             check_column_order({"an earlier batch": earlier, "y_pred": headers})
-        key = (backend.name, getattr(backend, "device", None), *(stack.models for stack in stacks))
-        lane = lanes.get(key) or Lane(jobs, backend)
         doubtful = any(map(one_hot_axes, stacks))
         on_gpu = any(array.place == "gpu" for array in problem.arrays)
-        home = home if home is not None and backend is CPU else backend
-        unchecked |= doubtful and on_gpu
-        setup = _Setup(naming, lanes | {key: lane}, routes, home, unchecked, headers or earlier)
+        setup = state.setup._replace(
+            naming=naming,
+            home=backend if backend.device is not None else state.setup.home or backend,
+            unchecked=state.setup.unchecked or (doubtful and on_gpu),
+            headers=headers or earlier,
+        )
         # Scores are kept as they came, and not as they were made comparable with thresholds.
-        ranked = [replace(s, pred=own.pred) for s, own in zip(stacks, problem.stacks, strict=True)]
+        ranked = [
+            replace(s, pred=read.pred) for s, read in zip(stacks, problem.stacks, strict=True)
+        ]
         try:
-            self._commit(state._replace(setup=setup), lane, stacks, ranked)
+            if by is not None:
+                return self._add_sliced(state._replace(setup=setup), problem, jobs, backend, ranked)
+            key = (backend.name, backend.device, *(stack.models for stack in stacks))
+            tally = setup.tallies.get(key) or backend.tally(jobs)
+            accepted = Memo() if setup.accepted is None else setup.accepted
+            request = Request(problem.options, self._counting.needs_scores, True, "y_pred")
+            tallies = {**setup.tallies, key: tally}
+            setup = setup._replace(tallies=tallies, accepted=accepted, request=request)
+            self._commit(state._replace(setup=setup), tally, backend, stacks, ranked)
         except BadValues:
             raise first_explained(problem, stacks, self._counting.passed) from None
-        # A route skips the reading, so nothing in that may depend on the batch's values.
+        # The next batch of this form is not read again, so nothing here may depend on values.
         by_form = None not in (problem.classes.values or ()) and (on_gpu or not doubtful)
-        by_form &= stacks[0].pred is problem.stacks[0].pred and len(problem.model_shape) <= 1
-        # Without CuPy, GPU tensors were copied to the host, and must be each time.
-        if form is not None and by_form and places == [array.place for array in stacks[0].arrays]:
-            routes.keep(form, _Route(problem.origins[0].emptied(), stacks[0].rules, lane))
+        if problem.plan is not None and by_form and stacks[0].pred is problem.stacks[0].pred:
+            accepted.keep((problem.plan, scoped_backend()), (stacks[0].rules, tally, backend))
+
+    def _add_sliced(
+        self,
+        state: _State,
+        problem: Problem,
+        jobs: list[Job],
+        backend: Backend,
+        ranked: list[Stack],
+    ) -> None:
+        kept, naming, update = [], state.setup.naming, state.updates + 1
+        assert naming is not None and naming.slices is not None
+        if self._keep and ranked[0].samples:
+            self._check_room(state, ranked[0])
+            kept = private_copies(ranked, backend, not self._options.batch_dims)
+        # The same ids come again and again, so their tables are added up now and then. Waiting
+        # until there are as many as have been added up keeps the whole cost in step with the rows.
+        settled = len(state.settled.naming.slices or ()) if state.settled else 0
+        waiting = state.batch.slices_so_far if state.batch else 0
+        if not (naming.slices.cases or self._keep) and waiting > max(_MERGED_SLICES, settled):
+            state = _with_batches_settled(state)
+        batch = start_batch(problem, jobs, backend, naming, kept, update, state.batch)
+        self._state = state._replace(updates=update, batch=batch)
 
     def _read(self, y_true: Any, y_pred: Any, sample_weight: Any) -> Problem:
         """A batch, read with what earlier ones have shown of the classes and the models."""
@@ -183,6 +212,7 @@ class Intake:
             y_true, y_pred, sample_weight, options, ranks=self._counting.needs_scores, batch=True
         )
         refuse_chunks(problem, "A meter")
+        refuse_cases_as_models(problem, "a meter")
         return problem
 
     def _continued(self, batch: Naming) -> Naming | None:
@@ -207,44 +237,63 @@ class Intake:
         setup = self._state.setup
         if contents is not None:
             suits = setup.naming is not None and setup.naming.same_axes(contents.naming)
-            setup = setup if suits else _Setup(None, {}, Memo(), setup.home)
+            setup = setup if suits else _Setup(home=setup.home)
             setup = setup._replace(naming=contents.naming, home=home or setup.home)
         updates = 0 if contents is None else contents.updates
-        self._state = _State(setup, updates, _NO_TURN, {}, contents, stale=True)
+        self._state = _State(setup, updates, settled=contents, stale=True)
         self._cleared()
 
     def _cleared(self) -> _State:
-        """Empties stale lanes. If that is interrupted, the next update or read does it again."""
+        """Empties stale tallies. If that is interrupted, the next update or read does it again."""
         if self._state.stale:
-            for lane in self._state.setup.lanes.values():
-                lane.reset()
+            for tally in self._state.setup.tallies.values():
+                tally.reset()
             self._state = self._state._replace(stale=False)
         return self._state
 
     def read(self) -> tuple[Contents | None, Skipped | None]:
-        state = self._cleared()
-        contents, skipped, naming = state.adopted, None, state.setup.naming
-        for lane in state.setup.lanes.values():
+        state = self._state = _with_batches_settled(self._cleared())
+        parts, skipped, naming = [], state.skipped, state.setup.naming
+        for tally in state.setup.tallies.values():
             assert naming is not None
-            counts, own = lane.read()
-            if state.setup.unchecked:
-                refuse_one_hot_counts(counts)
-            kept = [rows.stacks() for key, rows in state.kept.items() if key[0] is lane]
-            part = Contents(naming, counts, kept, 0)
-            contents = part if contents is None else part + contents
-            if own is not None:
-                own = own._replace(first_add=_update_number(state.turn, lane, own.first_add))
-                first = min((own, skipped or own), key=lambda fault: fault.first_add)
-                skipped = first._replace(rows=own.rows + (skipped.rows if skipped else 0))
-        return contents and replace(contents, updates=state.updates), skipped
+            counts, bad = tally.read()
+            kept = [rows.stacks() for key, rows in state.kept.items() if key[0] is tally]
+            parts.append(Contents(naming, counts, kept, 0))
+            if bad is not None:
+                update = _update_number(state.turn, tally, bad.first_add)
+                skipped = _both(bad._replace(first_add=update), skipped)
+        parts += [state.settled] if state.settled else []
+        if not parts:
+            return None, skipped
+        for part in parts if state.setup.unchecked else ():
+            refuse_one_hot_counts(part.counts)
+        return replace(total(parts), updates=state.updates), skipped
 
 
-def _update_number(last: _Turn, lane: Lane, add: int) -> int:
-    """The meter's number for a lane's batch number `add`."""
+def _with_batches_settled(state: _State) -> _State:
+    if state.batch is None:
+        return state
+    parts, skipped = [state.settled] if state.settled else [], state.skipped
+    for batch in in_order(state.batch):
+        contents, bad = batch.contents()
+        parts.append(contents)
+        skipped = skipped if bad is None else _both(bad, skipped)
+    return state._replace(settled=total(parts), batch=None, skipped=skipped)
+
+
+def _both(skipped: Skipped, others: Skipped | None) -> Skipped:
+    if others is None:
+        return skipped
+    first = min(skipped, others, key=lambda fault: fault.first_add)
+    return first._replace(rows=skipped.rows + others.rows)
+
+
+def _update_number(last: _Turn, tally: Tally, add: int) -> int:
+    """The meter's number for a tally's batch number `add`."""
     spans, end = [], 0
     turn: _Turn | None = last
     while turn is not None:
-        if turn.lane is lane:
+        if turn.tally is tally:
             spans.append(range(turn.first, end))
         end, turn = turn.first, turn.earlier
     while len(spans) > 1 and add > len(spans[-1]):  # a graph's replays run on past the last span

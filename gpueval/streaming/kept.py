@@ -1,13 +1,15 @@
 """The scores that a meter keeps for exact areas."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.array import Array
-from gpueval.inputs.stack import MULTILABEL, Rules, Stack
+from gpueval.inputs.stack import MULTILABEL, Rules, Slicing, Stack
 from gpueval.inputs.values import bad_rows
 
 _GROWTH = 1.5
@@ -62,7 +64,10 @@ def join_rows(parts: list[list[Stack]]) -> list[Stack]:
         return parts[0]
     if len({tuple(stack.models for stack in part) for part in parts}) > 1:
         parts = [_single_models(part) for part in parts]
-    joined = []
+    joined, slicing = [], parts[0][0].slicing
+    if slicing is not None:
+        numbers = [part[0].slicing.numbers for part in parts if part[0].slicing is not None]
+        slicing = slicing._replace(numbers=_joined(numbers))
     for stacks in zip(*parts, strict=True):
         weight = None
         if any(stack.weight is not None for stack in stacks):
@@ -71,7 +76,7 @@ def join_rows(parts: list[list[Stack]]) -> list[Stack]:
                 [s.weight or Array(own, own.dtype) for s, own in zip(stacks, ones, strict=True)]
             )
         truth, pred = _joined([s.truth for s in stacks]), _joined([s.pred for s in stacks])
-        joined.append(Stack(truth, pred, weight, stacks[0].rules))
+        joined.append(Stack(truth, pred, weight, stacks[0].rules, slicing))
     return joined
 
 
@@ -83,9 +88,19 @@ def _joined(arrays: list[Array]) -> Array:
     return Array(values, arrays[0].dtype if same else values.dtype)
 
 
-def reordered(stacks: list[Stack], models: Sequence[int]) -> list[Stack]:
+def reordered(stacks: list[Stack], places: Sequence[int]) -> list[Stack]:
+    """With the first model axis in another order."""
     singles = _single_models(stacks)
-    return [singles[model] for model in models]
+    each = len(singles) // len(places)
+    return [single for place in places for single in singles[place * each : (place + 1) * each]]
+
+
+def renumbered(stacks: list[Stack], places: np.ndarray, size: int) -> list[Stack]:
+    """With each slice at its place among `size` slices."""
+    assert stacks[0].slicing is not None
+    numbers = places.astype(np.int32).take(stacks[0].slicing.numbers.stored())
+    slicing = Slicing(Array(numbers, numbers.dtype), size)
+    return [replace(stack, slicing=slicing) for stack in stacks]
 
 
 def _single_models(stacks: list[Stack]) -> list[Stack]:
@@ -97,13 +112,17 @@ def good_rows(stacks: list[Stack]) -> list[Stack]:
     good = []
     for stack in _single_models(stacks):
         kept = np.flatnonzero(~bad_rows(stack)[0])
-        arrays = (Array(own.stored().take(kept, axis=1), own.dtype) for own in stack.arrays)
-        good.append(Stack.of(arrays, stack.rules))
+        good.append(stack.mapped(partial(_taken, rows=kept)))
     return good
 
 
-def no_rows(rules: Rules, models: int) -> Stack:
+def _taken(array: Array, rows: np.ndarray) -> Array:
+    return Array(array.stored().take(rows, axis=1), array.dtype)
+
+
+def no_rows(rules: Rules, models: int, slices: int | None) -> Stack:
     columns = (rules.classes,) * rules.has_columns
     truth = np.empty((1, 0, *(columns if rules.task == MULTILABEL else ())), np.uint8)
-    pred = np.empty((models, 0, *columns))
-    return Stack(Array(truth, truth.dtype), Array(pred, pred.dtype), None, rules)
+    pred, numbers = np.empty((models, 0, *columns)), np.empty((1, 0), np.int32)
+    slicing = None if slices is None else Slicing(Array(numbers, numbers.dtype), slices)
+    return Stack(Array(truth, truth.dtype), Array(pred, pred.dtype), None, rules, slicing)

@@ -4,15 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from gpueval.backends.choice import CPU, choose_backend, requested_backend
+from gpueval.backends.choice import choose_for_kept, requested_backend
 from gpueval.backends.protocol import Backend, Skipped
+from gpueval.flow.defaults import DEFAULT_COUNT_METRICS
+from gpueval.flow.ranking import StackRanker, check_ranked_count
+from gpueval.flow.scoring import Scoring
 from gpueval.formulas.names import read_metrics
 from gpueval.inputs.messages import cause_subject, explain_cause
 from gpueval.inputs.options import SharedOptions, read_options
+from gpueval.inputs.slices import CASE
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.thresholds import read_grid, read_threshold
 from gpueval.inputs.untraced import eager, untraced
@@ -23,13 +27,10 @@ from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.results.sweep_sources import Areas, ExactSource, GridSource
 from gpueval.streaming import state as saved
+from gpueval.streaming.contents import Contents, total
 from gpueval.streaming.intake import Intake
 from gpueval.streaming.kept import good_rows, join_rows, no_rows
 from gpueval.streaming.ranks import every_ranks, in_a_group
-from gpueval.streaming.state import Contents
-from gpueval.verbs.defaults import DEFAULT_COUNT_METRICS
-from gpueval.verbs.ranking import StackRanker, check_ranked_count
-from gpueval.verbs.scoring import Scoring
 
 
 class Meter:
@@ -46,13 +47,21 @@ class Meter:
         metrics: Any = None,
         threshold: Any = None,
         thresholds: Any = None,
+        by: Literal["case"] | None = None,
+        summary: str | None = None,
+        zero_division: float | None = None,
         backend: str | None = None,
         **options: Unpack[SharedOptions],
     ) -> None:
         self._options = read_options(task, options)
         cut, grid = read_threshold(threshold), read_grid(thresholds)
         named = read_metrics(DEFAULT_COUNT_METRICS[task] if metrics is None else metrics)
-        self._scoring = Scoring(named, task, cut, grid)
+        self._scoring = Scoring(named, task, cut, grid, zero_division, summary)
+        if not (by is None or (isinstance(by, str) and by == CASE)):
+            raise ValueError(
+                "by can only be 'case' when a meter is made. Pass each batch's ids to update."
+            )
+        self._by = by
         self._backend = None if backend is None else requested_backend(backend)
         counting = self._scoring.counting
         # Decisions are always counted, since that checks the batch. Where only areas are wanted
@@ -74,12 +83,15 @@ class Meter:
             },
             "threshold": cut,
             "thresholds": grid and (len(grid.values) if grid.even else grid.values),
+            "by": by,
+            "summary": summary,
+            "zero_division": self._scoring.zero_division,
         }
         self._counting, self._pooled = counting, "micro" in self._scoring.averages
         exact = self._scoring.exact
         self._intake = Intake(self._options, counting, exact, self._pooled, self._backend)
 
-    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None, by: Any = None) -> None:
         """Count a batch: all of it or, after an error or Ctrl-C, none of it.
 
         Parameters
@@ -88,6 +100,8 @@ class Meter:
             The truth, and the predictions of one or many models, as `evaluate` takes them.
         sample_weight : array-like, optional
             A weight of 0 or more for each sample.
+        by : array-like, mapping or frame, optional
+            The ids of this batch's slices. New ones may come in any batch.
 
         Raises
         ------
@@ -101,7 +115,18 @@ class Meter:
         >>> print(meter.compute()["recall"])
         0.5
         """
-        eager(Intake.add)(self._intake, y_true, y_pred, sample_weight)  # quicker than `untraced`
+        if by is None:
+            by = self._by
+        elif self._by is not None or isinstance(by, str):
+            raise ValueError(
+                "A meter slices either by ids, which update takes, or by case, which is said when "
+                "it is made: Meter(by='case'). Use one of the two."
+            )
+        if by is None and self._scoring.summary is not None:
+            self._scoring.check_slices(sliced=False)
+        eager(Intake.add)(
+            self._intake, y_true, y_pred, sample_weight, by
+        )  # quicker than `untraced`
 
     @untraced
     def reset(self) -> None:
@@ -132,26 +157,23 @@ class Meter:
             plain: dict[str, Any] = {"class_axis": -1, "batch_dims": 0}
             plain["num_classes"] = None if options.task == BINARY else size
             plain["threshold"] = None if options.task == MULTICLASS else 0.0
-            blank = Meter(**self._arguments | plain, backend=CPU.name)
+            blank = Meter(**self._arguments | plain, backend="numpy")
             truth = np.empty((0, size) if options.task == MULTILABEL else 0, np.int64)
-            blank.update(truth, np.empty((0, *columns)))
+            no_ids = np.empty(0, int) if self._scoring.summary and not self._by else None
+            blank.update(truth, np.empty((0, *columns)), by=no_ids)
             contents = blank._contents()[0]
             assert contents is not None
         return contents, skipped
 
     def _ranker(self, contents: Contents, skipped: Skipped | None, kinds: Any) -> StackRanker:
         classes = contents.naming.classes
-        parts = contents.kept or [
-            [no_rows(classes.rules(True), math.prod(contents.naming.model_shape))]
-        ]
+        models, slices = math.prod(contents.naming.model_shape), contents.naming.slices
+        size = None if slices is None else len(slices)
+        parts = contents.kept or [[no_rows(classes.rules(True), models, size)]]
         if skipped is not None:
             parts = [good_rows(part) for part in parts]
         stacks = [replace(stack, rules=classes.kept_rules) for stack in join_rows(parts)]
-        # Merged and loaded scores lie on the host, but are ranked where the batches were counted.
-        backend = self._intake.home
-        if backend is None or requested_backend(self._backend) != "auto":
-            chosen = choose_backend(self._backend, stacks[0].arrays)
-            backend = backend if backend is not None and backend.name == chosen.name else chosen
+        backend = choose_for_kept(self._backend, stacks[0].arrays, self._intake.home)
         return StackRanker(stacks, backend, kinds)
 
     @untraced
@@ -159,6 +181,8 @@ class Meter:
         """The metrics so far. `skip_bad` scores the good rows, and counts the rest in `skipped`."""
         contents, skipped = self._readable(skip_bad)
         scoring = self._scoring
+        if contents.naming.slices is not None and scoring.zero_division is None:
+            scoring = replace(scoring, zero_division=math.nan)
         areas: Areas | None = GridSource(contents.counts, scoring.grid) if scoring.grid else None
         if scoring.exact:
             areas = self._ranker(contents, skipped, scoring.kinds)
@@ -204,9 +228,9 @@ class Meter:
             first = filled[0].naming
             for part in filled[1:]:
                 self._counting.check_same_thresholds(first, part.naming)
-            total, columns = sum(filled[1:], filled[0]), first.classes.kept_rules.columns
-            check_ranked_count(total.kept_rows * (columns if self._pooled else 1))
-            meter._intake.restart(total, home)
+            whole, columns = total(filled), first.classes.kept_rules.columns
+            check_ranked_count(whole.kept_rows * (columns if self._pooled else 1))
+            meter._intake.restart(whole, home)
         return meter
 
     def __add__(self, other: "Meter") -> "Meter":
@@ -214,7 +238,7 @@ class Meter:
             return NotImplemented
         saved.check_same_settings(self._settings, other._settings)
         ours, theirs = self._intake.home, other._intake.home
-        home = theirs if ours in (None, CPU) and theirs is not None else ours
+        home = ours if ours is not None and ours.device is not None else theirs or ours
         return self._holding([self._contents()[0], other._contents()[0]], home)
 
     def __radd__(self, other: int) -> "Meter":
@@ -228,7 +252,7 @@ class Meter:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the contents. A state that is damaged or has other settings changes nothing."""
-        self._intake.restart(saved.load(state, self._settings, CPU.name))
+        self._intake.restart(saved.load(state, self._settings, "numpy"))
 
     @untraced
     def all_reduce(self, group: Any = None) -> "Meter":
@@ -239,8 +263,8 @@ class Meter:
         home = self._intake.home
         if not in_a_group():
             return self._holding([self._contents()[0]], home)
-        states = every_ranks(self.state_dict, group, getattr(home, "device", None))
-        name = (home or CPU).name
+        states = every_ranks(self.state_dict, group, home.device if home else None)
+        name = home.name if home else "numpy"
         return self._holding([saved.load(state, self._settings, name) for state in states], home)
 
     def __reduce__(self) -> tuple:

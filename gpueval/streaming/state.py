@@ -1,4 +1,4 @@
-"""A meter's contents at one moment, and their saved form.
+"""The saved form of a meter's contents.
 
 The saved form holds only dicts, lists, strings, numbers and bytes, so that
 `torch.load(weights_only=True)` accepts it. docs/training-loops.md describes it. Every released
@@ -8,49 +8,22 @@ format must keep loading: change it only with a new FORMAT, a migration and a fi
 import hashlib
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import Classes
-from gpueval.inputs.stack import Stack
+from gpueval.inputs.stack import Slicing, Stack
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import BFLOAT16, dtype_name, storage_dtype
 from gpueval.results.naming import Naming
-from gpueval.streaming.kept import join_rows, reordered
+from gpueval.streaming.contents import Contents
+from gpueval.streaming.kept import join_rows
+from gpueval.streaming.saved_ids import load_slices, save_slices
 
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Contents:
-    naming: Naming
-    counts: Counts
-    kept: list[list[Stack]]  # parts, each with all the models; their arrays never change
-    updates: int
-
-    @property
-    def is_empty(self) -> bool:
-        # Not by `updates`, which misses the replays of a CUDA graph.
-        return not self.kept and not any(self.counts[name].any() for name in self.counts)
-
-    @property
-    def kept_rows(self) -> int:
-        return sum([part[0].samples for part in self.kept])
-
-    def __add__(self, other: "Contents") -> "Contents":
-        if (order := self.naming.order_in(other.naming)) is not None:
-            naming = replace(other.naming, models=self.naming.models)
-            kept = [reordered(part, order.tolist()) for part in other.kept]
-            other = Contents(naming, other.counts.take(order), kept, other.updates)
-        return Contents(
-            self.naming.merged(other.naming),
-            self.counts + other.counts,
-            self.kept + other.kept,
-            self.updates + other.updates,
-        )
+FORMAT = 2
 
 
 def plain(value: Any) -> Any:
@@ -68,6 +41,8 @@ def save(settings: dict[str, Any], contents: Contents | None) -> dict[str, Any]:
     state: dict[str, Any] = {"format": FORMAT, "settings": plain(settings), "contents": None}
     if contents is not None:
         naming, counts = contents.naming, contents.counts
+        kept = join_rows(contents.kept) if contents.kept else []
+        slicing = kept[0].slicing if kept else None
         state["contents"] = {
             "classes": naming.classes.size,
             "labels": plain(naming.classes.values),
@@ -77,10 +52,9 @@ def save(settings: dict[str, Any], contents: Contents | None) -> dict[str, Any]:
             "updates": contents.updates,
             "low": plain(counts.low),
             "tables": {name: _pack(Array(counts[name], np.dtype(np.int64)), 1) for name in counts},
-            "kept": [
-                [_pack(array, 0) for array in stack.arrays]
-                for stack in (join_rows(contents.kept) if contents.kept else ())
-            ],
+            "kept": [[_pack(array, 0) for array in stack.arrays] for stack in kept],
+            "slices": save_slices(naming.slices),
+            "kept_slices": slicing and _pack(slicing.numbers, 1),
         }
     return state | {"checksum": _checksum(state)}
 
@@ -103,12 +77,19 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
     saved = state["contents"]
     if saved is None:
         return None
+    if version == 1:  # it had no slices. Its settings lack the later ones, which default to None
+        saved = {**saved, "slices": None, "kept_slices": None}
     labels = None if saved["labels"] is None else tuple(saved["labels"])
     classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
     tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
     stacks = [Stack.of(map(_unpack, own), classes.kept_rules) for own in saved["kept"]]
+    model_shape = tuple(saved["model_shape"])
+    slices = load_slices(saved["slices"], model_shape)
+    if slices is not None and stacks:
+        slicing = Slicing(_unpack(saved["kept_slices"]), len(slices))
+        stacks = [replace(stack, slicing=slicing) for stack in stacks]
     return Contents(
-        Naming(classes, tuple(saved["model_shape"]), saved["models"], backend),
+        Naming(classes, model_shape, saved["models"], backend, slices),
         Counts(tables, None if saved["low"] is None else np.array(saved["low"], np.int64)),
         [stacks] if stacks else [],
         saved["updates"],

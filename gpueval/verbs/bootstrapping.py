@@ -9,6 +9,9 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
+from gpueval.flow.defaults import report_on
+from gpueval.flow.faults import refuse_cases_as_models, refuse_chunks
+from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import divide
 from gpueval.formulas.evidence import Evidence, Totals, evidence_for, is_proportion
 from gpueval.formulas.intervals import check_confidence
@@ -24,14 +27,11 @@ from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
-from gpueval.verbs.defaults import report_on
 from gpueval.verbs.estimating import estimate
-from gpueval.verbs.faults import refuse_chunks
 from gpueval.verbs.present import PresentClasses
 from gpueval.verbs.progress import Progress
 from gpueval.verbs.replicates import Replicates
 from gpueval.verbs.resampled import Resampled
-from gpueval.verbs.scoring import Scoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +178,7 @@ def replicate(
 ) -> Replicated:
     """`one_value`: refuse a metric that has more than one value for each model."""
     refuse_chunks(problem, "A bootstrap")
+    refuse_cases_as_models(problem, "a bootstrap")
     stack, total, given = problem.stacks[0], resampling.n_resamples, None
     if stack.samples > limits.RANKED_SAMPLES:
         raise ValueError(
@@ -201,7 +202,7 @@ def replicate(
     limits.check_result_size(
         cells, f"Keeping {total:,} resamples", "Lower n_resamples, or average over the classes."
     )
-    units = find_units(problem, resampling.groups, resampling.stratify)
+    units = find_units(problem, resampling.groups, resampling.stratify, measured.backend)
     totals, census = measured.totals(units)
     if resampling.groups is None:
         census = census._replace(group_word="images or sequences")
@@ -218,7 +219,9 @@ def replicate(
         return choose_backend(backend, problem.arrays, entries * total)
 
     may_merge = given is None and units.size == stack.samples and resampling.groups is None
-    resampled = Resampled(problem, scoring, naming, totals, units, may_merge, engine_for)
+    resampled = Resampled(
+        problem, scoring, naming, totals, units, may_merge, measured.backend, engine_for
+    )
     units, batch = resampled.units, resampled.batch
     leave_outs = LeaveOuts(units, resampling.seed) if resampling.method == "bca" else None
     extra = 0 if leave_outs is None else len(leave_outs.copies)

@@ -1,12 +1,17 @@
 """`delong`, and the tests that need no resamples: DeLong's and McNemar's."""
 
+import math
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 
 from gpueval.backends.choice import choose_backend
-from gpueval.backends.cpu.rows import map_stacks
+from gpueval.backends.protocol import Backend, Outcomes
+from gpueval.flow.faults import first_explained, refuse_chunks
+from gpueval.flow.ranking import check_ranked_size, ranked_stacks, ranking_work
+from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import divide
+from gpueval.formulas.delong import delong_variances, exact_products
 from gpueval.formulas.differences import McNemar, Student
 from gpueval.formulas.evidence import of_two_sides
 from gpueval.formulas.intervals import check_confidence, normal_quantile, wilson_interval
@@ -17,16 +22,11 @@ from gpueval.inputs.stack import BINARY, Stack
 from gpueval.inputs.untraced import untraced
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import ROC
-from gpueval.resampling.outcomes import right_rows
-from gpueval.resampling.placements import delong_variances, exact_products, placements
 from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.verbs.bootstrapping import Resampling, with_evidence
 from gpueval.verbs.estimating import estimate
-from gpueval.verbs.faults import first_explained, refuse_chunks
-from gpueval.verbs.ranking import check_ranked_size, ranked_stacks, ranking_work
 from gpueval.verbs.replicates import Replicates
-from gpueval.verbs.scoring import Scoring
 
 TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's test"}
 
@@ -89,11 +89,11 @@ def delong(
     settings = read_options(BINARY, options)
     problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
     _check_independent_rows(problem, "delong")
-    choose_backend(backend, problem.arrays)  # refuses a backend that cannot run
+    engine = choose_backend(backend, problem.arrays)
     stacks = ranked_stacks(problem)
     check_ranked_size(stacks[0], pooled=False)
     try:
-        parts = [_area_and_variance(*group) for group in _placements(stacks)]
+        parts = [_area_and_variance(*group) for group in _placements(stacks, engine)]
     except BadValues:
         raise first_explained(problem, stacks) from None
     value, variance, *sides = np.concatenate(parts, axis=1).reshape(4, *problem.model_shape)
@@ -146,12 +146,12 @@ def by_named_test(
     value, z = found.estimate, normal_quantile(confidence)
     pairs: Student | McNemar
     if test == "delong":
-        std_error, of_pairs = delong_errors(problem)
+        std_error, of_pairs = delong_errors(problem, engine)
         found = found._replace(known_error=std_error)
         pairs = Student(value[:, None] - value, of_pairs)
         interval = _auc_interval(found, confidence, "auto", problem.models)
     else:
-        pairs = disagreements(problem, scoring, value)
+        pairs = disagreements(problem, scoring, value, engine)
         low, high = wilson_interval(value, pairs.rows, z)
         interval = Interval(
             value, low, high, found.known_error, confidence, models=problem.models, method="wilson"
@@ -160,23 +160,40 @@ def by_named_test(
     return Tested(test, found, interval, census, pairs, ends, census.naming.backend)
 
 
-def delong_errors(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+def delong_errors(problem: Problem, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
     """The standard error of each model's AUC, and of each pair's difference."""
-    sides = zip(*_placements(ranked_stacks(problem)), strict=True)
+    sides = zip(*_placements(ranked_stacks(problem), backend), strict=True)
     of_positives, of_negatives = map(np.concatenate, sides)
     of_models, of_pairs = delong_variances(of_positives, of_negatives, pairwise=True)
     return np.sqrt(of_models), np.sqrt(of_pairs)
 
 
-def _placements(stacks: list[Stack]) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [group for groups in map_stacks(placements, stacks) for group in groups]
+def _placements(stacks: list[Stack], backend: Backend) -> list[tuple[np.ndarray, np.ndarray]]:
+    return [group for groups in backend.each(backend.placements, stacks) for group in groups]
 
 
-def disagreements(problem: Problem, scoring: Scoring, value: np.ndarray) -> McNemar:
-    right = np.concatenate([right_rows(*job) for job in scoring.counting.jobs(problem)])
+def disagreements(
+    problem: Problem, scoring: Scoring, value: np.ndarray, backend: Backend
+) -> McNemar:
+    right = np.concatenate(
+        [_right_rows(*backend.outcomes(*job)) for job in scoring.counting.jobs(problem)]
+    )
     both = exact_products(right, pairwise=True).astype(np.int64)
     only_row = np.diagonal(both)[:, None] - both
     return McNemar(value[:, None] - value, only_row, only_row.T, right.shape[1])
+
+
+def _right_rows(outcomes: Outcomes) -> np.ndarray:
+    """Whether each model (first axis) is right, or right in its top k, on each row not ignored."""
+    if "rows" in outcomes.cells:
+        cells = outcomes.cells["rows"][:, :, 0]
+        return (cells == 1)[:, cells[0] < 2]
+    name, shape = next(iter(outcomes.shapes.items()))
+    cells, size = outcomes.cells[name][:, :, 0], shape[-1]
+    seen = cells[0] < math.prod(shape)
+    if "hits" in outcomes.cells:
+        return (outcomes.cells["hits"][:, :, 0] == 0)[:, seen]
+    return (cells < size if name == "margins" else cells % (size + 1) == 0)[:, seen]
 
 
 def _is_exact_auc(scoring: Scoring) -> bool:

@@ -5,6 +5,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from gpueval import limits
+from gpueval.backends.choice import choose_backend
+from gpueval.flow.scoring import Scoring, read_scoring
 from gpueval.formulas.differences import McNemar, Student, against
 from gpueval.formulas.many_models import CORRECTIONS, Rivals, adjust, adjusted_level, share_of_wins
 from gpueval.formulas.quantiles import Method
@@ -16,7 +18,6 @@ from gpueval.verbs import closed_form, paired
 from gpueval.verbs.bootstrapping import Resampling, notes_on, replicate
 from gpueval.verbs.closed_form import TEST_NAMES, Tested
 from gpueval.verbs.runs import Methods
-from gpueval.verbs.scoring import Scoring, read_scoring
 
 TESTS = ("auto", "bootstrap", *TEST_NAMES)
 _BOOTSTRAP_ONLY = ("groups", "resamples", "stratify", "method", "n_resamples", "seed")
@@ -158,11 +159,11 @@ def _with_resamples(
     if suited == "delong" and rarer < 2:
         suited = None  # DeLong's variance needs two rows of each class
     pairs: Student | McNemar
-    ends = None
+    ends, engine = None, choose_backend(backend, problem.arrays)
     if suited == "mcnemar":
-        pairs = closed_form.disagreements(problem, scoring, found.estimate)
+        pairs = closed_form.disagreements(problem, scoring, found.estimate, engine)
     elif suited == "delong":
-        std_error = closed_form.delong_errors(problem)[1]
+        std_error = closed_form.delong_errors(problem, engine)[1]
         degrees = found.evidence.degrees()[0]
         degrees = np.inf if degrees >= _NORMAL_FROM else degrees
         difference = found.estimate[:, None] - found.estimate

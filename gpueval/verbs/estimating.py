@@ -1,24 +1,20 @@
 """The data's own metrics, with the totals that their intervals need."""
 
-from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpueval.backends.protocol import Backend
+from gpueval.flow.measuring import measure
+from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import Cells
 from gpueval.formulas.evidence import Sides, Totals
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY
-from gpueval.numerics.counts import Counts
 from gpueval.resampling.effective import summarise_truth
 from gpueval.resampling.units import Units
 from gpueval.results.census import Census
-from gpueval.results.confusion import Confusion
 from gpueval.results.naming import Naming
-from gpueval.results.sweep_sources import Areas
-from gpueval.verbs.evaluating import measure
-from gpueval.verbs.scoring import Scoring
 
 
 class Estimates(NamedTuple):
@@ -27,6 +23,7 @@ class Estimates(NamedTuple):
     problem: Problem  # with its classes settled and its values checked
     cells: Cells | None  # as in `Totals`, if the metrics' own counts or areas give them
     label_rows: np.ndarray | None  # multi-label: the rows with a label that is not ignored
+    backend: Backend
 
     def totals(self, units: Units | None = None) -> tuple[Totals, Census]:
         """From the counts alone, unless rows have weights or are drawn in larger `units`."""
@@ -40,7 +37,7 @@ class Estimates(NamedTuple):
             whole = (positives + negatives).max(axis=-1) if whole is None else whole
             counts = Sides(positives, negatives, whole)
             return Totals(task, cells, None, None, whole), Census(self.naming, counts, counts)
-        truth = summarise_truth(problem, units)
+        truth = summarise_truth(problem, units, self.backend)
         cells = cells or _undecided(truth.weights.positives, truth.weights.negatives)
         totals = Totals(task, cells, truth.rows, truth.units if grouped else None, truth.rows.whole)
         groups = (truth.groups, truth.units.whole) if grouped else None
@@ -48,34 +45,17 @@ class Estimates(NamedTuple):
 
 
 def estimate(problem: Problem, scoring: Scoring, backend: Backend) -> Estimates:
-    keeping = _KeepingCells(*(getattr(scoring, field.name) for field in fields(scoring)))
-    vars(keeping).update(vars(scoring))  # what `scoring` has already worked out
-    kept, naming, problem = measure(problem, keeping, backend)
-    return Estimates(kept["values"], naming, problem, kept["cells"], kept["label_rows"])
-
-
-@dataclass(frozen=True, eq=False)
-class _KeepingCells(Scoring):
-    """`measure` hands back only what `values` returns, so this adds the counts to that."""
-
-    def __post_init__(self) -> None:
-        pass
-
-    def values(  # type: ignore[override]
-        self, counts: Counts | None, areas: Areas | None, naming: Naming
-    ) -> dict[str, Any]:
-        confusion = None if counts is None else Confusion(counts, naming)
-        values = super().values(counts, areas, naming, confusion=confusion)
-        cells = label_rows = None
-        if counts is not None and confusion is not None and self.counting.decisions:
-            cells = confusion._floats
-            cells = Cells(*(cell[..., None] for cell in cells)) if self.task == BINARY else cells
-            if "rows" in counts:
-                label_rows = 1.0 * naming.shaped(counts.value(counts["rows"]).sum(axis=-1))
-        elif areas is not None and (self.task == BINARY or self.averages - {"micro", "ovo"}):
-            sums = areas.sums(False)
-            cells = _undecided(naming.shaped(sums.positives), naming.shaped(sums.negatives))
-        return {"values": values, "cells": cells, "label_rows": label_rows}
+    values, naming, problem, counts, confusion, areas = measure(problem, scoring, backend)
+    cells = label_rows = None
+    if counts is not None and confusion is not None and scoring.counting.decisions:
+        cells = confusion._floats
+        cells = Cells(*(cell[..., None] for cell in cells)) if scoring.task == BINARY else cells
+        if "rows" in counts:
+            label_rows = 1.0 * naming.shaped(counts.value(counts["rows"]).sum(axis=-1))
+    elif areas is not None and (scoring.task == BINARY or scoring.averages - {"micro", "ovo"}):
+        sums = areas.sums(False)
+        cells = _undecided(naming.shaped(sums.positives), naming.shaped(sums.negatives))
+    return Estimates(values, naming, problem, cells, label_rows, backend)
 
 
 def _undecided(positives: np.ndarray, negatives: np.ndarray) -> Cells:

@@ -3,30 +3,28 @@
 from typing import Any, Unpack
 
 from gpueval.backends.choice import choose_backend
-from gpueval.backends.protocol import Backend
-from gpueval.inputs.memo import remembered
-from gpueval.inputs.options import SharedOptions, flag, read_options
-from gpueval.inputs.problem import Problem, read_problem
-from gpueval.inputs.thresholds import read_grid, read_threshold
-from gpueval.inputs.untraced import untraced
-from gpueval.results.confusion import Confusion
-from gpueval.results.naming import Naming
-from gpueval.results.report import Report
-from gpueval.results.sweep import Sweep
-from gpueval.results.sweep_sources import Areas, ExactSource, GridSource
-from gpueval.verbs.counting import Counting, count, naming_of
-from gpueval.verbs.defaults import report_on
-from gpueval.verbs.faults import on_each, refuse_chunks
-from gpueval.verbs.ranking import (
+from gpueval.flow.counting import Counting, count, naming_of
+from gpueval.flow.defaults import report_on
+from gpueval.flow.faults import on_each
+from gpueval.flow.measuring import measure
+from gpueval.flow.ranking import (
     StackRanker,
     check_ranked_size,
     private_copies,
     ranked_stacks,
     ranking_work,
 )
-from gpueval.verbs.scoring import Scoring
-
-_ON_A_GRID = "Pass thresholds=1000 for a grid"
+from gpueval.flow.scoring import Scoring
+from gpueval.flow.sizes import sized
+from gpueval.inputs.memo import remembered
+from gpueval.inputs.options import SharedOptions, flag, read_options
+from gpueval.inputs.problem import Problem, read_problem
+from gpueval.inputs.thresholds import read_grid, read_threshold
+from gpueval.inputs.untraced import untraced
+from gpueval.results.confusion import Confusion
+from gpueval.results.report import Report
+from gpueval.results.sweep import Sweep
+from gpueval.results.sweep_sources import ExactSource, GridSource
 
 
 @untraced
@@ -37,6 +35,7 @@ def confusion(
     task: str,
     threshold: Any = None,
     matrix: bool | None = None,
+    by: Any = None,
     sample_weight: Any = None,
     backend: str | None = None,
     **options: Unpack[SharedOptions],
@@ -50,10 +49,10 @@ def confusion(
     """
     settings = read_options(task, options)
     counting = _for_confusion(task, matrix, threshold)
-    problem = read_problem(y_true, y_pred, sample_weight, settings)
+    problem = read_problem(y_true, y_pred, sample_weight, settings, by=by)
     engine = choose_backend(backend, problem.arrays)
     counts, problem = count(problem, counting, engine)
-    return Confusion(counts, naming_of(problem, engine))
+    return Confusion(counts, sized(naming_of(problem, engine), problem, engine, counts))
 
 
 @remembered
@@ -75,6 +74,7 @@ def sweep(
     *,
     task: str,
     thresholds: Any = None,
+    by: Any = None,
     sample_weight: Any = None,
     backend: str | None = None,
     **options: Unpack[SharedOptions],
@@ -85,18 +85,20 @@ def sweep(
     """
     settings, counting = read_options(task, options), _for_sweep(thresholds)
     grid = counting.grid
-    problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
+    problem = read_problem(
+        y_true, y_score, sample_weight, settings, ranks=True, name="y_score", by=by
+    )
     engine = choose_backend(backend, problem.arrays, 0 if grid else ranking_work(problem))
     naming = naming_of(problem, engine)
     if grid is not None:
         counts, _ = count(problem, counting, engine)
-        return Sweep(GridSource(counts, grid), naming)
+        return Sweep(GridSource(counts, grid), sized(naming, problem, engine, None))
     stacks = ranked_stacks(problem)
-    refuse_chunks(problem, "An exact sweep", _ON_A_GRID)
     check_ranked_size(stacks[0], pooled=False)
     copies = private_copies(stacks, engine, shared_truth=not settings.batch_dims)
     on_each(problem, stacks, engine.check, engine)
     dtypes = [origin.pred.column.coarsest_dtype for origin in problem.origins]
+    naming = sized(naming, problem, engine, None)
     return Sweep(ExactSource(StackRanker(copies, engine, dtypes=dtypes)), naming)
 
 
@@ -109,6 +111,9 @@ def evaluate(
     metrics: Any = None,
     threshold: Any = None,
     thresholds: Any = None,
+    by: Any = None,
+    summary: str | None = None,
+    zero_division: float | None = None,
     sample_weight: Any = None,
     backend: str | None = None,
     **options: Unpack[SharedOptions],
@@ -122,29 +127,11 @@ def evaluate(
     settings = read_options(task, options)
 
     def read(ranks: bool) -> Problem:
-        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks, by=by)
 
     def run(problem: Problem, scoring: Scoring) -> Report:
         engine = choose_backend(backend, problem.arrays, scoring.exact * ranking_work(problem))
-        values, naming, _ = measure(problem, scoring, engine)
-        return scoring.report(values, naming)
+        return scoring.report(*measure(problem, scoring, engine)[:2])
 
-    return report_on(metrics, task, threshold, thresholds, read, run)
-
-
-def measure(
-    problem: Problem, scoring: Scoring, backend: Backend
-) -> tuple[dict[str, Any], Naming, Problem]:
-    """Each metric's values, with the problem's classes settled and all its values checked."""
-    counting, counts = scoring.counting, None
-    if scoring.exact:
-        refuse_chunks(problem, "An exact area", _ON_A_GRID)
-        check_ranked_size(problem.stacks[0], pooled="micro" in scoring.averages)
-    areas: Areas | None = None
-    if counting.decisions or counting.grid is not None:
-        counts, problem = count(problem, counting, backend)
-        areas = None if counting.grid is None else GridSource(counts, counting.grid)
-    if scoring.exact:
-        areas = StackRanker(ranked_stacks(problem), backend, scoring.kinds, problem)
-    naming = naming_of(problem, backend)
-    return scoring.values(counts, areas, naming), naming, problem
+    scored = (zero_division, summary, by is not None)
+    return report_on(metrics, task, threshold, thresholds, read, run, *scored)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpueval.backends.cpu.threads import run_all
 from gpueval.formulas.counts import divide
 from gpueval.formulas.differences import Student, welch
 from gpueval.formulas.quantiles import bootstrap_spread, moments
+from gpueval.threads import run_all
 from gpueval.verbs.replicates import Replicates, within_resamples
 
 

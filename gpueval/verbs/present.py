@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.backends.protocol import Outcomes
 from gpueval.formulas.counts import Cells
 from gpueval.numerics.counts import Counts
-from gpueval.resampling.outcomes import Outcomes
 from gpueval.results.confusion import Confusion
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming

@@ -9,24 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.backends.cpu.rows import map_stacks
-from gpueval.backends.cpu.threads import run_all
-from gpueval.backends.protocol import Backend, Draws, Rankings, Wanted
+from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Rankings
+from gpueval.flow.ranking import check_ranked_size, ranked_stacks
+from gpueval.flow.scoring import Scoring, call_function
 from gpueval.formulas.evidence import Totals, fill_in_resamples
 from gpueval.formulas.names import ONE_VS_ONE, Metric
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.counts import Counts
-from gpueval.resampling.outcomes import as_incidence, find_outcomes
-from gpueval.resampling.steps import EACH, PAIRS, POOLED, rank_into_steps
+from gpueval.resampling.incidence import as_incidence
 from gpueval.resampling.units import Units, merge_interchangeable
 from gpueval.results.confusion import Confusion
 from gpueval.results.naming import Naming
+from gpueval.statistics.wanted import Wanted
+from gpueval.threads import run_all
 from gpueval.verbs.present import PresentClasses, PresentConfusion
 from gpueval.verbs.progress import Progress
-from gpueval.verbs.ranking import check_ranked_size, ranked_stacks
-from gpueval.verbs.scoring import Scoring, call_function
 
 _SMALL_MATRIX = 16  # up to this many classes, a sample in one cell beats one in two margins
 _FORMULA_CELLS = 1 << 18  # at a time, so that the formulas' temporaries stay small
@@ -43,6 +42,7 @@ class Resampled:
         totals: Totals,
         units: Units,
         may_merge: bool,
+        encoder: Backend,
         choose_backend: Any,
     ) -> None:
         self._scoring, self._naming, self._models = scoring, naming, problem.model_count
@@ -50,7 +50,7 @@ class Resampled:
         if scoring.counting.decisions:
             matrix = naming.classes.size <= _SMALL_MATRIX or scoring.counting.matrix
             jobs = replace(scoring.counting, grid=None, matrix=matrix).jobs(problem)
-        outcomes = [own for stack, wanted in jobs for own in find_outcomes(stack, wanted)]
+        outcomes = [own for stack, wanted in jobs for own in encoder.outcomes(stack, wanted)]
         self.present = None
         if totals.task == MULTICLASS and not scoring.kinds and scoring.counting.matrix is False:
             self.present = PresentClasses.find(outcomes, naming.classes.size)
@@ -81,13 +81,13 @@ class Resampled:
             check_ranked_size(problem.stacks[0], mode == POOLED)
             first = len(rankings)
             rank = partial(
-                rank_into_steps,
+                encoder.rankings,
                 mode=mode,
                 units=units.of_sample,
                 grid=grid,
                 roc_only=PR not in scoring.kinds,
             )
-            rankings += chain.from_iterable(map_stacks(rank, ranked_stacks(problem, grid)))
+            rankings += chain.from_iterable(encoder.each(rank, ranked_stacks(problem, grid)))
             self._modes[mode] = slice(first, len(rankings))
         entries = sum(len(own.units) for own in (*tables, *(r.incidence for r in rankings)))
         backend: Backend = choose_backend(entries)

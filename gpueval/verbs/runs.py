@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import sum_classes
 from gpueval.formulas.evidence import Evidence
 from gpueval.inputs.problem import Problem
@@ -14,7 +15,6 @@ from gpueval.inputs.stack import MULTILABEL
 from gpueval.inputs.thresholds import spread_threshold
 from gpueval.resampling.draws import drawn_runs
 from gpueval.verbs.replicates import Replicates, Runs
-from gpueval.verbs.scoring import Scoring
 
 
 class Methods(NamedTuple):

@@ -96,7 +96,7 @@ def test_groups_may_be_dates_or_uuids(name, container):
         return ge.bootstrap(Y, SCORES, task="binary", metrics="f1", groups=groups)["f1"].samples
 
     numbers = [1, 3, 3, 2, 1]
-    assert (samples(container([name(i) for i in numbers])) == samples(numbers)).all()
+    np.testing.assert_array_equal(samples(container([name(i) for i in numbers])), samples(numbers))
 
 
 def test_a_missing_date_among_the_groups():
@@ -107,7 +107,7 @@ def test_a_missing_date_among_the_groups():
 
 def test_a_metric_by_its_other_name():
     with pytest.raises(ValueError, match="called 'recall' here"):
-        ge.evaluate(Y, SCORES, task="binary", metrics="sensitivity")
+        ge.evaluate(Y, SCORES, task="binary", metrics="tpr")
 
 
 def test_a_squeezed_batch_of_one():

@@ -63,7 +63,7 @@ def test_state_holds_only_plain_types(name):
 
     state = meter_of(PROBLEMS[name], range(40)).state_dict()
     assert types(state) <= {dict, list, str, int, float, bool, bytes, type(None)}
-    assert state["format"] == 1
+    assert state["format"] == 2
     assert json.dumps(state["settings"])
 
 
@@ -132,7 +132,7 @@ def flip_a_bit(packed):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda state: state.update(format=2), "format 2.*Upgrade"),
+        (lambda state: state.update(format=3), "format 3.*Upgrade"),
         (lambda state: state.clear(), "not a meter's"),
         (lambda state: state.pop("checksum"), "damaged"),
         (lambda state: state.pop("settings"), "damaged"),

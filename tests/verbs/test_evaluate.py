@@ -50,11 +50,11 @@ def test_all_metrics_share_one_count_and_one_ranking_and_build_no_curve(monkeypa
 
         monkeypatch.setattr(CpuBackend, name, recorded)
 
-    for name in ("counter", "areas", "curves"):
+    for name in ("count", "areas", "curves"):
         record(name)
     metrics = [*MULTICLASS, *MACRO_AREAS, "roc_auc", "top2_accuracy", {"misses": lambda c: c.fn}]
     ge.evaluate(TRUTH, np.eye(4), task="multiclass", metrics=metrics, backend="numpy")
-    assert calls == ["counter", "areas"]
+    assert calls == ["count", "areas"]
 
 
 def test_metrics_may_be_renamed_or_be_functions():

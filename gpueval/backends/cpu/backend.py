@@ -1,42 +1,51 @@
 """The backend protocol, on the pieces beside this file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
+from gpueval.backends.counters import CounterTally, count_each
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
 from gpueval.backends.cpu.curves import exact_curves
+from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.resampler import CpuResampler
-from gpueval.backends.cpu.rows import map_rows
-from gpueval.backends.cpu.threads import run_all
-from gpueval.backends.protocol import Curves
+from gpueval.backends.cpu.rows import map_rows, map_stacks
+from gpueval.backends.protocol import Counted, Curves, Job, Result, Tally
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack, sample_blocks
-from gpueval.inputs.values import ignored
+from gpueval.inputs.values import BadValues, ignored
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import storage_dtype
+from gpueval.threads import run_all
 
 
-class CpuBackend:
+class CpuBackend(HostEncoding):
     name = "numpy"
+    device: int | None = None
     counter = CpuCounter
     resampler = CpuResampler
 
-    def add_together(
-        self, counters: Sequence[CpuCounter | Backlog], stacks: Sequence[Stack], commit: Step
-    ) -> None:
-        steps = counters[0].steps(stacks[0])
-        if len(counters) > 1:  # a small update would feel even an empty loop
-            for counter, stack in zip(counters[1:], stacks[1:], strict=True):
-                steps += counter.steps(stack)
-        steps.append(commit)
-        take_steps(steps)
+    def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        if len(jobs) > 1 and _alike(jobs):
+            (stack, wanted), others = jobs[0], [other.pred for other, _ in jobs[1:]]
+            with suppress(BadValues):  # counted apart, the models will show whose it is
+                joint = CpuCounter(wanted, stack.rules, len(jobs))
+                joint.add(stack, others)
+                return joint.finish
+        return count_each(CpuCounter, jobs)
+
+    def tally(self, jobs: Sequence[Job]) -> Tally:
+        return CounterTally(Backlog, _add_together, jobs)
+
+    def each(self, work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:
+        return map_stacks(work, stacks) if len(stacks) > 1 else [work(stacks[0])]
 
     def highest_label(self, stack: Stack, with_pred: bool) -> int:
         def highest(block: tuple[slice, ...]) -> int:
@@ -64,6 +73,9 @@ class CpuBackend:
         work = partial(exact_curves, dtype=stack.pred.dtype)
         return Curves.concatenate(map_rows(work, chunks.in_memory_order(stack)))
 
+    def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
+        pass
+
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
         return Array(np.empty(shape, storage_dtype(dtype)), dtype)
 
@@ -74,6 +86,28 @@ class CpuBackend:
             shaped[block] = source.stored(block)
 
         run_all(copy_block, sample_blocks(source.shape, 4 * chunks.CHUNK_VALUES))
+
+
+def _add_together(counters: Sequence[Backlog], stacks: Sequence[Stack], commit: Step) -> None:
+    steps = counters[0].steps(stacks[0])
+    if len(counters) > 1:  # a small update would feel even an empty loop
+        for counter, stack in zip(counters[1:], stacks[1:], strict=True):
+            steps += counter.steps(stack)
+    steps.append(commit)
+    take_steps(steps)
+
+
+def _alike(jobs: Sequence[Job]) -> bool:
+    """Whether the jobs are single models that differ only in their predicted values."""
+    first, wanted = jobs[0]
+    return len(first.sample_shape) == 1 and all(
+        other is wanted
+        and stack.models == 1
+        and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
+        and stack.truth is first.truth
+        and stack.weight is first.weight
+        for stack, other in jobs
+    )
 
 
 def _highest_label(labels: np.ndarray, skipped: np.ndarray | None) -> int:

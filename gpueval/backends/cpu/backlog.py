@@ -8,11 +8,11 @@ from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.counter import CpuCounter
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.pairs import FEW_CLASSES, argmax_unless_nan
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack
 from gpueval.numerics.counts import Counts
-from gpueval.numerics.keys import storage_dtype
+from gpueval.numerics.keys import WIDE_FLOATS, storage_dtype
+from gpueval.statistics.wanted import Wanted
 
 _SMALL_BATCH = 1 << 15  # values
 _WAITING_VALUES = 1 << 18
@@ -101,7 +101,7 @@ def _as_labels(stack: Stack) -> Stack:
     pred, rules = stack.pred, stack.rules
     if (
         pred.place != "host"
-        or pred.data.dtype not in chunks.WIDE_FLOATS
+        or pred.data.dtype not in WIDE_FLOATS
         or not (pred.data.ndim == 3 and 0 < pred.data.size <= 2 * chunks.CHUNK_VALUES)
         or not rules.scores
         or rules.probabilities

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from gpueval.backends.cpu.chunks import WIDE_FLOATS, Truth
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
 from gpueval.backends.cpu.scratch import converted, scratch
-from gpueval.backends.protocol import Wanted
-from gpueval.numerics.keys import order_keys, round_to, threshold_keys
+from gpueval.backends.protocol import Truth
+from gpueval.numerics.keys import (
+    comparable_thresholds,
+    threshold_keys,
+)
+from gpueval.statistics.wanted import Wanted
 
 _LOOKUP_BITS = 16
 EVEN_POINTS = 1 << 20  # up to here float32 finds the nearest point of a grid
@@ -14,11 +17,11 @@ _FEW_SCORES = 8192  # too few to repay building a lookup table
 
 
 def thresholds_for(wanted: Wanted, dtype: np.dtype, models: slice) -> np.ndarray:
-    """Some models' thresholds (1 or models, 1 or labels), as `comparable` gives the scores."""
+    """Some models' thresholds (1 or models, 1 or labels), ready for comparable scores."""
     found = wanted.prepared.get(("threshold", dtype))
     if found is None:
         assert wanted.threshold is not None
-        found = wanted.prepared["threshold", dtype] = _comparable(wanted.threshold, dtype)
+        found = wanted.prepared["threshold", dtype] = comparable_thresholds(wanted.threshold, dtype)
     return found if len(found) == 1 else found[models]
 
 
@@ -27,14 +30,6 @@ def grid_for(wanted: Wanted, dtype: np.dtype) -> "GridLookup":
         assert wanted.grid is not None
         wanted.prepared["grid", dtype] = GridLookup(wanted.grid, dtype)
     return wanted.prepared["grid", dtype]
-
-
-def _comparable(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if dtype in WIDE_FLOATS:
-        return round_to(thresholds, dtype)
-    keys = threshold_keys(thresholds, dtype)
-    narrow = keys.astype(order_keys(np.empty(0, f"u{dtype.itemsize}").view(dtype), dtype).dtype)
-    return narrow if np.array_equal(narrow, keys) else keys
 
 
 def decide(

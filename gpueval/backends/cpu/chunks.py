@@ -1,41 +1,31 @@
 """Read a stack a chunk at a time, and check each chunk while it is in cache."""
 
-from functools import cache
-from typing import NamedTuple
-
 import numpy as np
 
+from gpueval.backends.protocol import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored, look_up
 from gpueval.numerics.extremes import largest
-from gpueval.numerics.keys import as_numbers, is_float, order_keys, valid_keys
+from gpueval.numerics.keys import (
+    WIDE_FLOATS,
+    as_numbers,
+    is_float,
+    narrow_dtype,
+    order_keys,
+    valid_keys,
+)
 from gpueval.numerics.limbs import lowest_position
 
 # Values in a chunk: enough to dwarf Python's cost per call, few enough to stay in cache.
 CHUNK_VALUES = 1 << 18
 
-WIDE_FLOATS = frozenset(map(np.dtype, "fd"))  # which NumPy compares quickly as they are
 UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 # Read as unsigned, a negative integer is at least this limit, so one maximum checks both ends.
 _AS_UNSIGNED = {
     dtype: (UNSIGNED[dtype.itemsize], 1 << (8 * dtype.itemsize - (dtype.kind == "i")))
     for dtype in map(np.dtype, "bBhHiIlLqQ")
 } | {np.dtype(bool): (UNSIGNED[1], 2)}
-
-
-class Truth(NamedTuple):
-    """A chunk's checked truth. Ignored samples have class 0 and weight 0."""
-
-    codes: np.ndarray  # (n,), or (n, labels) for multi-label
-    skipped: np.ndarray | None  # the same shape; None if nothing is ignored
-    weights: np.ndarray | None  # (n,)
-
-
-@cache
-def narrow_dtype(count: int) -> np.dtype:
-    """The narrowest dtype that holds 0 to `count - 1` and mixes with signed integers."""
-    return np.dtype(np.int64) if count > 1 << 32 else np.min_scalar_type(max(count, 1) - 1)
 
 
 def read_rows(array: Array, models: slice, block: tuple[slice, ...], columns: int) -> np.ndarray:
@@ -151,11 +141,6 @@ def _scores_pass(stored: np.ndarray, dtype: np.dtype, probabilities: bool) -> bo
     return bool(lowest <= keys.min() and keys.max() <= highest)
 
 
-def comparable(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Checked scores in a form that NumPy compares quickly: wide floats, or else keys."""
-    return stored if dtype in WIDE_FLOATS else order_keys(stored, dtype)
-
-
 def _checked_weights(weights: np.ndarray, skipped: np.ndarray | None) -> np.ndarray:
     weights = weights.reshape(-1)
     if skipped is not None:
@@ -189,5 +174,4 @@ def in_memory_order(stack: Stack) -> Stack:
     def turned(array: Array) -> Array:
         return array.transpose((0, *order, *range(axes + 1, len(array.shape))))
 
-    weight = None if stack.weight is None else turned(stack.weight)
-    return Stack(turned(stack.truth), turned(stack.pred), weight, stack.rules)
+    return stack.mapped(turned)

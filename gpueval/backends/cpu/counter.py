@@ -1,7 +1,6 @@
 """Counting on NumPy: cut a stack into chunks, count them on threads, and add up the tables."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +9,12 @@ from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
 from gpueval.backends.cpu.small import small_matrix
 from gpueval.backends.cpu.tally import Chunk, count_chunk
-from gpueval.backends.cpu.threads import run_all, thread_count
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
+from gpueval.statistics.grid import GridBins
+from gpueval.statistics.wanted import Wanted
+from gpueval.threads import run_all, thread_count
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
 _FEWEST_COLUMNS = 32
@@ -83,9 +83,9 @@ class CpuCounter:
         width = max(_FEWEST_COLUMNS, chunks.CHUNK_VALUES // 8 // max(1, cells))
         if not cells or columns < 2 * width or stack.samples < 2 * cells:
             return [(wanted, None)]
-        alone = replace(wanted, decisions=False, top_k=())
+        alone = wanted.only(GridBins)
         groups = [range(first, min(first + width, columns)) for first in range(0, columns, width)]
-        rest = [(replace(wanted, grid=None), None)] if wanted.decisions else []
+        rest = [(wanted.without(GridBins), None)] if wanted.decisions else []
         return [*rest, *((alone, group) for group in groups)]
 
     def _total(self) -> Counts:

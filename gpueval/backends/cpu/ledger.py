@@ -8,7 +8,7 @@ from operator import call
 import numpy as np
 
 from gpueval.backends.cpu.scratch import converted
-from gpueval.backends.cpu.threads import one_at_a_time
+from gpueval.threads import one_at_a_time
 
 Step = Callable[[], object]  # a change to a counter, written in C and with its memory at hand
 Digits = Sequence[np.ndarray | None]

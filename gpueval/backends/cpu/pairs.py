@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpueval.backends.cpu.chunks import narrow_dtype
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.masks import count_along
 from gpueval.backends.cpu.scratch import scratch
 from gpueval.numerics.extremes import largest
+from gpueval.numerics.keys import narrow_dtype
 
 _PACKED_CELLS = 1 << 14  # a joint table of several models must stay in the second-level cache
 FEW_CLASSES = 64  # below this, `argmax` spends more on each row than on its values

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.cpu.lanes import Lanes, as_matrices
+from gpueval.backends.cpu.multiplicities import Lanes, as_matrices
 from gpueval.backends.protocol import Rankings
 from gpueval.numerics.areas import (
     PR,

@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from gpueval.backends.cpu.lanes import Lanes, as_matrices, multiplicities
+from gpueval.backends.cpu.multiplicities import Lanes, as_matrices, multiplicities
 from gpueval.backends.cpu.resampled_areas import RankedProduct
-from gpueval.backends.cpu.threads import thread_count
 from gpueval.backends.protocol import Draws, Incidence, Rankings
 from gpueval.numerics.areas import AreaSums
+from gpueval.threads import thread_count
 
 _BATCH_VALUES = 1 << 19
 _LANE_BYTES = 64  # resamples go side by side until a unit's multiplicities fill a cache line

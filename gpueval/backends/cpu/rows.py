@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.cpu.chunks import Truth
-from gpueval.backends.cpu.threads import run_all, thread_count
+from gpueval.backends.protocol import Truth
 from gpueval.inputs.stack import BINARY, MULTICLASS, Stack, sample_blocks
-from gpueval.numerics.keys import order_keys
+from gpueval.numerics.keys import narrow_dtype, order_keys
+from gpueval.threads import run_all, thread_count
 
 Result = TypeVar("Result")
 
@@ -109,7 +109,7 @@ def _groups(
         present = (weights > 0)[None] if present is None else present & (weights > 0)
     numbers = None
     if pooled:
-        numbers = np.tile(np.arange(samples, dtype=chunks.narrow_dtype(samples)), width)
+        numbers = np.tile(np.arange(samples, dtype=narrow_dtype(samples)), width)
         weights = None if weights is None else np.tile(weights, width)
         if present is not None:
             present = np.broadcast_to(present, (width, samples)).reshape(1, -1)

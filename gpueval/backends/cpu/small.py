@@ -4,8 +4,9 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.bins import thresholds_for
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.stack import Stack
+from gpueval.numerics.keys import comparable_scores
+from gpueval.statistics.wanted import Wanted
 
 _MOST_VALUES = 1 << 14
 _MOST_CELLS = 1 << 16
@@ -27,7 +28,7 @@ def small_matrix(stack: Stack, wanted: Wanted) -> np.ndarray | None:
         return None
     if rules.scores:
         dtype = stack.pred.dtype
-        scores = chunks.comparable(pred, dtype)
+        scores = comparable_scores(pred, dtype)
         if rules.has_columns:
             pred = scores.argmax(2)
         else:

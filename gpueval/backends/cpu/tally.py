@@ -7,14 +7,21 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks, pairs
 from gpueval.backends.cpu.bins import EVEN_POINTS, decide, even_bins, grid_for, thresholds_for
-from gpueval.backends.cpu.chunks import Truth, checked_scores, class_codes, comparable, read_rows
+from gpueval.backends.cpu.chunks import checked_scores, class_codes, read_rows
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.scratch import scratch
-from gpueval.backends.protocol import Wanted
+from gpueval.backends.protocol import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Stack
-from gpueval.numerics.keys import as_numbers, order_keys
+from gpueval.numerics.keys import (
+    WIDE_FLOATS,
+    as_numbers,
+    comparable_scores,
+    narrow_dtype,
+    order_keys,
+)
 from gpueval.numerics.limbs import to_digits
+from gpueval.statistics.wanted import Wanted
 
 
 class Chunk(NamedTuple):
@@ -64,7 +71,7 @@ def _count_decisions(
     dtype = chunk.stack.pred.dtype
     thresholds = thresholds_for(chunk.wanted, dtype, slice(first, first + len(stored)))
     out = scratch("mask", stored, bool)
-    positive = np.greater(comparable(stored, dtype), thresholds[:, None], out=out)
+    positive = np.greater(comparable_scores(stored, dtype), thresholds[:, None], out=out)
     limbs, stacked = [0], None
     if digits is not None:
         limbs = [limb for limb, digit in enumerate(digits) if digit is not None]
@@ -82,14 +89,14 @@ def _count_grid(
     assert chunk.wanted.grid is not None
     bins, dtype = len(chunk.wanted.grid) + 1, chunk.stack.pred.dtype
     start = 0 if chunk.columns is None else chunk.columns.start
-    narrow = chunks.narrow_dtype(2 * bins * columns)
+    narrow = narrow_dtype(2 * bins * columns)
     starts = np.arange(0, 2 * bins * columns, 2 * bins, dtype=narrow)
     if chunk.stack.rules.task != MULTICLASS:
         codes = truth.codes.reshape(rows, columns)
         sides = np.multiply(codes, narrow.type(bins), out=scratch("sides", codes, narrow))
         starts = np.add(sides, starts, out=sides)
     even = chunk.wanted.even_grid and chunk.stack.rules.probabilities
-    if even and dtype in chunks.WIDE_FLOATS and bins <= EVEN_POINTS:
+    if even and dtype in WIDE_FLOATS and bins <= EVEN_POINTS:
         cells, above = even_bins(stored, bins - 1)
         starts = np.add(starts, above, out=scratch("starts", above, narrow))
     else:
@@ -157,10 +164,12 @@ class _Pairing:
         rules, dtype = self._stack.rules, self._stack.pred.dtype
         stored = pairs.best_layout(stored)
         pred = None
-        if dtype in chunks.WIDE_FLOATS and not rules.probabilities:
+        if dtype in WIDE_FLOATS and not rules.probabilities:
             pred = pairs.argmax_unless_nan(stored)
         if pred is None:
-            stored = comparable(checked_scores(stored, dtype, rules, self._truth.skipped), dtype)
+            stored = comparable_scores(
+                checked_scores(stored, dtype, rules, self._truth.skipped), dtype
+            )
             pred = pairs.argmax(stored)[0]
         if self._wanted.top_k:
             ranks = pairs.true_ranks(stored, self._truth.codes)

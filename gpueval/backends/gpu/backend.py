@@ -1,33 +1,35 @@
 """The backend protocol, on the pieces beside this file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from gpueval.backends.counters import CounterTally, count_each
+from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves
 from gpueval.backends.gpu.resampler import GpuResampler
-from gpueval.backends.protocol import Curves, Incidence, Rankings, Wanted
+from gpueval.backends.protocol import Counted, Curves, Incidence, Job, Rankings, Result, Tally
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
 from gpueval.inputs.stack import Rules, Stack
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import AreaSums
+from gpueval.statistics.wanted import Wanted
 
 
-class GpuBackend:
+class GpuBackend(HostEncoding):
     """Works on the device that holds `arrays`, or on the current one. Keeps none of them."""
 
     name = "cupy"
-    add_together = staticmethod(add_together)
 
     def __init__(self, arrays: list[Array]) -> None:
         self._device = device_for(arrays)
         self._from_torch = any(a.place == "gpu" and a.data.source == TORCH for a in arrays)
-        self.device = self._device.id
+        self.device: int | None = self._device.id
 
     def describe(self) -> dict[str, str]:
         cupy = self._device.cupy
@@ -54,14 +56,23 @@ class GpuBackend:
         return highest_label(self._device, labels) if labels.models * labels.samples else -1
 
     def check(self, stack: Stack) -> None:
-        cheapest = Wanted(matrix=False, threshold=np.zeros((1, 1)))  # a kernel checks as it counts
-        counter = self.counter(cheapest, stack.rules, stack.models)
-        counter.add(stack)
-        if counter.finish()[1] is not None:
+        cheapest = Wanted.of(
+            matrix=False, threshold=np.zeros((1, 1))
+        )  # a kernel checks as it counts
+        if self.count([(stack, cheapest)])()[1] is not None:
             raise BadValues
 
     def counter(self, wanted: Wanted, rules: Rules, models: int) -> GpuCounter:
         return GpuCounter(self._device, wanted, rules, models)
+
+    def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        return count_each(self.counter, jobs)
+
+    def tally(self, jobs: Sequence[Job]) -> Tally:
+        return CounterTally(self.counter, add_together, jobs)
+
+    def each(self, work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:
+        return [work(stack) for stack in stacks]
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
         with self._device.queue(stack.arrays):
@@ -79,6 +90,11 @@ class GpuBackend:
         kinds: Collection[str],
     ) -> GpuResampler:
         return GpuResampler(self._device, units, tables, rankings, kinds)
+
+    def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
+        with self._device.queue(arrays) as queue:
+            if queue.capturing:
+                raise RuntimeError(f"This cannot be captured in a CUDA graph. {why}.")
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
         with self._device.queue(from_torch=self._from_torch) as queue:

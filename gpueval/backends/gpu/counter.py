@@ -19,10 +19,11 @@ from gpueval.backends.gpu.launches import (
 from gpueval.backends.gpu.tables import STATUS_WORDS
 from gpueval.backends.gpu.transfer import launchable_parts
 from gpueval.backends.gpu.words import download, zeroed
-from gpueval.backends.protocol import Skipped, Wanted
+from gpueval.backends.protocol import Skipped
 from gpueval.inputs.gpu_runtime import enter_device, leave_device
 from gpueval.inputs.stack import Rules, Stack
 from gpueval.numerics.counts import Counts
+from gpueval.statistics.wanted import Wanted
 
 
 class GpuCounter:

@@ -12,9 +12,9 @@ from gpueval.backends.gpu.layout import class_table, describe, mantissa_bits, sa
 from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, LABELS, Task, plan_count, plan_search
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, status_report
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.numerics.keys import is_float, threshold_keys
+from gpueval.statistics.wanted import Wanted
 
 Step = Callable[[], object]
 

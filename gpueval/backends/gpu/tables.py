@@ -9,11 +9,11 @@ from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.plan import fitting_cells
 from gpueval.backends.gpu.source import struct
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.gpu_runtime import using_device
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
 from gpueval.numerics.counts import Counts, Table
 from gpueval.numerics.limbs import FLOAT_LIMBS, LOWEST_TOP
+from gpueval.statistics.wanted import Wanted
 
 STATUS_WORDS = 3  # `Status` in arguments.cuh; each model's skipped rows follow it
 ROW_CELLS = 2  # before a multi-label confusion's columns

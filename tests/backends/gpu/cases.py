@@ -6,7 +6,7 @@ import numpy as np
 
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.protocol import Draws, Incidence, Rankings, Wanted
+from gpueval.backends.protocol import Draws, Incidence, Rankings
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
@@ -14,6 +14,7 @@ from gpueval.inputs.values import bad_rows, ignored
 from gpueval.numerics.areas import PR, ROC
 from gpueval.numerics.keys import BFLOAT16, is_float, round_to
 from gpueval.numerics.limbs import lowest_position, stacked_digits
+from gpueval.statistics.wanted import Wanted
 
 from .limits import tuned
 
@@ -138,7 +139,7 @@ class Case:
             grid = np.arange(grid) / (grid - 1)
         elif grid is not None:
             grid = np.unique(random.choice([*pool, *random.normal(size=abs(grid))], abs(grid)))
-        return Wanted(decisions, matrix, threshold, top_k, grid, even)
+        return Wanted.of(decisions, matrix, threshold, top_k, grid, even)
 
 
 def _laid_out(array, layout, cupy):
@@ -208,10 +209,7 @@ def check_counts(cupy, case, **options):
         good = Stack(
             alone.truth[rows], alone.pred[rows], alone.weight and alone.weight[rows], alone.rules
         )
-        threshold = wanted.threshold
-        if threshold is not None and len(threshold) > 1:
-            threshold = threshold[model : model + 1]
-        expected = counted(CPU, replace(wanted, threshold=threshold), good)[0]
+        expected = counted(CPU, wanted.for_models(slice(model, model + 1)), good)[0]
         mine = found.take(np.array([model]))
         # A row left out for its scores may have had the largest weight, which places the limbs.
         assert_same_counts(mine, expected + _emptied(mine))
@@ -286,7 +284,7 @@ def _check_weights(*batches):
         zeros = stored(np.zeros((1, len(weights))), "int64")
         weight = Array(weights[None], weights.dtype)
         stacks.append(Stack(zeros, zeros, weight, Rules(MULTICLASS, 30, scores=False)))
-    found, expected = (counted(b, Wanted(), *stacks)[0] for b in (GpuBackend([]), CPU))
+    found, expected = (counted(b, Wanted.of(), *stacks)[0] for b in (GpuBackend([]), CPU))
     assert_same_counts(found, expected)
 
 

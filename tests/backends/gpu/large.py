@@ -3,16 +3,16 @@
 import numpy as np
 
 from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
+from gpueval.statistics.wanted import Wanted
 from tests.emulator import machine
 
 from .cases import CPU, Case, assert_same_counts, check_areas, check_counts, counted, stored
 from .limits import tuned
 
-HALF = Wanted(threshold=np.full((1, 1), 0.5))
+HALF = Wanted.of(threshold=np.full((1, 1), 0.5))
 
 
 def _check(wanted, *stacks):
@@ -22,7 +22,7 @@ def _check(wanted, *stacks):
 
 
 def _even_grid(steps):
-    return Wanted(decisions=False, grid=np.arange(steps) / (steps - 1), even_grid=True)
+    return Wanted.of(decisions=False, grid=np.arange(steps) / (steps - 1), even_grid=True)
 
 
 def one_wrong_label_in_each_place(cupy):
@@ -54,7 +54,7 @@ def far_offsets(cupy):
         strides.insert(far_axis, gap)
         view = gpu_array(memory.view(np.float32)).data.restrided(shape, tuple(strides))
         spread = Stack(stack.truth, Array(view, stack.pred.dtype, "gpu"), None, stack.rules)
-        for wanted in (Wanted(), Wanted(top_k=(2,), grid=np.array([0.0, 1.0]))):
+        for wanted in (Wanted.of(), Wanted.of(top_k=(2,), grid=np.array([0.0, 1.0]))):
             found = counted(GpuBackend([]), wanted, spread)[0]
             assert_same_counts(found, counted(CPU, wanted, stack)[0])
     # Spans of a row whose classes are that far apart.
@@ -66,15 +66,15 @@ def far_offsets(cupy):
         memory[column * step : column * step + 4].set(value.view(np.uint8))
     spread = Stack(stack.truth, Array(view, stack.pred.dtype, "gpu"), None, stack.rules)
     with tuned(SPAN_LOADS=1):
-        found = counted(GpuBackend([]), Wanted(matrix=False), spread)[0]
-    assert_same_counts(found, counted(CPU, Wanted(matrix=False), stack)[0])
+        found = counted(GpuBackend([]), Wanted.of(matrix=False), spread)[0]
+    assert_same_counts(found, counted(CPU, Wanted.of(matrix=False), stack)[0])
 
 
 def many_float_weights(cupy):
     """Each lane's copy of a counter nearly fills, so their sum passes 2^32."""
     zeros = stored(np.zeros((1, 20_000)), "int64")
     weights = stored(np.random.default_rng(0).random((1, 20_000)), "float64")
-    _check(Wanted(), Stack(zeros, zeros, weights, Rules(MULTICLASS, 2, scores=False)))
+    _check(Wanted.of(), Stack(zeros, zeros, weights, Rules(MULTICLASS, 2, scores=False)))
 
 
 def one_cell_short(cupy):
@@ -84,7 +84,7 @@ def one_cell_short(cupy):
         with tuned(SHARED_BYTES=4 * words, LONE_SHARED_BYTES=4 * words):
             pred = stored(np.arange(400)[None] % 2 * 4, "int64")
             rules = Rules(MULTICLASS, 5, scores=False)
-            _check(Wanted(matrix=False), Stack(pred, last, None, rules))
+            _check(Wanted.of(matrix=False), Stack(pred, last, None, rules))
 
 
 def split_rows_twice(cupy):
@@ -93,7 +93,7 @@ def split_rows_twice(cupy):
     truth, rules = stored([[0]], "int64"), Rules(MULTICLASS, 3000)
     stacks = [Stack(truth, stored(s, "float32"), None, rules) for s in (rising, -rising)]
     with tuned(SPAN_LOADS=1):
-        _check(Wanted(matrix=False), *stacks)
+        _check(Wanted.of(matrix=False), *stacks)
 
 
 def high_ranks(cupy):

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.inputs.values import Cause
+from gpueval.statistics.wanted import Wanted
 
 from . import large
 from .cases import (
@@ -75,7 +75,7 @@ def test_even_grid_is_exact_on_and_beside_each_threshold(gpu, pred, steps):
     near = np.concatenate([bits, bits[1:] - 1, bits[:-1] + 1]).view(on.data.dtype)[None]
     truth = stored(np.arange(near.size)[None] % 2, "uint8")
     stack = Stack(truth, Array(near, on.dtype), None, Rules(BINARY, 2))
-    wanted = Wanted(decisions=False, grid=grid, even_grid=True)
+    wanted = Wanted.of(decisions=False, grid=grid, even_grid=True)
     assert_same_counts(counted(GpuBackend([]), wanted, stack)[0], counted(CPU, wanted, stack)[0])
 
 

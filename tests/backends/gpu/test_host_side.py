@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis.extra.numpy import basic_indices
 
 import gpueval as ge
+from gpueval import threads
 from gpueval.backends import choice
-from gpueval.backends.cpu import threads
 from gpueval.inputs import gpu_runtime, gpu_view
 from gpueval.inputs.gpu_view import gpu_array
 from tests.emulator import ForeignTensor, ledger, machine, to_device

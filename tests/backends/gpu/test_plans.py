@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from gpueval.backends.gpu import GpuBackend, launches
 from gpueval.backends.gpu.device import known_device
-from gpueval.backends.protocol import Wanted
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import CUPY, GpuView
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, TASKS, Rules, Stack
 from gpueval.numerics.areas import ROC
+from gpueval.statistics.wanted import Wanted
 from tests.emulator import H100, emulated_cupy, ledger
 
 from .strategies import seeded
@@ -68,7 +68,7 @@ def test_any_input_of_8_mb_gets_a_block_on_every_multiprocessor(h100, data):
         rules,
     )
     grid = one_of(None, None, 2, 1000) if scores and classes * models < 3000 else None
-    wanted = Wanted(
+    wanted = Wanted.of(
         decisions=grid is None or one_of(False, True),
         matrix=classes <= 300,
         threshold=None if task == MULTICLASS else np.full((1, 1), 0.5),
@@ -86,7 +86,7 @@ def test_adjacent_samples_give_work_to_half_of_the_threads_or_more(h100, task, r
     shape, multilabel = (1, rows, columns), task == MULTILABEL
     truth = described(shape, "u1", True) if multilabel else described(shape[:2], "i8")
     stack = Stack(truth, described(shape, "f2", True), None, Rules(task, columns))
-    wanted = Wanted(matrix=multilabel, threshold=np.full((1, 1), 0.5))
+    wanted = Wanted.of(matrix=multilabel, threshold=np.full((1, 1), 0.5))
     with mock.patch.object(launches, "plan_count", wraps=launches.plan_count) as planned:
         counting_launches(stack, wanted)
     for call in planned.call_args_list:
@@ -107,13 +107,13 @@ def test_a_pooled_ranking_of_few_long_rows_gets_a_block_on_every_multiprocessor(
 def test_a_matrix_that_fits_a_multiprocessor_stays_in_shared_memory(h100):
     labels = described((1, 10**7), "i8")
     stack = Stack(labels, labels, None, Rules(MULTICLASS, 235, scores=False))
-    (launch,) = counting_launches(stack, Wanted())
+    (launch,) = counting_launches(stack, Wanted.of())
     assert launch.shared_bytes > 4 * 235**2
 
 
 def test_the_worked_launch_in_count_cu_is_todays(h100):
     shape = (1, 10**6, 256)
     stack = Stack(described(shape, "u1"), described(shape, "f4"), None, Rules(MULTILABEL, 256))
-    wanted = Wanted(decisions=False, grid=np.arange(1000) / 999, even_grid=True)
+    wanted = Wanted.of(decisions=False, grid=np.arange(1000) / 999, even_grid=True)
     (launch,) = counting_launches(stack, wanted)
     assert (launch.blocks, launch.shared_bytes // 1024) == (264, 132)

@@ -9,7 +9,7 @@ import gpueval as ge
 from gpueval.backends.gpu import GpuBackend
 from tests.emulator import ledger
 
-from .cases import CPU, Case, assert_same_counts, counted
+from .cases import CPU, Case, assert_same_counts
 from .limits import tuned
 
 
@@ -73,8 +73,7 @@ def test_stacks_that_go_up_in_pieces_can_be_added_together(emulated):
     stack, wanted, backend = case.stack(), case.wanted(), GpuBackend([])
     uploaded = []
     with tuned(UPLOAD_BYTES=4096):
-        counters = [backend.counter(wanted, stack.rules, stack.models) for _ in range(2)]
-        backend.add_together(counters, [stack] * 2, lambda: uploaded.append(ledger.bytes_to_device))
+        tally = backend.tally([(stack, wanted)] * 2)
+        tally.add([stack] * 2, lambda: uploaded.append(ledger.bytes_to_device))
     assert uploaded == [2 * sum(array.data.nbytes for array in stack.arrays)]
-    for counter in counters:
-        assert_same_counts(counter.finish()[0], counted(CPU, wanted, stack)[0])
+    assert_same_counts(tally.read()[0], CPU.count([(stack, wanted)] * 2)()[0])

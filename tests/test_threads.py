@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpueval as ge
-from gpueval.backends.cpu.threads import run_all, thread_count
+from gpueval.threads import run_all, thread_count
 from tests.reference import assert_same_bits
 
 PATIENCE = 120  # seconds; only a deadlock waits so long

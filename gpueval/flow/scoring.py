@@ -1,16 +1,21 @@
 """A set of metrics: what it needs counted and ranked, and its values from those."""
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gpueval.flow.counting import Counting
+from gpueval.flow.ranking import check_pairs
 from gpueval.formulas.areas import average_area
 from gpueval.formulas.counts import Fill, divide, mean_of_defined
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
+from gpueval.formulas.summaries import SUMMARIES, summarise
 from gpueval.inputs.memo import remembered
+from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import BINARY
 from gpueval.inputs.thresholds import Grid, read_grid, read_threshold
 from gpueval.numerics.counts import Counts
@@ -19,8 +24,6 @@ from gpueval.results.count_metrics import read_zero_division
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
 from gpueval.results.sweep_sources import NO_PAIRS_ON_A_GRID, Areas
-from gpueval.verbs.counting import Counting
-from gpueval.verbs.ranking import check_pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +34,10 @@ class Scoring:
     grid: Grid | None
     # What 0 / 0 gives. None: 0 in the data, and NaN in a resample if the data defines the ratio.
     zero_division: float | None = None
+    summary: str | None = None
 
     def __post_init__(self) -> None:
+        one_of(self.summary, "summary", SUMMARIES)
         if self.zero_division is not None:
             object.__setattr__(self, "zero_division", read_zero_division(self.zero_division))
         self.counting.check(self.task)
@@ -113,8 +118,56 @@ class Scoring:
     def report(
         self, values: dict[str, Any], naming: Naming, skipped: np.ndarray | None = None
     ) -> Report:
-        lower = [name for name, metric in self.metrics.items() if not metric.higher_is_better]
-        return Report(values, naming, lower, skipped)
+        """Of values that are numbers, with their slices summarised if that was asked for."""
+        lower, notes = self.lower_is_better, []
+        if self.summary is not None and naming.slices is not None:
+            notes = self.undefined_slices(values, naming)
+            values = {name: self.summarised(name, values[name], naming) for name in values}
+            naming = replace(naming, slices=None)
+        report = Report(values, naming, lower, skipped)
+        report.notes += notes
+        return report
+
+    @cached_property
+    def lower_is_better(self) -> list[str]:
+        gap = self.summary == "gap"
+        return [name for name, metric in self.metrics.items() if gap or not metric.higher_is_better]
+
+    def check_slices(self, sliced: bool) -> None:
+        if self.summary is not None and not sliced:
+            raise ValueError(
+                f"summary is {self.summary!r}, but there are no slices to summarise. Pass by, "
+                "with an id for each row or 'case'; or leave summary out."
+            )
+
+    def summarised(self, name: str, values: Any, naming: Naming) -> Any:
+        """One metric's values, less their slice axis."""
+        assert self.summary is not None
+        higher_is_better = self.metrics[name].higher_is_better
+        return summarise(values, len(naming.model_shape), self.summary, higher_is_better)[()]
+
+    def undefined_slices(self, values: dict[str, Any], naming: Naming) -> list[str]:
+        """A note for each metric that a summary leaves some slices out of."""
+        notes, size = [], naming.shape[-1]
+        for name, value in values.items():
+            undefined: Any = np.isnan(np.asarray(value, np.float64))
+            in_part = undefined.ndim > len(naming.shape)
+            undefined = undefined.any(axis=tuple(range(len(naming.shape), undefined.ndim)))
+            counts = undefined.sum(axis=-1).reshape(-1).tolist()
+            if not any(counts):
+                continue
+            said = f"{counts[0]:,} of {size:,} slices"
+            if len(set(counts)) > 1:
+                pairs = [
+                    f"{n:,} for {m}" for m, n in zip(naming.model_names(), counts, strict=True)
+                ]
+                said = f"some of the {size:,} slices ({', '.join(pairs[:10])}"
+                said += ", ...)" if pairs[10:] else ")"
+            notes.append(
+                f"{name} is undefined{' for some class' * in_part} in {said}, which the summary "
+                "leaves out."
+            )
+        return notes
 
 
 def read_scoring(
@@ -123,17 +176,24 @@ def read_scoring(
     threshold: Any = None,
     thresholds: Any = None,
     zero_division: Any = None,
+    summary: Any = None,
+    sliced: bool = False,
 ) -> Scoring:
+    """In a call that is `sliced`, a ratio of 0 / 0 is NaN unless `zero_division` is given."""
+    if sliced and zero_division is None:
+        zero_division = math.nan
     listed = metrics if type(metrics) in (list, tuple) else [metrics]
-    return _read_scoring(task, threshold, thresholds, zero_division, *listed)
+    return _read_scoring(task, threshold, thresholds, zero_division, summary, *listed)
 
 
 @remembered
 def _read_scoring(
-    task: str, threshold: Any, thresholds: Any, zero_division: Any, *metrics: Any
+    task: str, threshold: Any, thresholds: Any, zero_division: Any, summary: Any, *metrics: Any
 ) -> Scoring:
     named = read_metrics(metrics[0] if len(metrics) == 1 else metrics)
-    scoring = Scoring(named, task, read_threshold(threshold), read_grid(thresholds), zero_division)
+    scoring = Scoring(
+        named, task, read_threshold(threshold), read_grid(thresholds), zero_division, summary
+    )
     if scoring.grid is not None and not scoring.kinds:
         raise ValueError(
             "thresholds is a grid for areas, and metrics has none. Pass threshold (with no s) for "

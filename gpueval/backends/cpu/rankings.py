@@ -11,12 +11,11 @@ from gpueval.backends.cpu.bins import GridLookup
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import Rows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
-from gpueval.backends.protocol import Incidence, Rankings
+from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import ROC
 from gpueval.numerics.limbs import stacked_digits
 
-EACH, POOLED, PAIRS = "each", "pooled", "pairs"
 _LONG_ROW = 2048  # from here on a row is worth a call of its own, which is quicker for each step
 
 
@@ -32,10 +31,6 @@ class _Entries(NamedTuple):
 def rank_into_steps(
     stack: Stack, mode: str, units: np.ndarray | None, grid: np.ndarray | None, roc_only: bool
 ) -> list[Rankings]:
-    """For each model: each column's ranking, all columns' pooled, or each ordered pair of classes'.
-
-    `units` is each sample's unit, or None if it is its own. A `grid` ranks scores by their bins.
-    """
     bins = None if grid is None else GridLookup(grid, stack.pred.dtype)
 
     def work(rows: Rows, classes: np.ndarray | None) -> list[Rankings]:

@@ -2,26 +2,26 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpueval import limits
-from gpueval.backends.choice import CPU
-from gpueval.backends.protocol import Backend, Wanted
+from gpueval.backends.protocol import Backend, Job
+from gpueval.flow.faults import explained
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.comparable import comparable
-from gpueval.inputs.memo import Memo
 from gpueval.inputs.messages import EVEN_GRID
 from gpueval.inputs.problem import Problem
-from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Stack
 from gpueval.inputs.thresholds import Grid, spread_threshold
 from gpueval.inputs.values import BadValues, find_fault
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
 from gpueval.results.naming import Naming
-from gpueval.verbs.faults import explained
+from gpueval.statistics.base import Statistic
+from gpueval.statistics.wanted import Wanted
 
 _GUESS_ABOVE = 1 << 18  # predicted labels; with fewer, looking at them all costs next to nothing
 
@@ -34,7 +34,11 @@ class Counting:
     top_k: tuple[int, ...] = ()
     grid: Grid | None = None
     ranked: bool = False  # the scores are ranked too, and must be fit for that
-    _plans: Memo[tuple[Rules, Wanted]] = field(default_factory=Memo, init=False)
+    others: tuple[Statistic, ...] = ()  # statistics that only their metrics know of
+
+    @property
+    def has_statistics(self) -> bool:
+        return bool(self.decisions or self.grid or self.others)
 
     @property
     def needs_scores(self) -> bool:
@@ -74,38 +78,39 @@ class Counting:
         if task != MULTICLASS and self.top_k:
             raise ValueError(f"Top-k accuracy needs task='multiclass', and task is {task!r}.")
 
-    def jobs(self, problem: Problem) -> list[tuple[Stack, Wanted]]:
-        plan, stack = self._plans.get(problem.form), problem.stacks[0]
-        if plan is not None:
-            return [(Stack(stack.truth, stack.pred, stack.weight, plan[0]), plan[1])]
+    def jobs(self, problem: Problem) -> list[Job]:
+        plan, stack, size = problem.plan, problem.stacks[0], problem.classes.size
+        known = plan and plan.jobs.get(self)
+        if known and known[0] == size:
+            return [(Stack(stack.truth, stack.pred, stack.weight, known[1]), known[2])]
         jobs = self._planned(problem)
-        if problem.form is not None and jobs[0][0].pred is stack.pred:
-            self._plans.keep(problem.form, (jobs[0][0].rules, jobs[0][1]))
+        if plan is not None and jobs[0][0].pred is stack.pred:
+            plan.jobs[self] = (size, jobs[0][0].rules, jobs[0][1])
         return jobs
 
-    def _planned(self, problem: Problem) -> list[tuple[Stack, Wanted]]:
-        task, size, models = problem.options.task, problem.classes.size, problem.model_count
+    def _planned(self, problem: Problem) -> list[Job]:
+        task, size, tables = problem.options.task, problem.classes.size, problem.table_count
         matrix = self.matrix
         if matrix is None:
-            matrix = size <= limits.MATRIX_CLASSES and models * size * size <= limits.MATRIX_CELLS
+            matrix = size <= limits.MATRIX_CLASSES and tables * size * size <= limits.MATRIX_CELLS
         grid, threshold = self.grid, None
         if self.decisions and task != MULTICLASS:
             threshold = self._spread(problem.classes, problem.model_shape, problem.models)
         ascending, even = (None, False) if grid is None else (grid.ascending, grid.even)
-        wanted = Wanted(self.decisions, matrix, threshold, self.top_k, ascending, even)
+        wanted = Wanted.of(
+            self.decisions, matrix, threshold, self.top_k, ascending, even, self.others
+        )
         self._check_size(problem, wanted)
         jobs, first = [], 0
         for stack, origin in zip(problem.stacks, problem.origins, strict=True):
-            own = wanted
-            if threshold is not None and len(threshold) > 1:
-                own = replace(wanted, threshold=threshold[first : first + stack.models])
+            part = wanted.for_models(slice(first, first + stack.models))
             ruled = self._ruled(stack, problem)
-            jobs.append((comparable(ruled, origin, own.threshold, own.grid), own))
+            jobs.append((comparable(ruled, origin, part.threshold, part.grid), part))
             first += stack.models
         return jobs
 
     def _check_size(self, problem: Problem, wanted: Wanted) -> None:
-        models, rules = problem.model_count, problem.stacks[0].rules
+        models, rules = problem.table_count, problem.stacks[0].rules
         for name, shape in wanted.shapes(rules).items():
             cells = problem.stacks[0].limbs * models * math.prod(shape)
             if self.grid is not None and name == "grid":
@@ -113,10 +118,11 @@ class Counting:
             if cells > limits.RESULT_CELLS:
                 fewer = {"grid": "Use fewer thresholds"}
                 fewer |= {"matrix": "Leave out matrix=True"} if self.matrix else {}
+                many = "models" if problem.slices is None else "models' slices"
                 way_out = (
-                    f"{fewer.get(name, 'Look for a stray large label')}, or pass fewer models."
+                    f"{fewer.get(name, 'Look for a stray large label')}, or pass fewer {many}."
                 )
-                what = f"Counting {rules.classes:,} classes" + f" for {models:,} models" * (
+                what = f"Counting {rules.classes:,} classes" + f" for {models:,} {many}" * (
                     models > 1
                 )
                 limits.check_result_size(cells, what, way_out)
@@ -152,57 +158,32 @@ class Counting:
 
 def count(problem: Problem, counting: Counting, backend: Backend) -> tuple[Counts, Problem]:
     """The counts, and the problem with its classes settled."""
-    one_truth, counts = not problem.options.batch_dims, None
+    counts = None
     if not problem.classes.size and problem.values > _GUESS_ABOVE:
         # Predictions seldom hold a class that the truth lacks, so they are spared a pass.
         guess = with_classes(problem, backend, with_pred=False)
-        counts = _try_counting(counting.jobs(guess), backend, one_truth)
-        problem = guess if isinstance(counts, Counts) else problem
-    if not isinstance(counts, Counts):
+        with suppress(BadValues):
+            counts, problem = count_jobs(counting.jobs(guess), backend), guess
+    if counts is None:
         problem = with_classes(problem, backend)
         jobs = counting.jobs(problem)
-        counts = _try_counting(jobs, backend, one_truth)
-    if not isinstance(counts, Counts):
-        number, bad = counts
-        raise explained(problem, number, jobs[number][0], bad.fault, counting.passed)
+        try:
+            counts = count_jobs(jobs, backend)
+        except BadValues as bad:
+            number = bad.job or 0
+            raise explained(problem, number, jobs[number][0], bad.fault, counting.passed) from None
     if problem.stacks[0].weight is not None:
         counts.check_total()
     return counts, problem
 
 
-def _try_counting(
-    jobs: list[tuple[Stack, Wanted]], backend: Backend, one_truth: bool = False
-) -> Counts | tuple[int, BadValues]:
-    if backend is CPU and len(jobs) > 1 and one_truth and _alike(jobs):
-        (stack, wanted), others = jobs[0], [own.pred for own, _ in jobs[1:]]
-        with suppress(BadValues):  # counted apart, the models will show whose it is
-            joint = CPU.counter(wanted, stack.rules, len(jobs))
-            joint.add(stack, others)
-            return joint.finish()[0]
-    counters, parts = [], []
-    for number, (stack, wanted) in enumerate(jobs):
-        counters.append(backend.counter(wanted, stack.rules, stack.models))
-        try:
-            counters[-1].add(stack)
-        except BadValues as bad:
-            return number, bad
-    for number, counter in enumerate(counters):
-        counts, skipped = counter.finish()
-        if skipped is not None:
-            return number, BadValues()
-        parts.append(counts)
-    return Counts.concatenate(parts)
-
-
-def _alike(jobs: list[tuple[Stack, Wanted]]) -> bool:
-    """Whether the jobs are single models that differ only in their predicted values."""
-    first, wanted = jobs[0]
-    return len(first.sample_shape) == 1 and all(
-        own is wanted
-        and stack.models == 1
-        and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
-        for stack, own in jobs
-    )
+def count_jobs(jobs: list[Job], backend: Backend) -> Counts:
+    """Raises `BadValues`, whether the backend stops at a bad row or leaves it out."""
+    counts, skipped = backend.count(jobs)()
+    if skipped is not None:
+        ends = np.cumsum([stack.models for stack, _ in jobs])
+        raise BadValues(job=int(ends.searchsorted(skipped.rows.nonzero()[0][0], "right")))
+    return counts
 
 
 def with_classes(problem: Problem, backend: Backend, with_pred: bool = True) -> Problem:
@@ -220,4 +201,6 @@ def with_classes(problem: Problem, backend: Backend, with_pred: bool = True) -> 
 
 
 def naming_of(problem: Problem, backend: Backend) -> Naming:
-    return Naming(problem.classes, problem.model_shape, problem.models, backend.name)
+    return Naming(
+        problem.classes, problem.model_shape, problem.models, backend.name, problem.slices
+    )

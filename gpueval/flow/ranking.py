@@ -9,13 +9,12 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.protocol import Backend, Curves
+from gpueval.flow.faults import on_each
 from gpueval.inputs.array import Array
 from gpueval.inputs.comparable import comparable
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
-from gpueval.resampling.steps import one_vs_one_areas
-from gpueval.verbs.faults import on_each
 
 _SORT_VISITS = 16  # how many passes over a score its ranking is worth, for choosing a backend
 
@@ -71,7 +70,7 @@ class StackRanker:
         self._sums: dict[bool, AreaSums] = {}
         dtypes = dtypes or [stack.pred.dtype for stack in stacks]
         pairs = zip(dtypes, stacks, strict=True)
-        self.dtypes = [dtype for dtype, stack in pairs for _ in range(stack.models)]
+        self.dtypes = [dtype for dtype, stack in pairs for _ in range(stack.models * stack.slices)]
 
     def _each(self, work: Callable[[Stack], Any], pooled: bool = False) -> list:
         check_ranked_size(self._stacks[0], pooled)
@@ -88,7 +87,7 @@ class StackRanker:
 
     def one_vs_one(self) -> np.ndarray:
         check_pairs(self._stacks[0].rules.task)
-        return np.concatenate(self._each(one_vs_one_areas))
+        return np.concatenate(self._each(self._backend.one_vs_one))
 
 
 def private_copies(stacks: list[Stack], backend: Backend, shared_truth: bool) -> list[Stack]:
@@ -108,5 +107,8 @@ def private_copies(stacks: list[Stack], backend: Backend, shared_truth: bool) ->
         else:
             truth = copied(stack.truth, axes)
             weight = None if stack.weight is None else copied(stack.weight, axes)
-        copies.append(Stack(truth, copied(stack.pred, axes), weight, stack.rules))
+        slicing = copies[0].slicing if copies else stack.slicing
+        if slicing is not None and not copies:
+            slicing = slicing._replace(numbers=copied(slicing.numbers, axes))
+        copies.append(Stack(truth, copied(stack.pred, axes), weight, stack.rules, slicing))
     return copies

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from gpueval.backends.choice import CPU
-from gpueval.backends.cpu.rows import map_stacks
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.messages import fault_error
 from gpueval.inputs.problem import Problem
@@ -46,9 +44,7 @@ def on_each(
 ) -> list[Result]:
     """`problem` names bad values; without it, the stacks must have been checked."""
     try:
-        if backend is CPU and len(stacks) > 1:
-            return map_stacks(work, stacks)
-        return [work(stack) for stack in stacks]
+        return backend.each(work, stacks)
     except BadValues:
         assert problem is not None
         raise first_explained(problem, stacks) from None
@@ -61,4 +57,15 @@ def refuse_chunks(
         raise ValueError(
             f"{what} needs all rows in one place, and cannot be done on Dask chunks. {way_out}; "
             "or compute() the arrays first."
+        )
+
+
+def refuse_cases_as_models(problem: Problem, what: str) -> None:
+    """Images along a batch axis would be added up, or resampled, as if they were the same model."""
+    samples = problem.stacks[0].sample_shape
+    if problem.options.batch_dims and len(samples) > 1:
+        raise ValueError(
+            f"batch_dims is {problem.options.batch_dims}, which leaves the sample axes {samples}, "
+            f"so {what} would take each image for a model. For a result for each image, pass "
+            "by='case' in its place. If those axes are folds, flatten each fold's samples."
         )

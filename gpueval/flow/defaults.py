@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from gpueval.flow.scoring import Scoring, read_scoring
 from gpueval.inputs.messages import NotProbabilities
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.numerics.keys import is_float
 from gpueval.results.report import Report
-from gpueval.verbs.scoring import Scoring, read_scoring
 
 DEFAULT_COUNT_METRICS = {
     BINARY: ["accuracy", "precision", "recall", "f1", "mcc"],
@@ -26,21 +26,34 @@ def report_on(
     thresholds: Any,
     read: Callable[[bool], Problem],
     run: Callable[[Problem, Scoring], Report],
+    *settings: Any,
 ) -> Report:
-    """`run` on the metrics named, or the default ones. `read` is told whether scores are needed."""
+    """`run` on the metrics named, or the default ones. `read` is told whether scores are needed.
+
+    `settings` are the further arguments of `read_scoring`.
+    """
     if metrics is None:
         problem = read(thresholds is not None)
-        return _with_default_metrics(problem, threshold, thresholds, partial(run, problem))
-    scoring = read_scoring(metrics, task, threshold, thresholds)
+        return _with_default_metrics(
+            problem, threshold, thresholds, partial(run, problem), settings
+        )
+    scoring = read_scoring(metrics, task, threshold, thresholds, *settings)
     return run(read(scoring.counting.needs_scores), scoring)
 
 
 def _with_default_metrics(
-    problem: Problem, threshold: Any, thresholds: Any, run: Callable[[Scoring], Report]
+    problem: Problem,
+    threshold: Any,
+    thresholds: Any,
+    run: Callable[[Scoring], Report],
+    settings: tuple,
 ) -> Report:
     """`run` on a useful set of metrics: all that the input allows."""
     task, stacks = problem.options.task, problem.stacks
-    scoring = partial(read_scoring, task=task, threshold=threshold, thresholds=thresholds)
+
+    def scoring(metrics: list[str]) -> Scoring:
+        return read_scoring(metrics, task, threshold, thresholds, *settings)
+
     counted = list(DEFAULT_COUNT_METRICS[task])
     areas = [name + "_macro" * (task != BINARY) for name in _DEFAULT_AREAS]
     scores = all(

@@ -1,0 +1,137 @@
+"""Ids of groups and slices. They need only be told apart and sorted, so dates and UUIDs will do."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueval.inputs.array import Array
+from gpueval.inputs.containers import to_column
+from gpueval.inputs.objects import Column, is_absent
+from gpueval.numerics.keys import narrow_dtype
+
+_GLANCE = 1 << 14  # ids, among which a few distinct ones nearly always all show
+
+
+class Ids(NamedTuple):
+    numbers: Any  # each id's place in `distinct`, as a NumPy or Dask array shaped as it was given
+    distinct: np.ndarray  # those that occur, in order
+    order: tuple | None = None  # all the categories of an ordered categorical
+
+
+def read_ids(given: Any, name: str) -> tuple[Ids, Column]:
+    """The ids, and a column with their shape and any pandas index."""
+    codes, categories, ordered = _categorical(given)
+    if codes is None:
+        column, categories = _plain_column(given, name)
+    else:
+        column = Column(Array(codes, codes.dtype), missing=codes < 0)
+    column.indexes = [given.index] if hasattr(given, "iloc") else column.indexes
+    chunked = column.array.place == "dask"
+    values = column.array.data if chunked else column.array.numbers()
+    if not chunked and (column.missing is not None or values.dtype.kind in "fMm"):
+        missing = values != values if column.missing is None else column.missing
+        if missing.any():
+            raise _missing(f"{name}[{', '.join(map(str, np.argwhere(missing)[0]))}]")
+    numbers, distinct = numbered(values)
+    if chunked and (distinct != distinct).any():
+        raise _missing(f"An id in {name}")
+    if categories is None:
+        return Ids(numbers, distinct), column
+    if ordered:
+        return Ids(numbers, categories[distinct], tuple(categories.tolist())), column
+    if codes is None:
+        return Ids(numbers, categories[distinct]), column
+    places, distinct = numbered_objects(categories[distinct], name)
+    return Ids(places.take(numbers), distinct), column
+
+
+def _missing(place: str) -> ValueError:
+    return ValueError(f"{place} is missing. Give that row an id of its own, or drop it.")
+
+
+def _categorical(given: Any) -> tuple[np.ndarray | None, Any, bool]:
+    """The codes (-1 where missing) and categories of a categorical, and whether it is ordered."""
+    pandas, polars, arrow = map(sys.modules.get, ("pandas", "polars", "pyarrow"))
+    dtype = getattr(given, "dtype", None)
+    if pandas and isinstance(dtype, pandas.CategoricalDtype):
+        codes = pandas.Categorical(given).codes
+        return codes, as_objects(dtype.categories.tolist()), bool(dtype.ordered)
+    if polars and isinstance(dtype, polars.Enum):
+        codes = given.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        return codes, as_objects(dtype.categories.to_list()), True
+    if arrow and isinstance(getattr(given, "type", None), arrow.DictionaryType):
+        whole = given.combine_chunks() if isinstance(given, arrow.ChunkedArray) else given
+        codes = whole.indices.cast(arrow.int64()).fill_null(-1).to_numpy()
+        return codes, as_objects(whole.dictionary.to_pylist()), whole.type.ordered
+    return None, None, False
+
+
+def _plain_column(given: Any, name: str) -> tuple[Column, np.ndarray | None]:
+    """A column of numbers or dates; or of places among some sorted objects, and those."""
+    listed = isinstance(given, list | tuple)
+    try:
+        column = to_column(given, name)
+        if not (listed and column.array.dtype.kind == "f"):  # large integers may have been rounded
+            return column, None if column.strings is None else as_objects(column.strings)
+    except (TypeError, ValueError):
+        if not listed and np.ndim(given) == 0:
+            raise
+    values = np.asarray(given, object if listed else None)
+    if values.dtype.kind in "Mm":
+        return Column(Array(values, values.dtype)), None
+    numbers, distinct = numbered_objects(values.astype(object), name)
+    return Column(Array(numbers, numbers.dtype), missing=numbers < 0), distinct
+
+
+def as_objects(items: list) -> np.ndarray:
+    return np.fromiter(items, object, len(items))
+
+
+def numbered_objects(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each object's place among the sorted distinct ones, or -1 if it is missing; and those."""
+    items = values.reshape(-1).tolist()
+    try:
+        distinct = sorted(item for item in set(items) if not is_absent(item))
+    except TypeError as error:
+        raise TypeError(f"{name} cannot be sorted: {error}. Pass ids of one kind.") from error
+    places = {item: place for place, item in enumerate(distinct)}
+    numbers = np.array([places.get(item, -1) for item in items], np.int64)
+    return numbers.reshape(values.shape), as_objects(distinct)
+
+
+def numbered(values: Any) -> tuple[Any, np.ndarray]:
+    """Each number's place among the sorted distinct ones, and those. Integers are seldom sorted."""
+    if not isinstance(values, np.ndarray):
+        distinct = sys.modules["dask.array"].unique(values).compute()
+        return values.map_blocks(distinct.searchsorted, dtype=np.intp), distinct
+    if values.dtype.kind in "biu" and values.size:
+        whole = values.view(np.uint8) if values.dtype.kind == "b" else values
+        low, high = whole.min(), whole.max()
+        span = int(high) - int(low) + 1
+        if span <= max(4 * values.size, 256) and span <= np.iinfo(whole.dtype).max:
+            offsets = whole - low if low else whole
+            present, flat = np.zeros(span, bool), offsets.reshape(-1)
+            present[flat[: max(_GLANCE, 16 * span)]] = True
+            if not present.all():
+                present[flat] = True
+            distinct = (np.flatnonzero(present).astype(whole.dtype) + low).astype(values.dtype)
+            if len(distinct) == span:
+                return offsets, distinct
+            places = (np.cumsum(present) - 1).astype(narrow_dtype(len(distinct)))
+            return places.take(offsets), distinct
+    distinct, numbers = np.unique(values.reshape(-1), return_inverse=True)
+    return numbers.reshape(values.shape), distinct
+
+
+def for_each_sample(numbers: Any, name: str, samples: tuple[int, ...]) -> Any:
+    """Ids of the samples, or of the places along their first axis, in the samples' shape."""
+    if numbers.shape not in (samples, samples[:1], (samples[0], 1)):
+        raise ValueError(
+            f"{name} has shape {numbers.shape}, but the samples have shape {samples}. Pass an id "
+            "for each sample, or for each place along the first axis."
+        )
+    if numbers.size == math.prod(samples):
+        return numbers.reshape(samples)
+    return np.broadcast_to(numbers.reshape(samples[0], *[1] * (len(samples) - 1)), samples)

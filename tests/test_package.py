@@ -16,6 +16,7 @@ PACKAGE = Path(ge.__file__).parent
 PUBLIC = ["gpueval", "gpueval.metrics", "gpueval.plot"]
 # Each part may import only itself and the parts before it.
 LAYERS = [
+    "types",
     "limits",
     "threads",
     "numerics",

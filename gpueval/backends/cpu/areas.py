@@ -1,56 +1,101 @@
 """Exact areas of rows of scores, without their curves: only steps with positives add anything."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import repeat
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.cpu.curves import Walk
+from gpueval.backends.cpu.curves import SlicedWalk, Walk, stretches
 from gpueval.backends.cpu.rows import Rows
-from gpueval.backends.cpu.sorting import low_bit, sort_with
-from gpueval.numerics.areas import AreaSums, Steps, sum_steps
+from gpueval.backends.cpu.sorting import Segments, low_bit, sort_segments, sort_with
+from gpueval.numerics.areas import AreaSums, Steps, segment_adder, sum_steps
 
 _RARE = 16  # searching for a positive costs about as much as packing this many scores
 
 
 def exact_areas(rows: Rows, kinds: Collection[str]) -> AreaSums:
-    count, size = rows.keys.shape
-    steps: Iterable[Steps]
     if rows.weights is not None:
-        walk = Walk(rows)
-        positives, negatives, steps = walk.positives, walk.negatives, _weighted_steps(walk)
+        return _weighted_areas(Walk(rows), kinds)
+    count, size = rows.keys.shape
+    each = list(map(np.count_nonzero, rows.positive)) * (count // len(rows.positive))
+    positives = np.array(each, np.int64)
+    steps: Iterable[Steps]
+    if not any(each):
+        steps = []
+    elif rows.keys.itemsize <= 2 and size >= 1 << (8 * rows.keys.itemsize):
+        steps = [_counted_steps(rows)]
+    elif size >= 256 * _RARE and sum(each) * _RARE <= count * size:
+        steps = [_searched_steps(rows, positives)]
     else:
-        each = list(map(np.count_nonzero, rows.positive)) * (count // len(rows.positive))
-        positives = np.array(each, np.int64)
-        negatives = size - positives
-        if not any(each):
-            steps = []
-        elif rows.keys.itemsize <= 2 and size >= 1 << (8 * rows.keys.itemsize):
-            steps = [_counted_steps(rows)]
-        elif size >= 256 * _RARE and sum(each) * _RARE <= count * size:
-            steps = [_searched_steps(rows, positives)]
-        else:
-            steps = _sorted_steps(rows)
+        steps = _sorted_steps(sort_with(rows.keys, rows.positive, 1).packed)
+    return _summed(zip(repeat(slice(count)), steps), positives, size - positives, kinds)
+
+
+def sliced_areas(rows: Rows, segments: Segments, kinds: Collection[str]) -> AreaSums:
+    """The areas of the segments of one row."""
+    if rows.weights is not None:
+        return _weighted_areas(SlicedWalk(rows, segments), kinds)
+    ranked, floors = sort_segments(rows.keys[0], segments, rows.positive[0], 1)
+    packed = ranked.packed[0]
+    sizes = np.diff(packed.searchsorted(floors << 1))
+    positives = segment_adder(sizes)(low_bit(packed).astype(np.int32)).astype(np.int64)
+    negatives = sizes - positives
+    tp_later, fp_later = (side.sum() - side.cumsum() for side in (positives, negatives))
+    tp_floors = -np.append(positives.sum(), tp_later)  # negated, so that they ascend
+
+    def split(steps: Steps) -> tuple[slice, Steps]:
+        """Steps of the whole row, as those of its segments."""
+        rankings, lengths = stretches(-steps.tp_after, tp_floors)
+        tp, fp = (later[rankings].repeat(lengths) for later in (tp_later, fp_later))
+        counts = steps.tp_before - tp, steps.tp_after - tp, steps.fp_before - fp
+        return rankings, Steps(*counts, steps.fp_after - fp, lengths)
+
+    pieces = (split(steps) for steps in _sorted_steps(ranked.packed) if len(steps.tp_after))
+    return _summed(pieces, positives, negatives, kinds)
+
+
+def _summed(
+    pieces: Iterable[tuple[slice, Steps]],
+    positives: np.ndarray,
+    negatives: np.ndarray,
+    kinds: Collection[str],
+) -> AreaSums:
+    """The sums over pieces, each of which has steps of some of the rankings."""
     total = None
-    for piece in steps:
-        sums = sum_steps(piece, positives, negatives, kinds)
-        if total is not None:
-            sums.roc += total.roc
-            sums.pr += total.pr
-        total = sums
-    return total or AreaSums(1.0 * positives, 1.0 * negatives, *np.zeros((2, count, 2), np.int64))
+    for rankings, steps in pieces:
+        sums = sum_steps(steps, positives[rankings], negatives[rankings], kinds)
+        if total is None and len(steps.lengths) == len(positives):
+            total = sums
+        else:
+            total = total or _no_steps(positives, negatives)
+            total.roc[rankings] += sums.roc
+            total.pr[rankings] += sums.pr
+    return total or _no_steps(positives, negatives)
 
 
-def _weighted_steps(walk: Walk) -> Iterator[Steps]:
-    last_tp, last_fp = walk.positives, walk.negatives
-    for lengths, _, above in walk:
-        tp, fp = walk.sides(above)
+def _no_steps(positives: np.ndarray, negatives: np.ndarray) -> AreaSums:
+    return AreaSums(1.0 * positives, 1.0 * negatives, *np.zeros((2, len(positives), 2), np.int64))
+
+
+def _weighted_areas(walk: Walk, kinds: Collection[str]) -> AreaSums:
+    return _summed(_weighted_steps(walk), walk.positives, walk.negatives, kinds)
+
+
+def _weighted_steps(walk: Walk) -> Iterator[tuple[slice, Steps]]:
+    # Each ranking's counts above its last point so far.
+    last_tp, last_fp = walk.positives.copy(), walk.negatives.copy()
+    for points in walk:
+        tp, fp = walk.sides(points.above, points)
         if len(tp):
-            starts = np.cumsum(lengths) - lengths
+            rankings, lengths = points.rankings, points.lengths
+            filled = lengths > 0
+            starts = (np.cumsum(lengths) - lengths)[filled]
             tp_after, fp_after = np.roll(tp, 1), np.roll(fp, 1)
-            tp_after[starts], fp_after[starts] = last_tp, last_fp
-            last_tp, last_fp = tp[-1:], fp[-1:]
-            yield Steps(tp, tp_after, fp, fp_after, lengths)
+            tp_after[starts] = last_tp[rankings][filled]
+            fp_after[starts] = last_fp[rankings][filled]
+            last_tp[rankings.stop - 1], last_fp[rankings.stop - 1] = tp[-1], fp[-1]
+            yield rankings, Steps(tp, tp_after, fp, fp_after, lengths)
 
 
 def _counted_steps(rows: Rows) -> Steps:
@@ -78,19 +123,19 @@ def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
     found = np.empty((4, positives.sum()), np.int64)
     start = 0
     for keys, positive, count in zip(rows.keys, sides, positives.tolist(), strict=True):
-        own = keys.compress(positive)
+        hits = keys.compress(positive)
         if count:
-            own.sort()
+            hits.sort()
             # Scores below every positive matter only by their number.
-            below = np.count_nonzero(keys < own[0])
+            below = np.count_nonzero(keys < hits[0])
             rest = keys.astype(np.promote_types(keys.dtype, np.int32))
             if 4 * below > size:
                 rest.partition(below)
                 rest = rest[below:]
             rest.sort()
             part = found[:, start : start + count]
-            part[0], part[1] = own.searchsorted(own, "right"), own.searchsorted(own)
-            part[2], part[3] = rest.searchsorted(own, "right"), rest.searchsorted(own)
+            part[0], part[1] = hits.searchsorted(hits, "right"), hits.searchsorted(hits)
+            part[2], part[3] = rest.searchsorted(hits, "right"), rest.searchsorted(hits)
             part[2:] += size - len(rest)
             start += count
     totals = np.repeat(positives, positives)
@@ -102,8 +147,7 @@ def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
     return Steps(tp_before, tp_after, fp_before, fp_after, positives)
 
 
-def _sorted_steps(rows: Rows) -> Iterator[Steps]:
-    packed = sort_with(rows.keys, rows.positive, 1).packed
+def _sorted_steps(packed: np.ndarray) -> Iterator[Steps]:
     if len(packed) > 1:
         yield _steps_of(packed, 0, 0)[0]
         return

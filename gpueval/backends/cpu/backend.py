@@ -11,11 +11,12 @@ from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
-from gpueval.backends.cpu.curves import exact_curves
+from gpueval.backends.cpu.curves import Walk, exact_curves
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import map_rows, map_stacks
+from gpueval.backends.cpu.sliced import areas_by_slice, curves_by_slice
 from gpueval.backends.protocol import Counted, Curves, Job, Result, Tally
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack, sample_blocks
@@ -39,7 +40,7 @@ class CpuBackend(HostEncoding):
                 joint = CpuCounter(wanted, stack.rules, len(jobs))
                 joint.add(stack, others)
                 return joint.finish
-        return count_each(CpuCounter, jobs)
+        return count_each(partial(CpuCounter, slices=jobs[0][0].slices), jobs)
 
     def tally(self, jobs: Sequence[Job]) -> Tally:
         return CounterTally(Backlog, _add_together, jobs)
@@ -66,12 +67,17 @@ class CpuBackend(HostEncoding):
             run_all(partial(chunks.check_block, part), blocks)
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
-        sums = map_rows(partial(exact_areas, kinds=kinds), chunks.in_memory_order(stack), pooled)
+        stack = chunks.in_memory_order(stack)
+        if stack.slicing is not None:
+            return areas_by_slice(stack, kinds, pooled)
+        sums = map_rows(partial(exact_areas, kinds=kinds), stack, pooled)
         return AreaSums.concatenate(sums).reshape((stack.models, -1))
 
     def curves(self, stack: Stack) -> Curves:
-        work = partial(exact_curves, dtype=stack.pred.dtype)
-        return Curves.concatenate(map_rows(work, chunks.in_memory_order(stack)))
+        stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype
+        if stack.slicing is not None:
+            return curves_by_slice(stack)
+        return Curves.concatenate(map_rows(lambda rows: exact_curves(Walk(rows), dtype), stack))
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
         pass
@@ -102,6 +108,8 @@ def _alike(jobs: Sequence[Job]) -> bool:
     first, wanted = jobs[0]
     return len(first.sample_shape) == 1 and all(
         other is wanted
+        and wanted.fused
+        and stack.slicing is None
         and stack.models == 1
         and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
         and stack.truth is first.truth

@@ -27,6 +27,7 @@ class Backlog:
         self._only_argmax = (
             rules.task == MULTICLASS
             and rules.classes >= FEW_CLASSES
+            and wanted.fused
             and wanted.grid is None
             and not wanted.top_k
         )

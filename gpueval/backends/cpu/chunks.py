@@ -1,5 +1,7 @@
 """Read a stack a chunk at a time, and check each chunk while it is in cache."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gpueval.backends.protocol import Truth
@@ -59,6 +61,14 @@ def read_truth(stack: Stack, block: tuple[slice, ...], columns: range | None = N
     if stack.weight is not None:
         weights = _checked_weights(stack.weight.numbers(index), None if multilabel else skipped)
     return Truth(class_codes(labels, rules, skipped), skipped, weights)
+
+
+def read_slices(stack: Stack, block: tuple[slice, ...]) -> np.ndarray:
+    """The slice of each sample in a block. A stack with no slices has one 0 for them all."""
+    if stack.slicing is None:
+        return np.zeros(1, np.uint8)
+    numbers = stack.slicing.numbers.stored((0, *block)).reshape(-1)
+    return numbers.view(np.int64) if numbers.dtype == np.uint64 else numbers
 
 
 def check_block(stack: Stack, block: tuple[slice, ...]) -> None:
@@ -155,13 +165,27 @@ def weights_low(stack: Stack) -> int | None:
     """The position of limb 0 for a stack with one truth; None unless its weights are floats."""
     if stack.weight is None or not is_float(stack.weight.dtype):
         return None
-    top = 0.0
+    return int(lowest_position(float(max(largest(weights) for _, weights in _weights(stack)))))
+
+
+def slice_lows(stack: Stack) -> np.ndarray | None:
+    """The same for each of its slices."""
+    if stack.weight is None or not is_float(stack.weight.dtype):
+        return None
+    tops = np.zeros(stack.slices)
+    for block, weights in _weights(stack):
+        np.maximum.at(tops, read_slices(stack, block), weights.astype(np.float64, copy=False))
+    return lowest_position(tops)
+
+
+def _weights(stack: Stack) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
+    """Each block, and its checked weights."""
+    assert stack.weight is not None
     for block in sample_blocks(stack.sample_shape, CHUNK_VALUES):
         skipped = None
         if stack.rules.task != MULTILABEL and stack.rules.ignore is not None:
             skipped = ignored(stack.truth.numbers((0, *block)).reshape(-1), stack.rules)
-        top = max(top, largest(_checked_weights(stack.weight.numbers((0, *block)), skipped)))
-    return int(lowest_position(float(top)))
+        yield block, _checked_weights(stack.weight.numbers((0, *block)), skipped)
 
 
 def in_memory_order(stack: Stack) -> Stack:

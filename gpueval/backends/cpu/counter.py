@@ -7,11 +7,13 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
+from gpueval.backends.cpu.plain import count_plainly
 from gpueval.backends.cpu.small import small_matrix
 from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
+from gpueval.statistics.decisions import Decisions
 from gpueval.statistics.grid import GridBins
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all, thread_count
@@ -22,14 +24,17 @@ _QUICK_MATRIX_CELLS = 1 << 13  # up to here margins are quickest by way of the m
 
 
 class CpuCounter:
-    def __init__(self, wanted: Wanted, rules: Rules, models: int) -> None:
-        self._wanted, self._models, self._shapes = wanted, models, wanted.shapes(rules)
+    """Counts stacks into a table for each model and slice."""
+
+    def __init__(self, wanted: Wanted, rules: Rules, models: int, slices: int = 1) -> None:
+        self._wanted, self._tables, self._shapes = wanted, models * slices, wanted.shapes(rules)
         self._by_matrix = False
-        if "margins" in self._shapes and models * rules.classes**2 <= _QUICK_MATRIX_CELLS:
+        if "margins" in self._shapes and self._tables * rules.classes**2 <= _QUICK_MATRIX_CELLS:
+            self._wanted = Wanted((Decisions(), *wanted.without(Decisions).statistics))
             self._by_matrix, self._shapes["matrix"] = True, (rules.classes,) * 2
             del self._shapes["margins"]
-        # Tables by their number of limbs and the position of each model's lowest.
-        self._sums: dict[tuple[int, tuple[int, ...] | None], dict[str, np.ndarray]] = {}
+        # Tables by their number of limbs and the position of each one's lowest, as int64 bytes.
+        self._sums: dict[tuple[int, bytes | None], dict[str, np.ndarray]] = {}
         self._lent: set[tuple] = set()  # tables that a reader holds, to be copied before a change
 
     def reset(self) -> None:
@@ -44,28 +49,26 @@ class CpuCounter:
 
         `others` are further models, each like the stack's one, that share work on its truth.
         """
-        if not (self._sums or others) and len(self._shapes) == 1 and "matrix" in self._shapes:
+        fused = self._wanted.fused and stack.slicing is None
+        if fused and not (self._sums or others) and [*self._shapes] == ["matrix"]:
             matrix = small_matrix(stack, self._wanted)
             if matrix is not None:
                 return [partial(self._sums.__setitem__, (1, None), {"matrix": matrix})]
-        parts = [
-            (first, part, chunks.weights_low(part))
-            for first, part in chunks.in_memory_order(stack).by_truth()
-        ]
-        limbs, lows = stack.limbs, None
-        if parts and parts[0][2] is not None:
-            lows = tuple(
-                low or 0 for _, part, low in parts for _ in range(part.models + len(others))
-            )
-        ledger = Ledger(self._shapes, limbs, self._models)
-        tasks = [
-            Chunk(wanted, ledger, part, others, first, low, *cut, columns)
-            for first, part, low in parts
-            for wanted, columns in self._passes(part)
-            for cut in _cut(part, len(others), wanted, columns)
-        ]
-        run_all(count_chunk, tasks, len(tasks) if stack.pred.data.size > 1 << 16 else 1)
-        key = (limbs, lows)
+        limbs, lows, tasks = stack.limbs, [], []
+        ledger = Ledger(self._shapes, limbs, self._tables)
+        for first, part in chunks.in_memory_order(stack).by_truth():
+            low = chunks.weights_low(part) if part.slicing is None else chunks.slice_lows(part)
+            if low is not None:
+                lows.append(np.asarray(low, np.int64).tobytes() * (part.models + len(others)))
+            passes = self._passes(part) if fused else [(self._wanted, None)]
+            tasks += [
+                Chunk(wanted, ledger, part, others, first, low, *cut, columns)
+                for wanted, columns in passes
+                for cut in _cut(part, len(others), wanted, columns, fused)
+            ]
+        threads = len(tasks) if stack.pred.data.size > 1 << 16 else 1
+        run_all(count_chunk if fused else count_plainly, tasks, threads)
+        key = (limbs, b"".join(lows) if lows else None)
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables
             self._sums = {_key_of(merged): {name: merged[name] for name in merged}}
@@ -91,9 +94,9 @@ class CpuCounter:
     def _total(self) -> Counts:
         total = None
         for (_, lows), tables in self._sums.items():
-            part = Counts(dict(tables), None if lows is None else np.array(lows))
+            part = Counts(dict(tables), None if lows is None else np.frombuffer(lows, np.int64))
             total = part if total is None else total + part
-        return total or Counts(dict(Ledger(self._shapes, 1, self._models).empty_tables()))
+        return total or Counts(dict(Ledger(self._shapes, 1, self._tables).empty_tables()))
 
     def finish(self) -> tuple[Counts, None]:
         counts = self._total()
@@ -108,7 +111,7 @@ class CpuCounter:
 
 
 def _cut(
-    stack: Stack, others: int, wanted: Wanted, some: range | None
+    stack: Stack, others: int, wanted: Wanted, some: range | None, fused: bool
 ) -> list[tuple[tuple[slice, ...], range, int]]:
     """Chunks as a block of samples, the models to count on it, and how many to read at once."""
     values, samples = chunks.CHUNK_VALUES, stack.samples
@@ -119,7 +122,9 @@ def _cut(
         return [((), range(models), stack.models)] if samples else []
     threads, gridded = thread_count(), wanted.grid is not None
     bytes_each = 96 if stack.weight else 40 if gridded else 20
-    by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded
+    by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded and wanted.fused
+    if not fused:
+        bytes_each = 200 if stack.weight else 64
     if by_argmax:
         bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
     # Where models are the columns of a table, one read of a cache line must serve them all.
@@ -141,5 +146,5 @@ def _cut(
     ]
 
 
-def _key_of(counts: Counts) -> tuple[int, tuple[int, ...] | None]:
-    return len(counts[next(iter(counts))]), None if counts.low is None else tuple(counts.low)
+def _key_of(counts: Counts) -> tuple[int, bytes | None]:
+    return len(counts[next(iter(counts))]), None if counts.low is None else counts.low.tobytes()

@@ -6,8 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.ledger import Digits
 from gpueval.backends.cpu.rows import Rows
-from gpueval.backends.cpu.sorting import sort_with, sort_with_entries, tie_ends
+from gpueval.backends.cpu.sorting import (
+    Segments,
+    entry_payload,
+    sort_segments,
+    sort_with,
+    sort_with_entries,
+    tie_ends,
+)
 from gpueval.backends.protocol import Curves
 from gpueval.numerics.keys import key_values
 from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs, to_digits, used_limbs
@@ -16,6 +24,7 @@ from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs, to_digits, used_limb
 class Points(NamedTuple):
     """Distinct scores, ascending and row by row, with the counts above each."""
 
+    rankings: slice  # those that `lengths` is of
     lengths: np.ndarray
     levels: np.ndarray
     above: np.ndarray  # (2, limbs, points): the positives, and the negatives
@@ -25,13 +34,9 @@ class Walk:
     """Walks up sorted rows. Several rows are one piece; a long row is many."""
 
     def __init__(self, rows: Rows) -> None:
-        self._rows = rows
         count, size = rows.keys.shape
-        piece = max(
-            1, size if count > 1 else chunks.CHUNK_VALUES // (8 if rows.weights is None else 12)
-        )
-        self._pieces = [(start, min(start + piece, size)) for start in range(0, size, piece)]
-        self._limbs, self._low = slice(1), rows.low
+        self._rows, self._pieces = rows, _pieces(rows)
+        self._limbs, self._low, self.floats = slice(1), rows.low, rows.low is not None
         self.totals = np.zeros((2, FLOAT_LIMBS, count), np.int64)  # positives, and negatives
         if rows.weights is None:
             self.totals[0, 0] = list(map(np.count_nonzero, rows.positive))
@@ -40,7 +45,7 @@ class Walk:
         else:
             self._add_weights(rows.weights)
             self.ranked = sort_with_entries(rows.keys, rows.positive)
-        self.totals = self.totals[:, self._limbs]
+        self._row_totals = self.totals = self.totals[:, self._limbs]
         self.positives, self.negatives = self.sides(self.totals)
 
     def _add_weights(self, weights: np.ndarray) -> None:
@@ -52,15 +57,19 @@ class Walk:
                     self.totals[0, limb] += of_positives
                     self.totals[1, limb] += digit.sum() - of_positives
         self._limbs, self._low = used_limbs(
-            [bool(own.any()) for own in self.totals.swapaxes(0, 1)], self._rows.low
+            [bool(limb.any()) for limb in self.totals.swapaxes(0, 1)], self._rows.low
         )
 
-    def sides(self, limbs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The counts of positives and of negatives, from limbs like `Points.above`."""
+    def _digits(self, entries: np.ndarray) -> Digits:
+        assert self._rows.weights is not None
+        return to_digits(self._rows.weights.take(entries), self._rows.low)
+
+    def sides(self, limbs: np.ndarray, at: Points | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The counts of positives and of negatives, from limbs `at` some points, or `totals`."""
         return from_limbs(limbs[0], self._low), from_limbs(limbs[1], self._low)
 
     def __iter__(self) -> Iterator[Points]:
-        above = self.totals[..., None].copy()
+        above, every = self._row_totals[..., None], slice(len(self._rows.keys))
         packed, bits, _ = self.ranked
         for start, stop in self._pieces:
             part, ends = packed[:, start:stop], tie_ends(self.ranked, start, stop)
@@ -69,22 +78,22 @@ class Walk:
             above = counts[..., -1:].copy()
             counts, levels = counts.reshape(*counts.shape[:2], -1), part.reshape(-1)
             if np.count_nonzero(ends) == ends.size:
-                yield Points(np.full(len(part), stop - start), levels >> bits, counts)
+                yield Points(every, np.full(len(part), stop - start), levels >> bits, counts)
             else:
                 places = ends.reshape(-1).nonzero()[0]
                 lengths = np.array([len(places)]) if len(part) == 1 else ends.sum(axis=1)
-                yield Points(lengths, levels.take(places) >> bits, counts.take(places, axis=2))
+                levels, counts = levels.take(places), counts.take(places, axis=2)
+                yield Points(every, lengths, levels >> bits, counts)
 
     def _passed(self, part: np.ndarray) -> np.ndarray:
         """The running sums of each side along some sorted entries: (2, limbs, rows, entries)."""
         weights, positive = self._rows.weights, (part & 1).astype(np.int64, copy=False)
-        passed = np.empty((*self.totals.shape, part.shape[1]), np.int64)
+        passed = np.empty((*self._row_totals.shape, part.shape[1]), np.int64)
         if weights is None:
             positive.cumsum(axis=1, out=passed[0, 0])
             np.subtract(np.arange(1, part.shape[1] + 1), passed[0, 0], out=passed[1, 0])
             return passed
-        entries = self.ranked.entries(part)
-        for limb, digit in enumerate(to_digits(weights.take(entries), self._rows.low)[self._limbs]):
+        for limb, digit in enumerate(self._digits(self.ranked.entries(part))[self._limbs]):
             if digit is None:
                 passed[:, limb] = 0
             else:
@@ -93,23 +102,82 @@ class Walk:
         return passed
 
 
-def exact_curves(rows: Rows, dtype: np.dtype) -> Curves:
-    walk = Walk(rows)
-    lengths = np.zeros(len(rows.keys), np.int64)
+class SlicedWalk(Walk):
+    """Walks up one row that holds many rankings, and takes off the counts of the later ones."""
+
+    def __init__(self, rows: Rows, segments: Segments) -> None:
+        self._rows, self._pieces, self._segments = rows, _pieces(rows), segments
+        weighted, self.floats = rows.weights is not None, segments.lows is not None
+        totals = np.zeros((FLOAT_LIMBS if weighted else 1, 2 * segments.size), np.int64)
+        for start, stop in self._pieces:
+            cells = 2 * segments.numbers[start:stop].astype(np.intp) + ~rows.positive[0, start:stop]
+            digits = self._digits(np.arange(start, stop)) if weighted else [1]
+            for limb, digit in enumerate(digits):
+                if digit is not None:
+                    np.add.at(totals[limb], cells, digit)
+        self._limbs, dropped = used_limbs(
+            [bool(limb.any()) for limb in totals], 0 if self.floats else None
+        )
+        self._lows = None if segments.lows is None else segments.lows + (dropped or 0)
+        totals = totals[self._limbs]
+        self.totals = totals.reshape(len(totals), segments.size, 2).transpose(2, 0, 1).copy()
+        self._row_totals = self.totals.sum(axis=2, keepdims=True)
+        self._later = self._row_totals - self.totals.cumsum(axis=2)
+        self.positives, self.negatives = self.sides(self.totals)
+        payload, bits = entry_payload(rows.positive) if weighted else (rows.positive, 1)
+        self.ranked, self._floors = sort_segments(rows.keys[0], segments, payload[0], bits)
+
+    def _digits(self, entries: np.ndarray) -> Digits:
+        assert self._rows.weights is not None
+        numbers, _, lows = self._segments
+        low = None if lows is None else lows.take(numbers.take(entries))
+        return to_digits(self._rows.weights.take(entries), low)
+
+    def sides(self, limbs: np.ndarray, at: Points | None = None) -> tuple[np.ndarray, np.ndarray]:
+        low = self._lows
+        if low is not None and at is not None:
+            low = low[at.rankings].repeat(at.lengths)
+        return from_limbs(limbs[0], low), from_limbs(limbs[1], low)
+
+    def __iter__(self) -> Iterator[Points]:
+        for _, _, levels, above in super().__iter__():
+            if len(levels):
+                rankings, lengths = stretches(levels, self._floors)
+                above -= self._later[..., rankings].repeat(lengths, axis=2)
+                yield Points(rankings, lengths, levels, above)
+
+
+def stretches(values: np.ndarray, floors: np.ndarray) -> tuple[slice, np.ndarray]:
+    """The ranges between `floors` that some ascending values reach, and how many are in each."""
+    first, last = floors.searchsorted(values[[0, -1]], "right").tolist()
+    return slice(first - 1, last), np.diff(values.searchsorted(floors[first - 1 : last + 1]))
+
+
+def _pieces(rows: Rows) -> list[tuple[int, int]]:
+    count, size = rows.keys.shape
+    piece = size if count > 1 else chunks.CHUNK_VALUES // (8 if rows.weights is None else 12)
+    piece = max(1, piece)
+    return [(start, min(start + piece, size)) for start in range(0, size, piece)]
+
+
+def exact_curves(walk: Walk, dtype: np.dtype) -> Curves:
+    lengths = np.zeros(len(walk.positives), np.int64)
     firsts = [np.full(len(lengths), -np.inf), walk.positives, walk.negatives]
-    if rows.low is not None:
+    if walk.floats:
         firsts += [np.zeros(len(lengths))] * 2
     pieces = []
     for points in walk:
-        lengths += points.lengths
-        piece = [key_values(walk.ranked.keys_of(points.levels), dtype), *walk.sides(points.above)]
-        if rows.low is not None:
-            totals = walk.totals if len(lengths) == 1 else walk.totals.repeat(points.lengths, 2)
-            piece += walk.sides(totals - points.above)
+        lengths[points.rankings] += points.lengths
+        scores = key_values(walk.ranked.keys_of(points.levels), dtype)
+        piece = [scores, *walk.sides(points.above, points)]
+        if walk.floats:
+            totals = walk.totals[..., points.rankings]
+            totals = totals if len(points.lengths) == 1 else totals.repeat(points.lengths, 2)
+            piece += walk.sides(totals - points.above, points)
         pieces.append(piece)
     starts = np.cumsum(lengths) - lengths
     fields = [
-        np.insert(rest[0], starts, first)
+        np.insert(rest[0] if len(rest) == 1 else np.concatenate(rest), starts, first)
         if rest and len(first) > 1
         else np.concatenate([first, *rest])
         for first, *rest in zip(firsts, *pieces, strict=True)

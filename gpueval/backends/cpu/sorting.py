@@ -1,11 +1,14 @@
 """Sort keys with a small payload. Packed in one integer, that is far quicker than argsort."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from gpueval.numerics.extremes import largest, smallest
+
+_PACKED_AT_ONCE = 1 << 14  # keys, so that each step of packing finds them in cache
 
 
 class Sorted(NamedTuple):
@@ -18,6 +21,14 @@ class Sorted(NamedTuple):
     def entries(self, packed: np.ndarray) -> np.ndarray:
         """The places that some of `packed` had before `sort_with_entries`."""
         return (packed & ((1 << self.bits) - 1)) >> 1
+
+
+class Segments(NamedTuple):
+    """The rankings that share one row of keys."""
+
+    numbers: np.ndarray  # (n,): each key's ranking
+    size: int
+    lows: np.ndarray | None  # (size,): under float weights, each one's position of limb 0
 
 
 def sort_with(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
@@ -67,10 +78,101 @@ def _by_argsort(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
 
 def sort_with_entries(keys: np.ndarray, positive: np.ndarray) -> Sorted:
     """Sorted with the payload `entry << 1 | positive`, an entry being a place within its row."""
-    size = keys.shape[1]
+    return sort_with(keys, *entry_payload(positive))
+
+
+def entry_payload(positive: np.ndarray) -> tuple[np.ndarray, int]:
+    """`entry << 1 | positive`, and the bits that it takes."""
+    size = positive.shape[1]
     twice = np.arange(0, 2 * size, 2, dtype=np.int32 if size < 1 << 30 else np.int64)
     payload = np.bitwise_or(twice, positive, out=twice[None] if len(positive) == 1 else None)
-    return sort_with(keys, payload, size.bit_length() + 1)
+    return payload, size.bit_length() + 1
+
+
+def sort_segments(
+    keys: np.ndarray, segments: Segments, payload: np.ndarray, bits: int
+) -> tuple[Sorted, np.ndarray]:
+    """Sorts 1-D keys by segment and then by key, into one row whose levels rise throughout.
+
+    Also gives the lowest level that each segment can have, and one above every level.
+    """
+    low = smallest(keys)
+    key_bits = (int(largest(keys)) - low).bit_length()
+    room, firsts = 63 - segments.size.bit_length(), np.arange(segments.size + 1)
+    if key_bits + bits <= room:
+        packed = _packed(segments.numbers, keys, low, 0, key_bits, payload, bits)
+        packed.sort()
+        mask = (1 << key_bits) - 1
+        return Sorted(packed[None], bits, lambda levels: (levels & mask) + low), firsts << key_bits
+    # Sort by the keys' leading bits, and then put right the few that those do not tell apart.
+    entry_bits = len(keys).bit_length()
+    kept = min(key_bits, room - entry_bits)
+    entries = np.arange(len(keys))
+    rough = _packed(segments.numbers, keys, low, key_bits - kept, kept, entries, entry_bits)
+    rough.sort()
+    order = np.bitwise_and(rough, (1 << entry_bits) - 1, out=entries)
+    rough >>= entry_bits
+    bounds, opens = rough.searchsorted(firsts << kept), _settle_ties(rough, order, keys)
+    levels = np.cumsum(opens, out=rough)
+    floors = np.where(bounds < len(keys), levels.take(bounds, mode="clip"), len(keys) + 1)
+    levels <<= bits
+    levels |= payload.take(order)
+    if bits == 1 and not opens.all():
+        levels.sort(kind="stable")  # orders payloads within ties; quick when nearly sorted
+    return Sorted(levels[None], bits, _keys_of_levels(keys, order, opens)), floors
+
+
+def _packed(
+    numbers: np.ndarray,
+    keys: np.ndarray,
+    low: int,
+    dropped: int,
+    key_bits: int,
+    payload: np.ndarray,
+    bits: int,
+) -> np.ndarray:
+    """Int64 of three fields: the number, `(key - low) >> dropped`, and the payload."""
+    packed = np.empty(len(keys), np.int64)
+
+    def pack(part: slice) -> None:
+        fields = np.subtract(keys[part], low, dtype=np.int64, out=packed[part])
+        if dropped:  # unsigned, since the difference may have wrapped round
+            np.right_shift(fields.view(np.uint64), dropped, out=fields.view(np.uint64))
+        fields |= np.left_shift(numbers[part], key_bits, dtype=np.int64)
+        fields <<= bits
+        fields |= payload[part]
+
+    for start in range(0, len(keys), _PACKED_AT_ONCE):
+        pack(slice(start, start + _PACKED_AT_ONCE))
+    return packed
+
+
+def _settle_ties(rough: np.ndarray, order: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Sorts `order` by whole keys where `rough` ties. Gives which places then open a level."""
+    opens = np.ones(len(keys), bool)
+    np.not_equal(rough[1:], rough[:-1], out=opens[1:])
+    tied = np.flatnonzero(~opens)
+
+    def differ() -> np.ndarray:
+        return keys.take(order.take(tied)) != keys.take(order.take(tied - 1))
+
+    mixed = rough.take(tied[differ()])
+    if len(mixed):
+        mixed = mixed[np.diff(mixed, prepend=-1) > 0]
+        starts, stops = rough.searchsorted(mixed), rough.searchsorted(mixed, "right")
+        lengths = stops - starts
+        places = (stops - lengths.cumsum()).repeat(lengths) + np.arange(lengths.sum())
+        entries = order.take(places)
+        order[places] = entries.take(np.lexsort((keys.take(entries), rough.take(places))))
+        opens[tied] = differ()
+    return opens
+
+
+def _keys_of_levels(
+    keys: np.ndarray, order: np.ndarray, opens: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    distinct = cache(lambda: keys.take(order[opens]))  # areas never ask
+    return lambda levels: distinct().take(levels - 1)
 
 
 def low_bit(packed: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
     stack: Stack  # with one truth
     others: Sequence[Array]  # further models, if the stack has one
     first: int  # the number, in the ledger, of the stack's first model
-    low: int | None
+    low: np.ndarray | int | None  # an array has one for each slice
     block: tuple[slice, ...]
     models: range
     step: int  # how many models to read at once

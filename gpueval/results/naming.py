@@ -1,6 +1,8 @@
 """What a result's axes stand for."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +11,9 @@ import numpy as np
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.slices import Slices
 from gpueval.inputs.stack import BINARY
+
+# What the places along one axis are called: a heading and the names, for each column of names.
+Axis = list[tuple[str, Sequence | np.ndarray]]
 
 
 @dataclass(slots=True)
@@ -27,6 +32,20 @@ class Naming:
     @property
     def has_class_axis(self) -> bool:
         return self.classes.task != BINARY
+
+    def axes(self) -> list[Axis]:
+        """One for each axis of `shape`."""
+        axes = numbered_axes(self.model_shape, "model", self.models)
+        if self.slices is not None:
+            axes.append(list(zip(self.slices.names, self.slices.columns, strict=True)))
+        return axes
+
+    def value_axes(self, shape: tuple[int, ...]) -> list[Axis]:
+        """The further axes of values of this shape: the classes, or those of a metric function."""
+        rest = shape[len(self.shape) :]
+        if rest == (self.classes.size,):
+            return [[("class", self.classes.labels.tolist())]]
+        return numbered_axes(rest, "place")
 
     def shaped(self, values: np.ndarray) -> Any:
         """From one flat axis of models and slices to those of `shape`; a scalar if none remain."""
@@ -95,6 +114,23 @@ class Naming:
             slices = replace(slices, sizes=slices.sizes[key])
         shape = picked.shape + self.model_shape[1:]
         return key, replace(self, model_shape=shape, models=models, slices=slices)
+
+
+def numbered_axes(shape: tuple[int, ...], heading: str, names: list | None = None) -> list[Axis]:
+    """Axes whose places go by number, except for any `names` along the first."""
+    return [
+        [(f"{heading}_{axis}", range(size)) if axis else (heading, names or range(size))]
+        for axis, size in enumerate(shape)
+    ]
+
+
+def joined_names(axes: list[Axis], joint: str) -> list[str]:
+    """A name for each place of these axes, in row-major order."""
+    each = [
+        [joint.join(map(str, names)) for names in zip(*(ids for _, ids in axis), strict=True)]
+        for axis in axes
+    ]
+    return list(map(joint.join, itertools.product(*each)))
 
 
 class Place(int):

@@ -8,7 +8,7 @@ import numpy as np
 from gpueval.results import text
 from gpueval.results.census import Census
 from gpueval.results.interval import Interval
-from gpueval.results.naming import Naming
+from gpueval.results.naming import Naming, joined_names
 
 
 class Report(Mapping[str, Any]):
@@ -72,6 +72,45 @@ class Report(Mapping[str, Any]):
         for index in np.ndindex(shape):
             place = ", ".join(map(str, index)) if labels is None else labels[index[0]]
             yield (f"{name}[{place}]" if index else name), index
+
+    def to_dict(self, prefix: str = "") -> dict[str, float]:
+        """Every value under a flat key, for loggers and JSON.
+
+        Parameters
+        ----------
+        prefix : str
+            The start of every key. One that ends in a letter or a digit gains a "/".
+
+        Returns
+        -------
+        dict
+            Python floats by model, slice, metric and class, as far as there are any, joined by
+            "/". An interval adds keys whose metric ends in "_low" and "_high". A key that is taken
+            gains " (2)".
+
+        Examples
+        --------
+        >>> y, guess = ["cat", "dog", "dog"], ["cat", "cat", "dog"]
+        >>> ge.evaluate(y, guess, task="multiclass", metrics="recall").to_dict("val/")
+        {'val/recall/cat': 1.0, 'val/recall/dog': 0.5}
+        """
+        if not isinstance(prefix, str):
+            raise TypeError(f"prefix is {prefix!r}. Pass a string, such as 'val/'.")
+        prefix += "/" * prefix[-1:].isalnum()
+        axes = self._naming.axes()
+        heads = [prefix + head + "/" * bool(axes) for head in joined_names(axes, "/")]
+        keys: list[str] = []
+        values: list[float] = []
+        chosen: set[int] = set()  # the keys that end in a name of the caller's
+        for name, value in self.items():
+            axes = self._naming.value_axes(np.shape(_estimate(value)))
+            tails = ["/" * bool(axes) + tail for tail in joined_names(axes, "/")]
+            for suffix, array in _fields(value, "low", "high").items():
+                if not (suffix or axes):
+                    chosen.update(range(len(keys), len(keys) + len(heads)))
+                keys += [f"{head}{name}{suffix}{tail}" for head in heads for tail in tails]
+                values += np.ravel(array).astype(np.float64).tolist()
+        return dict(zip(text.distinct(keys, chosen), values, strict=True))
 
     def to_pandas(self) -> Any:
         """A row for each model, in the order given, and a column for each metric and class."""
@@ -141,6 +180,13 @@ class Report(Mapping[str, Any]):
 
 def _estimate(value: Any) -> Any:
     return value.estimate if isinstance(value, Interval) else value
+
+
+def _fields(value: Any, *names: str) -> dict[str, Any]:
+    """The estimate and, of an interval, these fields, by the endings that their names get."""
+    if not isinstance(value, Interval):
+        return {"": value}
+    return {"": value.estimate} | {f"_{name}": getattr(value, name) for name in names}
 
 
 def _text_at(value: Any, index: tuple[int, ...]) -> str:

@@ -1,7 +1,7 @@
 """Plain-text tables."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -26,6 +26,22 @@ def number(value: float) -> str:
 def listed(names: Sequence[str], total: int) -> str:
     """The first few of `total` names."""
     return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
+
+
+def distinct(names: list[str], chosen: Collection[int] = ()) -> list[str]:
+    """The names, with " (2)" and so on after repeats. Those at the `chosen` places come first."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return names
+    result, copies = list(names), dict.fromkeys(names, 0)
+    for place in sorted(range(len(names)), key=lambda place: place not in chosen):
+        name = names[place]
+        copies[name] += 1
+        while copies[name] > 1 and f"{name} ({copies[name]})" in taken:
+            copies[name] += 1
+        if copies[name] > 1:
+            result[place] = f"{name} ({copies[name]})"
+    return result
 
 
 def shortened(rows: Sequence | np.ndarray) -> list:

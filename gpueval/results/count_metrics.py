@@ -19,6 +19,7 @@ from gpueval.formulas.counts import (
 from gpueval.formulas.names import KAPPA_POWERS, Metric
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import MULTICLASS
+from gpueval.inputs.untraced import untraced
 from gpueval.results.naming import Naming
 
 
@@ -198,6 +199,7 @@ def read_zero_division(given: Any) -> float:
     return float(given)
 
 
+@untraced
 def read_only(values: np.ndarray) -> Any:
     """A view that cannot change the result it came from; a scalar if it has no axes."""
     view = values[()]

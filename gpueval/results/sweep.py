@@ -19,6 +19,7 @@ from gpueval.inputs.classes import Classes
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.thresholds import read_numbers
+from gpueval.inputs.untraced import untraced
 from gpueval.numerics.areas import PR, ROC
 from gpueval.results.count_metrics import CountMetrics, read_only
 from gpueval.results.naming import Naming, Place, place_of
@@ -55,12 +56,14 @@ class Sweep(CountMetrics):
         return self._source.dtypes is not None
 
     @property
+    @untraced
     def thresholds(self) -> Any:
         """A grid's values (T,); or -inf and the distinct scores, shaped like the counts."""
         thresholds = self._source.thresholds
         return read_only(self._shown(thresholds) if self.exact else thresholds)
 
     @cached_property
+    @untraced
     def _cells(self) -> Cells:
         return Cells(*map(self._shown, self._source.cells))
 
@@ -68,6 +71,7 @@ class Sweep(CountMetrics):
     def _floats(self) -> Cells:
         return self._cells.as_floats(class_axis=False)
 
+    @untraced
     def _ratio(self, ratio: Ratio, average: str | None, zero_division: float) -> np.ndarray:
         if average is None:
             return formulas.per_class(ratio, self._floats, zero_division)
@@ -84,6 +88,7 @@ class Sweep(CountMetrics):
             cells = Cells(*(cell.swapaxes(-1, -2) for cell in self._cells)).as_floats(True)
         return formulas.averaged(ratio, cells, average, zero_division, included)
 
+    @untraced
     def _overall(self, name: str) -> np.ndarray:
         return PER_MODEL[name].binary(self._floats)
 
@@ -92,11 +97,13 @@ class Sweep(CountMetrics):
         thresholds = self._shown(thresholds) if self.exact else thresholds
         return self._shown(tp), self._shown(fp), thresholds.copy()
 
+    @untraced
     def roc_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(fpr, tpr, thresholds), from (0, 0) to (1, 1). A grid gains inf and -inf as its ends."""
         tp, fp, thresholds = self._curve()
         return divide(fp, fp[..., -1:]), divide(tp, tp[..., -1:]), thresholds
 
+    @untraced
     def pr_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(precision, recall, thresholds), from recall 0 to 1. With no alarms, precision is 1."""
         tp, fp, thresholds = self._curve()
@@ -114,6 +121,7 @@ class Sweep(CountMetrics):
         sums = self._source.sums(self._pools(average))
         return self._averaged(sums.area(kind), sums.positives, average)
 
+    @untraced
     def roc_auc(self, average: str | None = None, max_fpr: float | None = None) -> Any:
         """The area under the ROC curve, or with `max_fpr` the standardised partial area.
 
@@ -131,10 +139,12 @@ class Sweep(CountMetrics):
         tp, fp, _ = self._source.curve(self._pools(average))
         return self._averaged(areas.partial_auc(tp, fp, max_fpr), tp[..., -1], average)
 
+    @untraced
     def average_precision(self, average: str | None = None) -> Any:
         """The mean, over the positives, of the precision at each one's score."""
         return self._area(PR, average)
 
+    @untraced
     def roc_auc_bounds(self, average: str | None = None) -> tuple[Any, Any]:
         """(low, high), certain to hold the exact AUC. They are equal for an exact sweep."""
         if self.exact:
@@ -143,6 +153,7 @@ class Sweep(CountMetrics):
         low, high = (self._averaged(end, tp[..., -1], average) for end in areas.roc_bounds(tp, fp))
         return low, high
 
+    @untraced
     def best_threshold(
         self,
         metric: Any,

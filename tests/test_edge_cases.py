@@ -124,16 +124,21 @@ def test_a_later_batch_is_checked_like_the_first(backend):
     assert meter.confusion().matrix.sum() == 200
 
 
-def test_a_meter_on_a_gpu_finds_one_hot_rows_without_waiting(gpu):
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_a_meter_on_a_gpu_refuses_one_hot_rows_after_valid_ones(gpu, dtype):
     meter = ge.Meter(task="multiclass", num_classes=10)
-    y, wrong = (one_hot(np.full(20, label), -1, np.int64) for label in (0, 1))
-    with pytest.raises(ValueError, match="pass them as integers"):
-        meter.update(gpu.asarray(1.0 * y), gpu.asarray(1.0 * wrong))
-    meter.update(gpu.asarray(y), gpu.asarray(wrong))
+    y, wrong = (one_hot(np.full(20, label), -1, dtype) for label in (0, 1))
+    for _ in range(2):
+        meter.update(gpu.asarray(2 * y), gpu.asarray(2 * y))
     with pytest.raises(ValueError, match="one-hot"):
-        meter.compute()
-    meter.reset()
-    meter.update(gpu.asarray(2 * y), gpu.asarray(2 * y))
+        meter.update(gpu.asarray(y), gpu.asarray(wrong))
+    assert meter.confusion().tp.sum() == 400
+
+
+def test_masks_that_are_half_one_class_are_no_one_hot_rows(gpu):
+    masks = gpu.asarray(np.tile([[0], [1]], (8, 8, 2)))
+    meter = ge.Meter(task="multiclass", num_classes=2)
+    meter.update(masks, masks)
     assert meter.compute()["accuracy"] == 1
 
 

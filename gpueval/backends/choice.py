@@ -12,8 +12,9 @@ from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_runtime import kernel_problem
+from gpueval.types import BackendName
 
-NAMES = ("auto", "cupy", "numpy")
+NAMES: tuple[BackendName, ...] = ("auto", "cupy", "numpy")
 
 # Host data goes to a GPU when a call makes this many visits to values that it copies once: sorting
 # and resampling visit each many times. A plain count reads its input faster than the bus can carry
@@ -21,13 +22,24 @@ NAMES = ("auto", "cupy", "numpy")
 GPU_WORK = 1 << 28
 
 CPU: Backend = CpuBackend()
-_chosen: ContextVar[str | None] = ContextVar("gpueval_backend", default=None)
+_chosen: ContextVar[BackendName | None] = ContextVar("gpueval_backend", default=None)
 scoped_backend = _chosen.get
 
 
 @contextmanager
-def use_backend(name: str) -> Iterator[None]:
-    """Within the block, and in this thread, calls with no `backend=` use this one."""
+def use_backend(name: BackendName) -> Iterator[None]:
+    """Within the block, and in this thread, calls with no `backend=` use this one.
+
+    Parameters
+    ----------
+    name : {"auto", "cupy", "numpy"}
+
+    Examples
+    --------
+    >>> with ge.use_backend("numpy"):
+    ...     print(ge.confusion([0, 1], [0, 1], task="binary").backend)
+    numpy
+    """
     token = _chosen.set(_checked(name, "use_backend's name"))
     try:
         yield
@@ -35,13 +47,13 @@ def use_backend(name: str) -> Iterator[None]:
         _chosen.reset(token)
 
 
-def requested_backend(name: str | None) -> str:
+def requested_backend(name: str | None) -> BackendName:
     if name is not None:
         return _checked(name, "backend")
     return _chosen.get() or _checked(os.environ.get("GPUEVAL_BACKEND") or "auto", "GPUEVAL_BACKEND")
 
 
-def _checked(name: str, source: str) -> str:
+def _checked(name: str, source: str) -> BackendName:
     if name not in NAMES:
         raise ValueError(f"{source} is {name!r}. Use 'auto', 'cupy' or 'numpy'.")
     return name

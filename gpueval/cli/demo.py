@@ -2,7 +2,7 @@
 
 import argparse
 from importlib import resources
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gpueval.results.text import table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TASK = "multiclass"
+_TASK: Final = "multiclass"
 _METRICS = ["accuracy", "f1_macro", "roc_auc_macro", "average_precision_macro"]
 
 

@@ -11,7 +11,7 @@ from gpueval import limits
 from gpueval.backends.protocol import Backend, Job
 from gpueval.flow.faults import explained
 from gpueval.inputs.classes import Classes
-from gpueval.inputs.comparable import comparable
+from gpueval.inputs.comparable import column_dtypes, comparable
 from gpueval.inputs.messages import EVEN_GRID
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Stack
@@ -21,6 +21,8 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
 from gpueval.results.naming import Naming
 from gpueval.statistics.base import Statistic
+from gpueval.statistics.column_grid import ColumnGridBins
+from gpueval.statistics.grid import GridBins
 from gpueval.statistics.wanted import Wanted
 
 _GUESS_ABOVE = 1 << 18  # predicted labels; with fewer, looking at them all costs next to nothing
@@ -105,6 +107,10 @@ class Counting:
         for stack, origin in zip(problem.stacks, problem.origins, strict=True):
             part = wanted.for_models(slice(first, first + stack.models))
             ruled = self._ruled(stack, problem)
+            bins = part.find(GridBins) if task == MULTICLASS and self.decisions else None
+            if bins is not None and (dtypes := column_dtypes(stack, origin)):
+                # Moving scores to meet the grid, as `comparable` does, could change an argmax.
+                part = Wanted((*part.without(GridBins).statistics, ColumnGridBins(bins, dtypes)))
             jobs.append((comparable(ruled, origin, part.threshold, part.grid), part))
             first += stack.models
         return jobs

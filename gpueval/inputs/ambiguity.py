@@ -1,6 +1,7 @@
 """Input whose shapes fit, but which probably means something else."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.containers import check_column_order, to_column
 from gpueval.inputs.objects import Column
 from gpueval.inputs.stack import MULTICLASS, Stack
-from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
 
-_ONE_HOT_ROWS = 64  # that are looked at
+_ONE_HOT_ROWS = 64  # that are looked at first
+_CONFIRMING_CELLS = 1 << 20
+_ROWS_WITH_GAPS = 32  # among fewer rows, one of zeros speaks for labels
 _TELLING_ROWS, _TELLING_CELLS = 8, 24  # fewer labels may well be one-hot by chance
 
 
@@ -43,64 +45,56 @@ def one_hot_axes(stack: Stack) -> tuple[int, ...]:
     if len(shape) > 3:  # masks
         axes, telling = range(1, len(shape)), stack.samples >= _TELLING_CELLS
     else:  # rows
-        many = shape[1] >= max(_TELLING_ROWS, shape[2] + 1)
+        many = shape[1] >= _TELLING_ROWS or (rules.classes > 0 and stack.samples >= _TELLING_CELLS)
         axes, telling = range(2, 3), many or is_float(stack.pred.dtype)
     return tuple(a for a in axes if telling and shape[a] > 1 and rules.classes in (0, shape[a]))
 
 
-def refuse_one_hot(stack: Stack, axes: Iterable[int], name: str, may_wait: bool) -> None:
-    """One-hot rows are all 0 or 1, so they would pass as labels.
-
-    A meter may not wait for a GPU. It refuses floats by their shape, and leaves integers to
-    `refuse_one_hot_counts`.
-    """
-    arrays = (stack.truth, stack.pred)
-    visible = [array for array in arrays if may_wait or array.place != "gpu"]
+def refuse_one_hot(stack: Stack, axes: Iterable[int], name: str) -> None:
+    """One-hot rows are all 0 or 1, so they would pass as labels. Looking waits for a GPU."""
     for axis in axes:
-        if not all(_is_one_hot(array, axis) for array in visible):
-            continue
-        own = axis - (stack.truth.shape[0] == 1) if axis < len(stack.pred.shape) - 1 else -1
-        if len(visible) == len(arrays):
+        if _is_one_hot(stack.truth, axis) and _is_one_hot(stack.pred, axis):
+            given = axis - (stack.truth.shape[0] == 1) if axis < len(stack.pred.shape) - 1 else -1
             raise ValueError(
-                f"y_true and {name} have a single 1 along axis {own}. If they are one-hot, pass "
-                f"argmax({own}) of both, as in y_true.argmax({own}); if every cell is a sample, "
-                "flatten both."
-            )
-        if is_float(stack.pred.dtype) and axis > 1:  # a batch may well have as many images
-            raise ValueError(
-                f"{name} has floats in the shape of y_true, and axis {own} is as long as there are "
-                f"classes. If y_true is one-hot, pass y_true.argmax({own}); if both hold labels, "
-                "pass them as integers."
+                f"y_true and {name} have a single 1 along axis {given}. If they are one-hot, pass "
+                f"argmax({given}) of both, as in y_true.argmax({given}); if every cell is a "
+                "sample, flatten both."
             )
 
 
 def _is_one_hot(array: Array, axis: int) -> bool:
+    """Judged by rows from all over the array, since neighbouring pixels are alike.
+
+    A few rows clear nearly all labels, and many more are looked at before any are refused.
+    """
     others = [own for own in range(len(array.shape)) if own != axis]
     turned = array.transpose((*others, axis))
-    corner = turned[_corner(turned.shape[:-1])]
-    if corner.place == "dask":
-        corner = to_column(corner.data.compute(), "A Dask chunk").array
-    rows = Array(corner.data, array.dtype, corner.place).numbers()
-    return bool(np.count_nonzero(rows) * rows.shape[-1] == rows.size and (rows == 1).any(-1).all())
+    shape = turned.shape[:-1]
+    chunked = array.place == "dask"  # where spread rows would compute every chunk
+    few = _spread(shape, _ONE_HOT_ROWS, chunked)
+    if not _rows_are_one_hot(turned[few]):
+        return False
+    many = max(_ONE_HOT_ROWS, _CONFIRMING_CELLS // turned.shape[-1])
+    return _rows_are_one_hot(turned[_spread(shape, many)])
 
 
-def _corner(shape: Sequence[int]) -> tuple[slice, ...]:
-    """The first few items of an array of this shape."""
-    slices, room = [], _ONE_HOT_ROWS
-    for length in reversed(shape):
-        slices.append(slice(min(length, room)))
-        room = max(1, room // length)
-    return tuple(reversed(slices))
+def _rows_are_one_hot(part: Array) -> bool:
+    if part.place == "dask":
+        part = Array(to_column(part.data.compute(), "A Dask chunk").array.data, part.dtype)
+    rows = part.numbers()
+    total, filled = rows.size // rows.shape[-1], np.count_nonzero(rows)
+    # An unlabelled pixel, or a model that abstains, leaves a row of zeros.
+    fewest = total * (0.75 if total >= _ROWS_WITH_GAPS else 1)
+    return bool(fewest <= filled <= total and np.count_nonzero((rows == 1).any(-1)) == filled)
 
 
-def refuse_one_hot_counts(counts: Counts) -> None:
-    """Refuses counts of labels in which both sides had exactly one 1 for every C - 1 zeros."""
-    for tp, fn, fp in counts.value(counts.margins()):
-        support, size = tp + fn, len(tp)
-        balanced = support[0] == (size - 1) * support[1] and (fn == fp).all()
-        if balanced and support[1] >= _ONE_HOT_ROWS // size and support[1] > 0 == support[2:].sum():
-            raise ValueError(
-                f"y_true and y_pred had a single 1 for every {size} values, and otherwise 0. If "
-                "they are one-hot, call reset() and pass y_true.argmax(-1), and the same of "
-                "y_pred; if every cell is a sample, flatten both."
-            )
+@lru_cache(128)
+def _spread(shape: tuple[int, ...], most: int, corner: bool = False) -> tuple[slice, ...]:
+    """About `most` items of an array of this shape, evenly spaced or else in its first corner."""
+    slices = [slice(None)] * len(shape)
+    for done, axis in enumerate(sorted(range(len(shape)), key=shape.__getitem__)):
+        step = max(1, shape[axis] // round(most ** (1 / (len(shape) - done))))
+        taken = len(range(step // 2, shape[axis], step))
+        slices[axis] = slice(taken) if corner else slice(step // 2, None, step)
+        most = max(1, most // taken)
+    return tuple(slices)

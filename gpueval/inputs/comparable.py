@@ -34,6 +34,24 @@ def comparable(
     return replace(stack, pred=Array(floats, floats.dtype, pred.place.replace("gpu", "host")))
 
 
+def column_dtypes(stack: Stack, origin: Origin) -> tuple[np.dtype, ...]:
+    """The dtype that each column of scores had, if they differ by column alone; else nothing."""
+    dtypes = np.full(stack.rules.columns, stack.pred.dtype, object)
+    for dtype, where in (origin.pred.column.widened or {}).items():
+        narrow = _in_stack(where, stack, origin).reshape(-1, len(dtypes))
+        if (narrow != narrow[:1]).any():
+            return ()
+        dtypes[narrow.any(axis=0)] = dtype
+    return tuple(dtypes) if origin.pred.column.widened else ()
+
+
+def _in_stack(where: np.ndarray, stack: Stack, origin: Origin) -> np.ndarray:
+    """A mask over the caller's scores, arranged as the stack has them."""
+    whole = Array(np.broadcast_to(where, origin.pred.column.array.shape), where.dtype)
+    arranged = origin.pred.axes.arrange(whole).data.reshape(-1, *stack.pred.shape[1:])
+    return arranged[origin.first : origin.first + stack.models]
+
+
 def _as_if_narrow(stack: Stack, origin: Origin, cuts: np.ndarray) -> Array:
     """Scores of mixed dtypes lie in one float64 array, where float32's 0.3 exceeds 0.3.
 
@@ -42,10 +60,13 @@ def _as_if_narrow(stack: Stack, origin: Origin, cuts: np.ndarray) -> Array:
     """
     scores = stack.pred.numbers().copy()
     for dtype, where in (origin.pred.column.widened or {}).items():
-        whole = Array(np.broadcast_to(where, origin.pred.column.array.shape), where.dtype)
-        own = origin.pred.axes.arrange(whole).data.reshape(-1, *scores.shape[1:])
-        own = own[origin.first : origin.first + stack.models]
-        values, rounded = scores[own], as_numbers(round_to(cuts, dtype), dtype).astype(np.float64)
+        narrow = _in_stack(where, stack, origin)
+        values, rounded = (
+            scores[narrow],
+            as_numbers(round_to(cuts, dtype), dtype).astype(np.float64),
+        )
         places = rounded[:-1].searchsorted(values)
-        scores[own] = np.where(rounded[places] == values, np.minimum(values, cuts[places]), values)
+        scores[narrow] = np.where(
+            rounded[places] == values, np.minimum(values, cuts[places]), values
+        )
     return Array(scores, scores.dtype)

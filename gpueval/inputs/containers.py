@@ -80,13 +80,13 @@ def _from_numpy(values: np.ndarray, name: str) -> Column:
 def listed(labels: Any) -> Any:
     """A range, a dictionary's keys or an iterator as a list; anything else as it is."""
     ordered = isinstance(labels, Iterable) and not isinstance(labels, str | set)
-    if not ordered or hasattr(labels, "shape"):
+    if not ordered or getattr(labels, "shape", None) == ():
         return labels
     if not isinstance(labels, Sized):
         labels = list(islice(labels, limits.CLASSES + 1))  # it may never end
     if is_longer(labels, limits.CLASSES):
         raise ValueError(f"labels has too many entries: the limit is {limits.CLASSES:,} classes.")
-    return list(labels)
+    return labels if hasattr(labels, "shape") else list(labels)
 
 
 def is_longer(items: Any, most: int) -> bool:

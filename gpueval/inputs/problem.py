@@ -190,8 +190,8 @@ def read_problem(
     plan = known_plan(request, truth.array, pred.array, weights) if bare else None
     if plan is not None:
         stack = plan.origin.stack(truth.array, pred.array, weights, plan.rules)
-        if plan.one_hot_axes:
-            refuse_one_hot(stack, plan.one_hot_axes, name, may_wait=not batch)
+        if plan.one_hot_axes and not batch:
+            refuse_one_hot(stack, plan.one_hot_axes, name)
         return Problem(options, plan.classes, plan.model_shape, None, [stack], [plan.origin], plan)
     problem = _read(truth, {name: pred}, None, weight, options, ranks, batch, name)
     by_values = options.pos_label is not None and options.labels is None
@@ -271,9 +271,9 @@ def _read(
             problem.stacks.append(stack)
             problem.origins.append(Origin(of_truth, argument, of_weight, count))
             count += arrays[1].shape[0]
-    for stack in problem.stacks:
+    for stack in () if batch else problem.stacks:  # a meter looks once it knows its backend
         if doubtful := one_hot_axes(stack):
-            refuse_one_hot(stack, doubtful, name, may_wait=not batch)
+            refuse_one_hot(stack, doubtful, name)
     return problem
 
 

@@ -58,6 +58,8 @@ def _is_point(given: Any) -> bool:
 
 def read_numbers(given: Any, name: str) -> np.ndarray:
     given = given.threshold if _is_point(given) else given
+    if isinstance(given, list | tuple) and given and _is_point(given[0]):
+        given = [own.threshold if _is_point(own) else own for own in given]
     if isinstance(given, Real):
         values = np.array(float(given))
     else:

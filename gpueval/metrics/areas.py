@@ -10,6 +10,7 @@ from gpueval.formulas.counts import mean_of_defined
 from gpueval.inputs.array import Array
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
+from gpueval.inputs.untraced import untraced
 from gpueval.metrics import engine
 from gpueval.metrics.arguments import SCORE_NAMES, Inputs, number, read_scores
 from gpueval.metrics.counters import check_same_shape
@@ -17,28 +18,56 @@ from gpueval.metrics.labels import check_pos_label, distinct, read_pos_label, wh
 from gpueval.metrics.rankings import binary_stack, class_stack
 from gpueval.metrics.undefined import warn
 from gpueval.numerics.areas import PR, ROC
+from gpueval.types import ArrayLike, Floats
 
 _AVERAGES = ("macro", "micro", "weighted", "samples", None)
 _ROWS = 1 << 15  # ranked at once, when each has an area of its own
 _SUMMED_FROM_GPU = 1 << 16  # how many scores are fetched to see that their rows add up to 1
 
 
+@untraced
 def roc_auc_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     average: str | None = "macro",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     max_fpr: float | None = None,
     multi_class: str = "raise",
-    labels: Any = None,
-) -> Any:
+    labels: ArrayLike | None = None,
+) -> float | Floats:
     """The area under the ROC curve; NaN, with a warning, if a side has no samples.
 
     Of two labels the greater is positive. More classes need probabilities, one column for each in
     ascending order (`labels` names any that `y_true` lacks), and `multi_class`: "ovr" ranks each
     class against the rest, "ovo" against each other class. `max_fpr` asks for the standardised
     area up to that false positive rate.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels of shape (samples,), or multi-label indicators of shape (samples, labels).
+    y_score : array-like
+        Scores of shape (samples,) for two classes, and otherwise (samples, classes).
+    average : str or None
+        "micro", "macro", "weighted", "samples", or None for each class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+    max_fpr : float, optional
+        The false positive rate at which a partial area ends.
+    multi_class : "raise", "ovr" or "ovo"
+        How more than two classes are ranked.
+    labels : array-like, optional
+        The classes to use, in order; for multi-label data, column numbers.
+
+    Returns
+    -------
+    float, or an array of shape (classes,) with no average
+
+    Examples
+    --------
+    >>> print(ge.metrics.roc_auc_score([0, 0, 1, 1], [0.1, 0.5, 0.25, 0.75]))
+    0.75
     """
     one_of(average, "average", _AVERAGES)
     one_of(multi_class, "multi_class", ("raise", "ovr", "ovo"))
@@ -62,17 +91,40 @@ def roc_auc_score(
     return _averaged(stack, ROC, average)
 
 
+@untraced
 def average_precision_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     average: str | None = "macro",
     pos_label: Any = 1,
-    sample_weight: Any = None,
-) -> Any:
+    sample_weight: ArrayLike | None = None,
+) -> float | Floats:
     """The mean, over the positives, of the precision at each one's score; 0 if there are none.
 
     More than two classes need one column of scores for each, in ascending order.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels of shape (samples,), or multi-label indicators of shape (samples, labels).
+    y_score : array-like
+        Scores of shape (samples,) for two classes, and otherwise (samples, classes).
+    average : str or None
+        "micro", "macro", "weighted", "samples", or None for each class.
+    pos_label : label
+        The positive class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+
+    Returns
+    -------
+    float, or an array of shape (classes,) with no average
+
+    Examples
+    --------
+    >>> print(ge.metrics.average_precision_score([0, 1, 0], [0.1, 0.5, 0.75]))
+    0.5
     """
     one_of(average, "average", _AVERAGES)
     inputs, positive = read_scores(y_true, y_score, sample_weight), read_pos_label(pos_label)

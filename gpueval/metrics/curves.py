@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.formulas.counts import divide
+from gpueval.inputs.untraced import untraced
 from gpueval.metrics import engine, labels
 from gpueval.metrics.arguments import Inputs, flag, read_scores
 from gpueval.metrics.rankings import binary_stack, check_one_label
 from gpueval.metrics.undefined import warn
+from gpueval.types import ArrayLike
 
 Curve = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -38,31 +40,82 @@ class Points(NamedTuple):
         )
 
 
+@untraced
 def confusion_matrix_at_thresholds(
-    y_true: Any, y_score: Any, *by_position: Any, pos_label: Any = None, sample_weight: Any = None
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *by_position: Any,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """(tn, fp, fn, tp, thresholds) at each distinct score, from the highest down."""
+    """(tn, fp, fn, tp, thresholds) at each distinct score, from the highest down.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Two classes' labels, of shape (samples,).
+    y_score : array-like
+        The positive class's scores, of shape (samples,).
+    *by_position : optional
+        `pos_label` and `sample_weight`, which scikit-learn also takes by position.
+    pos_label : label
+        The positive class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+
+    Returns
+    -------
+    five arrays of shape (points,)
+
+    Examples
+    --------
+    >>> print(ge.metrics.confusion_matrix_at_thresholds([0, 0, 1, 1], [0.1, 0.5, 0.25, 0.75])[3])
+    [1. 1. 2. 2.]
+    """
     if by_position:  # deprecated in scikit-learn 1.9, whose tests still require it
         named = (pos_label, sample_weight)
         if len(by_position) > 2 or any(x is not None for x in named[: len(by_position)]):
             raise TypeError("There are too many arguments. Pass each option once, by name.")
         warn("Pass pos_label and sample_weight by name, not by position.", FutureWarning)
-        pos_label, sample_weight = (*by_position, *named[len(by_position) :])
+        pos_label, sample_weight = by_position + named[len(by_position) :]
     (fp, tp, thresholds), _ = _points(y_true, y_score, pos_label, sample_weight)
     return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
 
 
+@untraced
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     pos_label: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
 ) -> Curve:
     """(fpr, tpr, thresholds), from (0, 0) at a threshold of infinity to (1, 1).
 
     `drop_intermediate` leaves out each point that lies halfway between its neighbours.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Two classes' labels, of shape (samples,).
+    y_score : array-like
+        The positive class's scores, of shape (samples,).
+    pos_label : label
+        The positive class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+    drop_intermediate : bool
+        Leave out points that a plot does not need.
+
+    Returns
+    -------
+    three arrays of shape (points,)
+
+    Examples
+    --------
+    >>> print(ge.metrics.roc_curve([0, 0, 1, 1], [0.1, 0.5, 0.25, 0.75])[1])
+    [0.  0.5 0.5 1.  1. ]
     """
     points, _ = _points(y_true, y_score, pos_label, sample_weight)
     if flag(drop_intermediate, "drop_intermediate"):
@@ -75,18 +128,41 @@ def roc_curve(
     return divide(fp, fp[-1]), divide(tp, tp[-1]), thresholds
 
 
+@untraced
 def precision_recall_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     pos_label: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> Curve:
     """(precision, recall, thresholds) by rising threshold.
 
     The last point, precision 1 at recall 0, has no threshold. `drop_intermediate` leaves out each
     point whose recall is that of both its neighbours.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Two classes' labels, of shape (samples,).
+    y_score : array-like
+        The positive class's scores, of shape (samples,).
+    pos_label : label
+        The positive class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+    drop_intermediate : bool
+        Leave out points that a plot does not need.
+
+    Returns
+    -------
+    two arrays of shape (points,), and the thresholds (points - 1,)
+
+    Examples
+    --------
+    >>> print(ge.metrics.precision_recall_curve([0, 0, 1, 1], [0.1, 0.5, 0.25, 0.75])[1])
+    [1.  1.  0.5 0.5 0. ]
     """
     points, _ = _points(y_true, y_score, pos_label, sample_weight)
     if flag(drop_intermediate, "drop_intermediate"):
@@ -98,16 +174,39 @@ def precision_recall_curve(
     return np.append(precision, 1.0), np.append(recall, 0.0), thresholds
 
 
+@untraced
 def det_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     pos_label: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> Curve:
     """(fpr, fnr, thresholds) by rising threshold, over the stretch where the two rates trade off.
 
     `drop_intermediate` leaves out each point whose fnr is that of both its neighbours.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Two classes' labels, of shape (samples,).
+    y_score : array-like
+        The positive class's scores, of shape (samples,).
+    pos_label : label
+        The positive class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+    drop_intermediate : bool
+        Leave out points that a plot does not need.
+
+    Returns
+    -------
+    three arrays of shape (points,)
+
+    Examples
+    --------
+    >>> print(ge.metrics.det_curve([0, 0, 1, 1], [0.1, 0.5, 0.25, 0.75])[1])
+    [0.  0.5 0.5]
     """
     points, classes = _points(y_true, y_score, pos_label, sample_weight)
     if len(classes) != 2:

@@ -4,6 +4,7 @@ from typing import Any
 
 from gpueval.inputs.containers import listed
 from gpueval.inputs.options import whole_number
+from gpueval.inputs.untraced import untraced
 from gpueval.metrics.arguments import flag, read_column
 from gpueval.metrics.averaging import Averager, over_rows
 from gpueval.metrics.classes import ClassCounter
@@ -11,26 +12,55 @@ from gpueval.metrics.counters import Counter, chosen_labels, counter_for
 from gpueval.metrics.labels import as_written
 from gpueval.metrics.per_class import THREE_SCORES, support_of, three_scores
 from gpueval.metrics.undefined import warn
+from gpueval.types import ArrayLike
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
 
 Row = tuple[Any, tuple]  # a name, and a value for each column
 
 
+@untraced
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
+    labels: ArrayLike | None = None,
     target_names: Any = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     digits: int = 2,
     output_dict: bool = False,
     zero_division: Any = "warn",
-) -> Any:
+) -> str | dict[str, Any]:
     """Each class's precision, recall, F1 and support, and their averages.
 
     The result is a table rounded to `digits`, or with `output_dict` a dictionary of exact values.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        Labels of shape (samples,), or multi-label indicators of shape (samples, labels).
+    labels : array-like, optional
+        The classes to use, in order; for multi-label data, column numbers.
+    target_names : sequence of str, optional
+        A name for each class.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+    digits : int
+        Decimal places in the table.
+    output_dict : bool
+        Give a dictionary in place of the table.
+    zero_division : "warn", 0, 1 or NaN
+        What 0 / 0 counts as. NaN is left out of averages, and "warn" is 0 with a warning.
+
+    Returns
+    -------
+    str or dict
+
+    Examples
+    --------
+    >>> y_true, y_pred = [0, 1, 1, 0], [0, 1, 0, 0]
+    >>> print(ge.metrics.classification_report(y_true, y_pred, output_dict=True)["1"]["recall"])
+    0.5
     """
     digits = whole_number(digits, "digits", 0, 1000)
     counter, labels = counter_for(y_true, y_pred, sample_weight), listed(labels)

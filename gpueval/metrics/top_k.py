@@ -1,12 +1,12 @@
 """`top_k_accuracy_score`."""
 
 import sys
-from typing import Any
 
 import numpy as np
 
 from gpueval.inputs.options import whole_number
 from gpueval.inputs.stack import Stack
+from gpueval.inputs.untraced import untraced
 from gpueval.inputs.values import BadValues
 from gpueval.metrics import engine
 from gpueval.metrics.arguments import flag, read_scores
@@ -14,24 +14,50 @@ from gpueval.metrics.labels import distinct
 from gpueval.metrics.rankings import binary_stack, check_one_label, class_stack, column_classes
 from gpueval.metrics.undefined import warn
 from gpueval.statistics.wanted import Wanted
+from gpueval.types import ArrayLike
 
 _AT_ONE = Wanted.of(threshold=np.ones((1, 1)))
 
 
+@untraced
 def top_k_accuracy_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     k: int = 2,
     normalize: bool = True,
-    sample_weight: Any = None,
-    labels: Any = None,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
 ) -> float:
     """The share of rows whose class has one of the `k` highest scores, or else their count.
 
     Columns are the classes in ascending order (`labels` names any that `y_true` lacks), and the
     higher class wins a tie. Two classes take one vector, the greater label's scores, which is cut
     at 0.5 if it lies within [0, 1] and otherwise at 0.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels of shape (samples,).
+    y_score : array-like
+        Scores of shape (samples,) for two classes, and otherwise (samples, classes).
+    k : int
+        How many of the highest scores count.
+    normalize : bool
+        False gives the count in place of the share.
+    sample_weight : array-like, optional
+        A weight of 0 or more for each sample.
+    labels : array-like, optional
+        The classes to use, in order; for multi-label data, column numbers.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> print(ge.metrics.top_k_accuracy_score([0, 1, 2], [[3, 2, 1]] * 3, k=2, normalize=False))
+    2.0
     """
     k = whole_number(k, "k", 1, sys.maxsize)
     inputs = read_scores(y_true, y_score, sample_weight)

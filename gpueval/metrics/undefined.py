@@ -5,6 +5,8 @@ import warnings
 from numbers import Real
 from typing import Any
 
+_NOT_THE_CALLER = (__package__, "gpueval.inputs", "torch._dynamo")  # the last two for `untraced`
+
 
 class UndefinedMetricWarning(UserWarning):
     """The data does not define a metric, so a stated value stands in for it."""
@@ -13,7 +15,7 @@ class UndefinedMetricWarning(UserWarning):
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
     """Warns at the caller's own line, however deep in this package the cause was found."""
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back is not None and frame.f_globals.get("__package__") in _NOT_THE_CALLER:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -15,7 +15,7 @@ from gpueval.backends.protocol import Backend, Job, Skipped, Tally
 from gpueval.flow.counting import Counting, naming_of
 from gpueval.flow.faults import first_explained, refuse_cases_as_models, refuse_chunks
 from gpueval.flow.ranking import check_ranked_count, private_copies
-from gpueval.inputs.ambiguity import one_hot_axes, refuse_one_hot_counts
+from gpueval.inputs.ambiguity import one_hot_axes, refuse_one_hot
 from gpueval.inputs.containers import check_column_order, plain_array
 from gpueval.inputs.memo import Memo
 from gpueval.inputs.options import Options
@@ -39,8 +39,7 @@ class _Setup(NamedTuple):
     accepted: Memo[tuple[Rules, Tally, Backend]] | None = None
     request: Request | None = None  # under which the last of those plans was made
     home: Backend | None = None  # where batches were counted: a GPU, if any was
-    unchecked: bool = False  # a batch on a GPU had a shape that one-hot rows could have
-    headers: list | None = None  # the columns of the latest frame of predictions
+    headers: Mapping[str, list] = {}  # the columns of each model's latest frame
 
 
 class _Turn(NamedTuple):
@@ -130,6 +129,11 @@ class Intake:
             return  # an empty list has no shape to learn from
         problem = self._read(y_true, y_pred, sample_weight)
         backend = choose_backend(self._backend, problem.arrays)
+        doubtful = [(stack, axes) for stack in problem.stacks if (axes := one_hot_axes(stack))]
+        for stack, axes in doubtful:
+            why = "Labels with an axis as long as there are classes may be one-hot. Flatten both"
+            backend.refuse_capture(problem.arrays, why)
+            refuse_one_hot(stack, axes, "y_pred")
         if by is not None:
             backend.refuse_capture(
                 problem.arrays, "A meter with slices grows with each batch. Leave out by"
@@ -143,16 +147,17 @@ class Intake:
         if naming is None:
             naming = naming_of(problem, backend)
             state = _State(_Setup(), state.updates)
-        headers, earlier = problem.origins[0].pred.column.headers, state.setup.headers
-        if headers and earlier and state.updates:
-            check_column_order({"an earlier batch": earlier, "y_pred": headers})
-        doubtful = any(map(one_hot_axes, stacks))
-        on_gpu = any(array.place == "gpu" for array in problem.arrays)
+        headers = dict(state.setup.headers if state.updates else {})
+        for name, column, *_ in (origin.pred for origin in problem.origins):
+            if column.headers:
+                check_column_order(
+                    {"an earlier batch": headers.get(name, []), name: column.headers}
+                )
+                headers[name] = column.headers
         setup = state.setup._replace(
             naming=naming,
             home=backend if backend.device is not None else state.setup.home or backend,
-            unchecked=state.setup.unchecked or (doubtful and on_gpu),
-            headers=headers or earlier,
+            headers=headers,
         )
         # Scores are kept as they came, and not as they were made comparable with thresholds.
         ranked = [
@@ -171,7 +176,7 @@ class Intake:
         except BadValues:
             raise first_explained(problem, stacks, self._counting.passed) from None
         # The next batch of this form is not read again, so nothing here may depend on values.
-        by_form = None not in (problem.classes.values or ()) and (on_gpu or not doubtful)
+        by_form = None not in (problem.classes.values or ()) and not doubtful
         if problem.plan is not None and by_form and stacks[0].pred is problem.stacks[0].pred:
             accepted.keep((problem.plan, scoped_backend()), (stacks[0].rules, tally, backend))
 
@@ -265,8 +270,6 @@ class Intake:
         parts += [state.settled] if state.settled else []
         if not parts:
             return None, skipped
-        for part in parts if state.setup.unchecked else ():
-            refuse_one_hot_counts(part.counts)
         return replace(total(parts), updates=state.updates), skipped
 
 

@@ -31,26 +31,65 @@ from gpueval.streaming.contents import Contents, total
 from gpueval.streaming.intake import Intake
 from gpueval.streaming.kept import good_rows, join_rows, no_rows
 from gpueval.streaming.ranks import every_ranks, in_a_group
+from gpueval.types import (
+    ArrayLike,
+    BackendName,
+    MetricsLike,
+    Predictions,
+    SliceIds,
+    Summary,
+    Task,
+    Thresholds,
+)
 
 
 class Meter:
     """Metrics of data that comes in batches, equal to one `evaluate` over them all.
 
-    It takes `evaluate`'s options; by default it reports count metrics only. Exact areas keep a
-    copy of every score, and `thresholds` bounds that memory with a grid. A meter is for one thread.
+    Exact areas keep a copy of every score; a grid bounds that memory. A meter is for one thread.
+
+    Parameters
+    ----------
+    task : {"binary", "multiclass", "multilabel"}
+    metrics : str, function, mapping or list, optional
+        Names such as "f1_macro", "roc_auc" or "top5_accuracy", or functions of a `Confusion`.
+        By default they are the task's count metrics.
+    threshold : float, array-like, mapping or OperatingPoint, optional
+        A score above it is positive: 0.5, or one for each model and label. Not for multi-class.
+    thresholds : int or array-like, optional
+        A grid for the areas, which are otherwise exact.
+    by : "case", optional
+        Makes each place along a batch's first axis a slice. Ids go to `update` instead.
+    summary : {"mean", "worst", "gap"}, optional
+        Turns the slices in which a metric is defined into one value.
+    zero_division : float, optional
+        What a ratio of 0 / 0 gives. By default that is 0, or with slices NaN.
+    backend : {"auto", "cupy", "numpy"}, optional
+        Where to count. By default that is where the data lies.
+    **options
+        How labels and shapes are read: `num_classes`, `labels`, `class_names`, `exclude_classes`,
+        `pos_label`, `ignore_index`, `class_axis`, `batch_dims` and `raw_scores`.
+
+    Examples
+    --------
+    >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+    >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+    >>> meter.update([1], [0.8])
+    >>> print(meter.confusion().tp)
+    2
     """
 
     def __init__(
         self,
         *,
-        task: str,
-        metrics: Any = None,
+        task: Task,
+        metrics: MetricsLike | None = None,
         threshold: Any = None,
-        thresholds: Any = None,
+        thresholds: Thresholds | None = None,
         by: Literal["case"] | None = None,
-        summary: str | None = None,
+        summary: Summary | None = None,
         zero_division: float | None = None,
-        backend: str | None = None,
+        backend: BackendName | None = None,
         **options: Unpack[SharedOptions],
     ) -> None:
         self._options = read_options(task, options)
@@ -62,7 +101,7 @@ class Meter:
                 "by can only be 'case' when a meter is made. Pass each batch's ids to update."
             )
         self._by = by
-        self._backend = None if backend is None else requested_backend(backend)
+        self._backend: Any = None if backend is None else requested_backend(backend)
         counting = self._scoring.counting
         # Decisions are always counted, since that checks the batch. Where only areas are wanted
         # the scores may be logits, so a threshold that assumes nothing stands in for the default.
@@ -91,7 +130,13 @@ class Meter:
         exact = self._scoring.exact
         self._intake = Intake(self._options, counting, exact, self._pooled, self._backend)
 
-    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None, by: Any = None) -> None:
+    def update(
+        self,
+        y_true: ArrayLike,
+        y_pred: Predictions,
+        sample_weight: ArrayLike | None = None,
+        by: SliceIds | None = None,
+    ) -> None:
         """Count a batch: all of it or, after an error or Ctrl-C, none of it.
 
         Parameters
@@ -110,7 +155,7 @@ class Meter:
 
         Examples
         --------
-        >>> meter = Meter(task="binary", metrics="recall")
+        >>> meter = ge.Meter(task="binary", metrics="recall")
         >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
         >>> print(meter.compute()["recall"])
         0.5
@@ -130,7 +175,16 @@ class Meter:
 
     @untraced
     def reset(self) -> None:
-        """Forget every batch. The memory on a GPU stays, so a captured CUDA graph stays valid."""
+        """Forget every batch. The memory on a GPU stays, so a captured CUDA graph stays valid.
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> meter.reset()
+        >>> print(meter.confusion().tp)
+        0
+        """
         self._intake.restart()
 
     def _contents(self, skip_bad: bool = False) -> tuple[Contents | None, Skipped | None]:
@@ -178,7 +232,24 @@ class Meter:
 
     @untraced
     def compute(self, skip_bad: bool = False) -> Report:
-        """The metrics so far. `skip_bad` scores the good rows, and counts the rest in `skipped`."""
+        """The metrics so far.
+
+        Parameters
+        ----------
+        skip_bad : bool
+            On a GPU, score the good rows in place of raising, and count the rest in `skipped`.
+
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> print(meter.compute()["recall"])
+        0.5
+        """
         contents, skipped = self._readable(skip_bad)
         scoring = self._scoring
         if contents.naming.slices is not None and scoring.zero_division is None:
@@ -191,6 +262,15 @@ class Meter:
 
     @untraced
     def confusion(self) -> Confusion:
+        """The counts so far, as a `Confusion`.
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> print(meter.confusion().matrix.tolist())
+        [[1, 0], [1, 1]]
+        """
         if not self._has_decisions:
             raise ValueError(
                 "This meter has only areas and no threshold, so it made no decisions. Give it a "
@@ -201,6 +281,15 @@ class Meter:
 
     @untraced
     def sweep(self) -> Sweep:
+        """The curves so far, as a `Sweep`. The meter needs a grid, or an area among its metrics.
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> print(meter.sweep().roc_auc())
+        0.5
+        """
         grid = self._scoring.grid
         if grid is None and not self._scoring.exact:
             raise ValueError(
@@ -247,11 +336,35 @@ class Meter:
         return NotImplemented
 
     def state_dict(self) -> dict[str, Any]:
-        """The settings and contents, in plain Python types, for any backend and later release."""
+        """The settings and contents, in plain Python types, for any backend and later release.
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> sorted(meter.state_dict())
+        ['checksum', 'contents', 'format', 'settings']
+        """
         return saved.save(self._settings, self._contents()[0])
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Replace the contents. A state that is damaged or has other settings changes nothing."""
+        """Replace the contents. A state that is damaged or has other settings changes nothing.
+
+        Parameters
+        ----------
+        state : mapping
+            What `state_dict` gave, in this release or an earlier one.
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> state = meter.state_dict()
+        >>> meter.reset()
+        >>> meter.load_state_dict(state)
+        >>> print(meter.confusion().tp)
+        1
+        """
         self._intake.restart(saved.load(state, self._settings, "numpy"))
 
     @untraced
@@ -259,6 +372,22 @@ class Meter:
         """The sum of every rank's meter, as a new meter. Every rank of the group must call it.
 
         Where torch.distributed is not running, there is one rank, and the result is a copy.
+
+        Parameters
+        ----------
+        group : torch.distributed.ProcessGroup, optional
+            By default, all ranks.
+
+        Returns
+        -------
+        Meter
+
+        Examples
+        --------
+        >>> meter = ge.Meter(task="binary", metrics=["recall", "roc_auc"])
+        >>> meter.update([1, 1, 0], [0.9, 0.2, 0.4])
+        >>> print(meter.all_reduce().compute()["recall"])
+        0.5
         """
         home = self._intake.home
         if not in_a_group():

@@ -65,7 +65,7 @@ class Outcomes(NamedTuple):
     low: int | None
 
     def take(self, samples: np.ndarray) -> "Outcomes":
-        cells = {name: own.take(samples, axis=1) for name, own in self.cells.items()}
+        cells = {name: table.take(samples, axis=1) for name, table in self.cells.items()}
         weights = None if self.weights is None else self.weights.take(samples)
         return self._replace(cells=cells, weights=weights)
 

@@ -30,11 +30,11 @@ def model_names(paths: list[str]) -> list[str]:
     parts = [Path(os.path.abspath(path)).with_suffix("").parts for path in paths]
     names: list[str] = []
     seen: Counter[str] = Counter()
-    for own in parts:
+    for steps in parts:
         depth = 1
-        while any(other != own and other[-depth:] == own[-depth:] for other in parts):
+        while any(other != steps and other[-depth:] == steps[-depth:] for other in parts):
             depth += 1
-        name = stem = Path(*own[-depth:]).as_posix()
+        name = stem = Path(*steps[-depth:]).as_posix()
         while name in names:  # the same file twice, or two that differ only in their suffix
             seen[stem] += 1
             name = f"{stem} ({seen[stem] + 1})"

@@ -29,7 +29,7 @@ def ranked_stacks(problem: Problem, grid: np.ndarray | None = None) -> list[Stac
     stacks = [stack.ruled(probabilities=probabilities) for stack in problem.stacks]
     if grid is None:
         return stacks
-    return [comparable(*own, None, grid) for own in zip(stacks, problem.origins, strict=True)]
+    return [comparable(*pair, None, grid) for pair in zip(stacks, problem.origins, strict=True)]
 
 
 def check_pairs(task: str) -> None:

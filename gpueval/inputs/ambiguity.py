@@ -25,8 +25,8 @@ def check_indexes(columns: dict[str, Column | None]) -> None:
     others = others if other_name == "y_true" else others[:1]
     pairs = [
         (name, index, others[place % len(others)])
-        for name, own in indexed.items()
-        for place, index in enumerate(own)
+        for name, indexes in indexed.items()
+        for place, index in enumerate(indexes)
     ]
     for name, index, other in pairs:
         if len(index) == len(other) and not index.equals(other):
@@ -67,7 +67,7 @@ def _is_one_hot(array: Array, axis: int) -> bool:
 
     A few rows clear nearly all labels, and many more are looked at before any are refused.
     """
-    others = [own for own in range(len(array.shape)) if own != axis]
+    others = [other for other in range(len(array.shape)) if other != axis]
     turned = array.transpose((*others, axis))
     shape = turned.shape[:-1]
     chunked = array.place == "dask"  # where spread rows would compute every chunk

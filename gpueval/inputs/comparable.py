@@ -20,14 +20,14 @@ def comparable(
     pred = stack.pred
     if pred.dtype != np.uint64 and not origin.pred.column.widened:
         return stack
-    cuts = [own for own in (threshold, grid) if own is not None]
+    cuts = [cut for cut in (threshold, grid) if cut is not None]
     if not (cuts and stack.rules.scores):
         return stack
     if origin.pred.column.widened:
         return replace(
             stack, pred=_as_if_narrow(stack, origin, np.unique(np.concatenate(cuts, None)))
         )
-    if all(own.min() >= 0 for own in cuts):
+    if all(cut.min() >= 0 for cut in cuts):
         return stack
     # No int64 key lies below uint64's 0, so against a negative threshold those become floats.
     floats = (pred.data if pred.place == "dask" else pred.stored()).astype(np.float64)

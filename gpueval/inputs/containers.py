@@ -132,7 +132,7 @@ def _from_arrays(parts: list[Column], name: str) -> Column:
         )
     if any(part.array.place == "dask" for part in parts):
         raise TypeError(f"{name} is a list of Dask arrays. Pass dask.array.stack({name}).")
-    headers = {f"{name}[{place}]": own.headers for place, own in enumerate(parts) if own.headers}
+    headers = {f"{name}[{place}]": part.headers for place, part in enumerate(parts) if part.headers}
     check_column_order(headers)
     column = join(parts, name, axis=0)
     column.headers = next(iter(headers.values()), None)
@@ -143,11 +143,11 @@ def _from_arrays(parts: list[Column], name: str) -> Column:
 def check_column_order(headers: dict[str, list]) -> None:
     """Refuses frames that have the same columns in different orders."""
     first: dict[frozenset, tuple[str, list[str]]] = {}
-    for name, own in headers.items() if len(headers) > 1 else ():
-        texts = list(map(str, own))
+    for name, header in headers.items() if len(headers) > 1 else ():
+        texts = list(map(str, header))
         other, expected = first.setdefault(frozenset(texts), (name, texts))
         if texts != expected:
-            raise columns_differ(name, own, f"{other} has {headers[other][:8]}")
+            raise columns_differ(name, header, f"{other} has {headers[other][:8]}")
 
 
 def columns_differ(name: str, found: list, expected: str) -> ValueError:
@@ -180,10 +180,10 @@ def join(parts: list[Column], name: str, axis: int) -> Column:
         column.missing = np.broadcast_to(column.missing, column.array.shape)
     if dtype == np.float64:
         each = [part.widened or {part.array.dtype: np.array(True)} for part in parts]
-        narrow = {own for found in each for own in found if is_float(own) and own != dtype}
-        masks = {own: [found.get(own) for found in each] for own in narrow}
+        narrow = {kind for found in each for kind in found if is_float(kind) and kind != dtype}
+        masks = {kind: [found.get(kind) for found in each] for kind in narrow}
         column.widened = {
-            own: _stacked(masks[own], values.ndim - 1, axis) for own in narrow
+            kind: _stacked(masks[kind], values.ndim - 1, axis) for kind in narrow
         } or None
     return column
 
@@ -281,7 +281,7 @@ def _from_polars(obj: Any, name: str) -> Column:
     polars = sys.modules["polars"]
     if isinstance(obj, polars.DataFrame):
         return _from_frame(
-            [_from_polars(own, name) for own in obj.get_columns()], obj.columns, name
+            [_from_polars(child, name) for child in obj.get_columns()], obj.columns, name
         )
     if obj.dtype == polars.Struct:
         return _from_polars(obj.struct.unnest(), name)
@@ -303,7 +303,7 @@ def _from_polars(obj: Any, name: str) -> Column:
 def _from_arrow(obj: Any, name: str) -> Column:
     types = sys.modules["pyarrow"].types
     if types.is_struct(obj.type):
-        parts = [_from_arrow(own, name) for own in obj.flatten()]
+        parts = [_from_arrow(child, name) for child in obj.flatten()]
         return _from_frame(parts, [field.name for field in obj.type], name)
     if types.is_dictionary(obj.type):
         obj = obj.cast(obj.type.value_type)
@@ -315,7 +315,7 @@ def _from_arrow(obj: Any, name: str) -> Column:
 
 
 def _from_arrow_table(obj: Any, name: str) -> Column:
-    return _from_frame([_from_arrow(own, name) for own in obj.columns], obj.column_names, name)
+    return _from_frame([_from_arrow(child, name) for child in obj.columns], obj.column_names, name)
 
 
 def _from_dask(obj: Any, name: str) -> Column:
@@ -338,7 +338,7 @@ def _checked_chunk(
     chunk: Any, name: str, sizes: tuple, dtype: np.dtype, block_id: Any = None
 ) -> Any:
     """Dask believes the shape and dtype that `map_blocks` is told, and never looks."""
-    shape = tuple(own[place] for own, place in zip(sizes, block_id, strict=True))
+    shape = tuple(lengths[place] for lengths, place in zip(sizes, block_id, strict=True))
     found = getattr(chunk, "dtype", dtype)
     unreadable = getattr(found, "kind", "f") not in "biuf" or dtype.kind == "V"
     if np.shape(chunk) != shape or (unreadable and found != dtype):

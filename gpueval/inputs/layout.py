@@ -39,13 +39,13 @@ class Axes:
 
     def within(self, models: int) -> "Axes":
         """The axes of so many such arguments, stacked."""
-        places = (None if own is None else own + 1 for own in (self.class_axis, self.dropped))
+        places = (None if axis is None else axis + 1 for axis in (self.class_axis, self.dropped))
         return Axes((models, *self.leading), *places)
 
     def position(self, model: int, sample: Shape, column: int | None) -> Shape:
         """The index, in the caller's own array, of a value of the arranged one."""
-        own = np.unravel_index(model % math.prod(self.leading), self.leading)
-        index = [*map(int, own), *sample]
+        model_index = np.unravel_index(model % math.prod(self.leading), self.leading)
+        index = [*map(int, model_index), *sample]
         if self.dropped is not None:
             index.insert(self.dropped, 0)
         if self.class_axis is not None and column is not None:
@@ -101,9 +101,9 @@ class Layout:
                 return [(truth, Array(pred.data.reshape(shape, copy=False), pred.dtype), weight)]
         parts = []
         for index in np.ndindex(leading[:-1]):
-            own = index[len(leading) - batch :]
-            part = weight if weight is None or shared_weight else weight[own]
-            parts.append((truth[own], pred[index], part))
+            batch_index = index[len(leading) - batch :]
+            part = weight if weight is None or shared_weight else weight[batch_index]
+            parts.append((truth[batch_index], pred[index], part))
         return parts
 
 
@@ -154,18 +154,18 @@ def _without_channel(
     """The layouts that fit once either side loses an axis where the classes would be."""
     flat = labels or task == BINARY  # the predictions have no class axis
     usual = (1, -1, *[0] * bool(batch_dims)) if flat else (-1,)
-    own = len(truth) - batch_dims
+    rank = len(truth) - batch_dims
     for axis in usual if class_axis == -1 else (class_axis,):
-        place = batch_dims + axis % own
-        if -own <= axis < own and own > 2 and truth[place] == 1:
+        place = batch_dims + axis % rank
+        if -rank <= axis < rank and rank > 2 and truth[place] == 1:
             bare = _without(truth, place)
             # (B, B, H, W) beside (B, 1, H, W) may be B models, or a score for each of B classes.
             if not (flat and len(pred) == len(truth) and _without(pred, place) == bare):
                 with suppress(ValueError):
                     layout = fit(bare, pred, scores=not flat)
                     yield replace(layout, truth=replace(layout.truth, dropped=place))
-        place = len(pred) - own - 1 + axis % (own + 1)
-        if flat and -own - 1 <= axis <= own and own > 1 and place >= 0 and pred[place] == 1:
+        place = len(pred) - rank - 1 + axis % (rank + 1)
+        if flat and -rank - 1 <= axis <= rank and rank > 1 and place >= 0 and pred[place] == 1:
             with suppress(ValueError):
                 layout = fit(truth, _without(pred, place), scores=False)
                 yield replace(layout, pred=replace(layout.pred, dropped=place))
@@ -202,11 +202,11 @@ def _fitted(
         size = len(form) + has_axis
         if len(pred) < size + batch_dims:
             continue
-        leading, own, place, columns = pred[:-size], pred[-size:], None, None
+        leading, inner, place, columns = pred[:-size], pred[-size:], None, None
         if has_axis:
             axis = _axis(class_axis, size, name)
-            place, columns, own = len(leading) + axis, own[axis], own[:axis] + own[axis + 1 :]
-        if own + leading[len(leading) - batch_dims :] != form + batch or labels not in (
+            place, columns, inner = len(leading) + axis, inner[axis], _without(inner, axis)
+        if inner + leading[len(leading) - batch_dims :] != form + batch or labels not in (
             None,
             columns,
         ):
@@ -225,19 +225,19 @@ def _truth_axes(
     task: str, truth: Shape, class_axis: int, batch_dims: int
 ) -> tuple[Axes, Shape, int | None]:
     """The truth's axes, the samples' shape and, for multi-label, the number of labels."""
-    batch, own = truth[:batch_dims], truth[batch_dims:]
-    if len(own) < 1 + (task == MULTILABEL):
+    batch, inner = truth[:batch_dims], truth[batch_dims:]
+    if len(inner) < 1 + (task == MULTILABEL):
         needed = "0/1 indicators of shape (samples, labels)" if task == MULTILABEL else "samples"
         raise ValueError(
             f"y_true has shape {truth}, with too few axes. Pass an array of {needed}"
             + (f" after the {batch_dims} batch_dims." if batch_dims else ".")
         )
     if task == MULTILABEL:
-        axis = _axis(class_axis, len(own), "y_true")
-        return Axes(batch, axis + batch_dims), own[:axis] + own[axis + 1 :], own[axis]
-    if own[1:] == (1,):
-        return Axes(batch, None, batch_dims + 1), own[:1], None
-    return Axes(batch), own, None
+        axis = _axis(class_axis, len(inner), "y_true")
+        return Axes(batch, axis + batch_dims), _without(inner, axis), inner[axis]
+    if inner[1:] == (1,):
+        return Axes(batch, None, batch_dims + 1), inner[:1], None
+    return Axes(batch), inner, None
 
 
 def _axis(class_axis: int, axes: int, name: str) -> int:

@@ -30,7 +30,9 @@ class Column:
 
     @property
     def coarsest_dtype(self) -> np.dtype:
-        return min(self.widened or [self.array.dtype], key=lambda own: (own.itemsize, own.kind))
+        return min(
+            self.widened or [self.array.dtype], key=lambda dtype: (dtype.itemsize, dtype.kind)
+        )
 
     @property
     def bare(self) -> bool:
@@ -68,7 +70,7 @@ def from_strings(values: np.ndarray, name: str) -> Column:
             codes[:start] = known.searchsorted(earlier).take(codes[:start])
             places = known.searchsorted(part)
         codes[start : start + _BLOCK] = places
-    strings = [decoded(own, name) if isinstance(own, bytes) else own for own in known.tolist()]
+    strings = [decoded(item, name) if isinstance(item, bytes) else item for item in known.tolist()]
     return Column(Array(codes.reshape(values.shape), codes.dtype), strings)
 
 
@@ -97,8 +99,8 @@ def from_objects(values: np.ndarray, name: str) -> Column:
     if dtype == np.float64 and (narrow := types & NARROW_FLOATS):
         kinds = np.frompyfunc(type, 1, 1)(values).reshape(-1).tolist()
         column.widened = {
-            np.dtype(own): np.reshape([kind is own for kind in kinds], values.shape)
-            for own in narrow
+            np.dtype(scalar_type): np.reshape([kind is scalar_type for kind in kinds], values.shape)
+            for scalar_type in narrow
         }
     return column
 

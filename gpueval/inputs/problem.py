@@ -58,8 +58,8 @@ class Origin(NamedTuple):
     def emptied(self) -> "Origin":
         """With no reference to the caller's data."""
         truth, pred, weight = (
-            own and own._replace(column=Column(Array(None, own.column.array.dtype)))
-            for own in (self.truth, self.pred, self.weight)
+            given and given._replace(column=Column(Array(None, given.column.array.dtype)))
+            for given in (self.truth, self.pred, self.weight)
         )
         assert truth is not None and pred is not None
         return Origin(truth, pred, weight, self.first)
@@ -214,7 +214,7 @@ def _listed_models(
         first = to_column(y_pred[0], name)
         with suppress(ValueError):  # the list as one array will get the message
             layout = _layout(truth, first, name, options, ranks, listed=len(y_pred))
-            alike = all(getattr(own, "shape", None) == y_pred[0].shape for own in y_pred)
+            alike = all(getattr(part, "shape", None) == y_pred[0].shape for part in y_pred)
             if len(layout.pred.leading) > options.batch_dims and alike:
                 return dict(enumerate(y_pred))
     return None
@@ -239,7 +239,7 @@ def _read(
         raise ValueError(f"{name} holds different numbers of models, {shapes}. Give each the same.")
     first = next(iter(layouts.values()))
     model_shape = first.pred.leading if models is None else (len(models), *first.pred.leading)
-    places = [own.array.place for own in (truth, weight or truth, *preds.values())]
+    places = [given.array.place for given in (truth, weight or truth, *preds.values())]
     infer = not batch and "dask" not in places
     classes = _classes(options._replace(ignore_index=ignore), truth, preds, layouts, infer, ranks)
 

@@ -59,7 +59,7 @@ def _is_point(given: Any) -> bool:
 def read_numbers(given: Any, name: str) -> np.ndarray:
     given = given.threshold if _is_point(given) else given
     if isinstance(given, list | tuple) and given and _is_point(given[0]):
-        given = [own.threshold if _is_point(own) else own for own in given]
+        given = [item.threshold if _is_point(item) else item for item in given]
     if isinstance(given, Real):
         values = np.array(float(given))
     else:
@@ -147,7 +147,7 @@ def _aligned(threshold: Labelled, axes: int, names: dict[str, list[str]]) -> np.
     for axis, given in enumerate(threshold.keys):
         keys = list(map(str, given or ()))
         order = ("labels", "models") if axis else ("models", "labels")
-        role = next((own for own in order if keys and sorted(keys) == sorted(names[own])), None)
+        role = next((what for what in order if keys and sorted(keys) == sorted(names[what])), None)
         if given == list(range(len(keys))) and (role is None or keys == names[role]):
             role = role if role == order[0] else None  # pandas' own numbering turns nothing
         elif role is not None:
@@ -166,7 +166,7 @@ def _aligned(threshold: Labelled, axes: int, names: dict[str, list[str]]) -> np.
 
 
 def _unknown_keys(keys: list, names: dict[str, list[str]]) -> ValueError:
-    known = " and ".join(f"the {role} are {own[:8]}" for role, own in names.items() if own)
+    known = " and ".join(f"the {role} are {listed[:8]}" for role, listed in names.items() if listed)
     return ValueError(
         f"threshold has the keys {keys[:8]}, but {known or 'the models have no names'}. "
         "Give one threshold for each name, or pass a list to go by position."

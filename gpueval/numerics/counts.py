@@ -47,7 +47,7 @@ class Counts:
 
     def check_total(self) -> None:
         """Refuses integer weights whose sum is past the limit, even if each cell is within it."""
-        names = [own for own in ("margins", "matrix", "grid") if own in self._tables]
+        names = [table for table in ("margins", "matrix", "grid") if table in self._tables]
         if names and not self._total_fits and len(table := self[names[0]]) > 1:
             from_limbs((table[:, :, :2] if names[0] == "margins" else table).sum((-2, -1)), None)
         self._total_fits = True

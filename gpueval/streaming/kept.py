@@ -55,7 +55,7 @@ class KeptRows(NamedTuple):
         return memory
 
     def stacks(self) -> list[Stack]:
-        return [own.part(slice(None), (slice(self.used),)) for own in self.buffers]
+        return [buffer.part(slice(None), (slice(self.used),)) for buffer in self.buffers]
 
 
 def join_rows(parts: list[list[Stack]]) -> list[Stack]:
@@ -73,7 +73,7 @@ def join_rows(parts: list[list[Stack]]) -> list[Stack]:
         if any(stack.weight is not None for stack in stacks):
             ones = [np.ones((1, stack.samples), np.uint8) for stack in stacks]
             weight = _joined(
-                [s.weight or Array(own, own.dtype) for s, own in zip(stacks, ones, strict=True)]
+                [s.weight or Array(unit, unit.dtype) for s, unit in zip(stacks, ones, strict=True)]
             )
         truth, pred = _joined([s.truth for s in stacks]), _joined([s.pred for s in stacks])
         joined.append(Stack(truth, pred, weight, stacks[0].rules, slicing))

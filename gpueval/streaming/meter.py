@@ -118,7 +118,8 @@ class Meter:
         self._arguments: dict[str, Any] = {
             **self._options._asdict(),
             "metrics": {
-                name: own.of_counts if own.custom else own.name for name, own in named.items()
+                name: metric.of_counts if metric.custom else metric.name
+                for name, metric in named.items()
             },
             "threshold": cut,
             "thresholds": grid and (len(grid.values) if grid.even else grid.values),
@@ -304,7 +305,9 @@ class Meter:
     @property
     def _settings(self) -> dict[str, Any]:
         """What two meters must agree on to be merged."""
-        metrics = sorted([str(key), own.name or ""] for key, own in self._scoring.metrics.items())
+        metrics = sorted(
+            [str(key), metric.name or ""] for key, metric in self._scoring.metrics.items()
+        )
         return saved.plain(self._arguments | {"metrics": metrics})
 
     def _holding(self, parts: list[Contents | None], home: Backend | None) -> "Meter":

@@ -18,16 +18,16 @@ def every_ranks(state_dict: Callable[[], dict], group: Any, device: int | None) 
     """
     torch = sys.modules["torch"]
     distributed = torch.distributed
-    own: dict | str
+    message: dict | str
     try:
-        own = state_dict()
+        message = state_dict()
     except Exception as error:  # the other ranks are about to wait for this one
-        own = str(error) or repr(error)
+        message = str(error) or repr(error)
     through_gpu = device is not None and "nccl" in distributed.get_backend(group)
     states = []
     with torch.cuda.device(device if through_gpu else -1):  # -1 changes nothing
         for rank in distributed.get_process_group_ranks(group or distributed.group.WORLD):
-            sent = [own]
+            sent = [message]
             distributed.broadcast_object_list(sent, rank, group)
             states += sent
     for rank, state in enumerate(states):

@@ -31,9 +31,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): plain(own) for key, own in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(own) for own in value]
+        return [plain(item) for item in value]
     return value if value is None or type(value) in (bool, int, float, str) else str(value)
 
 
@@ -82,7 +82,7 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
     labels = None if saved["labels"] is None else tuple(saved["labels"])
     classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
     tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
-    stacks = [Stack.of(map(_unpack, own), classes.kept_rules) for own in saved["kept"]]
+    stacks = [Stack.of(map(_unpack, arrays), classes.kept_rules) for arrays in saved["kept"]]
     model_shape = tuple(saved["model_shape"])
     slices = load_slices(saved["slices"], model_shape)
     if slices is not None and stacks:
@@ -129,8 +129,8 @@ def _checksum(state: Any) -> str:
             value = [[key, value[key]] for key in sorted(value, key=str)]
         if isinstance(value, list | tuple):
             digest.update(b"[%d" % len(value))
-            for own in value:
-                feed(own)
+            for item in value:
+                feed(item)
         else:
             digest.update(value if isinstance(value, bytes) else ascii(value).encode() + b",")
 

@@ -4,6 +4,7 @@
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import ml_dtypes
@@ -90,3 +91,4 @@ if __name__ == "__main__":
         meter.update(*batch(kind, slice(SAVED_ROWS)))
         text = json.dumps(meter.state_dict(), default=bytes.hex)
         (folder / f"{kind}.json").write_text(text + "\n")
+        (folder / f"{kind}.pickle").write_bytes(pickle.dumps(meter))

@@ -219,9 +219,7 @@ def replicate(
         return choose_backend(backend, problem.arrays, entries * total)
 
     may_merge = given is None and units.size == stack.samples and resampling.groups is None
-    resampled = Resampled(
-        problem, scoring, naming, totals, units, may_merge, measured.backend, engine_for
-    )
+    resampled = Resampled(measured, scoring, totals, units, may_merge, engine_for)
     units, batch = resampled.units, resampled.batch
     leave_outs = LeaveOuts(units, resampling.seed) if resampling.method == "bca" else None
     extra = 0 if leave_outs is None else len(leave_outs.copies)
@@ -236,8 +234,8 @@ def replicate(
         if leave_outs is not None:
             left_out = resampled.values(leave_outs.draws(batch), extra, progress)
             jackknives = {
-                name: Jackknife(own, leave_outs.copies, leave_outs.strata)
-                for name, own in left_out.items()
+                name: Jackknife(found.values, leave_outs.copies, leave_outs.strata)
+                for name, found in left_out.items()
             }
     plain = not resampling.stratify and totals.rows is None
     replicates, present = {}, resampled.present
@@ -245,7 +243,7 @@ def replicate(
         if present is not None and np.shape(value) != naming.model_shape:
             value = value[..., present.kept]
         found = with_evidence(scoring.metrics[name], value, resampled.totals, plain)
-        found = found._replace(samples=samples[name], jackknife=jackknives.get(name))
+        found = found._replace(samples=samples[name].values, jackknife=jackknives.get(name))
         if given is not None and found.known_error is not None and not found.varies_as_known():
             found = found._replace(known_error=None)  # the caller drew blocks or strata, not rows
         replicates[name] = found

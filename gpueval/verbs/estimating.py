@@ -24,6 +24,7 @@ class Estimates(NamedTuple):
     cells: Cells | None  # as in `Totals`, if the metrics' own counts or areas give them
     label_rows: np.ndarray | None  # multi-label: the rows with a label that is not ignored
     backend: Backend
+    low: np.ndarray | None  # under float weights, each table's position of limb 0
 
     def totals(self, units: Units | None = None) -> tuple[Totals, Census]:
         """From the counts alone, unless rows have weights or are drawn in larger `units`."""
@@ -55,7 +56,8 @@ def estimate(problem: Problem, scoring: Scoring, backend: Backend) -> Estimates:
     elif areas is not None and (scoring.task == BINARY or scoring.averages - {"micro", "ovo"}):
         sums = areas.sums(False)
         cells = _undecided(naming.shaped(sums.positives), naming.shaped(sums.negatives))
-    return Estimates(values, naming, problem, cells, label_rows, backend)
+    low = None if counts is None else counts.low
+    return Estimates(values, naming, problem, cells, label_rows, backend, low)
 
 
 def _undecided(positives: np.ndarray, negatives: np.ndarray) -> Cells:

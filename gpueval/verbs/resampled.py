@@ -1,84 +1,82 @@
 """Metrics of resamples: encode a problem once, then turn each batch of draws into values."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Rankings
+from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Rankings, Resampler
 from gpueval.flow.ranking import check_ranked_size, ranked_stacks
-from gpueval.flow.scoring import Scoring, call_function
-from gpueval.formulas.evidence import Totals, fill_in_resamples
-from gpueval.formulas.names import ONE_VS_ONE, Metric
-from gpueval.inputs.problem import Problem
+from gpueval.flow.scoring import Scoring
+from gpueval.formulas.evidence import Totals
+from gpueval.formulas.names import ONE_VS_ONE
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.counts import Counts
 from gpueval.resampling.incidence import as_incidence
 from gpueval.resampling.units import Units, merge_interchangeable
-from gpueval.results.confusion import Confusion
-from gpueval.results.naming import Naming
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all
-from gpueval.verbs.present import PresentClasses, PresentConfusion
+from gpueval.verbs.estimating import Estimates
+from gpueval.verbs.present import PresentClasses
 from gpueval.verbs.progress import Progress
+from gpueval.verbs.resampled_metrics import ResampledMetrics, Samples, joined
 
 _SMALL_MATRIX = 16  # up to this many classes, a sample in one cell beats one in two margins
 _FORMULA_CELLS = 1 << 18  # at a time, so that the formulas' temporaries stay small
 
 
 class Resampled:
-    """`problem` has been checked. `may_merge`: any rows that look alike may be drawn as one."""
+    """Rows or groups, encoded so that a backend can count how they fall in each resample.
+
+    `may_merge` says that any rows that look alike may be drawn as one. `backend_for` chooses the
+    backend from the number of entries that a resample must visit.
+    """
 
     def __init__(
         self,
-        problem: Problem,
+        measured: Estimates,
         scoring: Scoring,
-        naming: Naming,
         totals: Totals,
         units: Units,
         may_merge: bool,
-        encoder: Backend,
-        choose_backend: Any,
+        backend_for: Callable[[int], Backend],
     ) -> None:
-        self._scoring, self._naming, self._models = scoring, naming, problem.model_count
+        problem, naming, encoder = measured.problem, measured.naming, measured.backend
+        stack, classes = problem.stacks[0], naming.classes.size
+        self._models, self._slices, self._low = problem.model_count, stack.slices, measured.low
         jobs: list[tuple[Stack, Wanted]] = []
         if scoring.counting.decisions:
-            matrix = naming.classes.size <= _SMALL_MATRIX or scoring.counting.matrix
+            mostly_empty = stack.slices > 1 and stack.slices * classes**2 > stack.samples
+            matrix = (classes <= _SMALL_MATRIX and not mostly_empty) or scoring.counting.matrix
             jobs = replace(scoring.counting, grid=None, matrix=matrix).jobs(problem)
-        outcomes = [own for stack, wanted in jobs for own in encoder.outcomes(stack, wanted)]
+        outcomes = [part for job in jobs for part in encoder.outcomes(*job)]
         self.present = None
         if totals.task == MULTICLASS and not scoring.kinds and scoring.counting.matrix is False:
-            self.present = PresentClasses.find(outcomes, naming.classes.size)
+            self.present = PresentClasses.find(outcomes, classes)
         if self.present is not None:
-            outcomes = [self.present.narrowed(own) for own in outcomes]
-            self._naming, totals = self.present.naming(naming), totals.of_classes(self.present.kept)
-            totals = totals._replace(cells=self.present.with_absent(totals.cells))
-        self.totals = totals  # of the classes that the resamples have
-        self._fills = {
-            name: fill
-            for name, metric in scoring.metrics.items()
-            if scoring.zero_division is None
-            and (fill := fill_in_resamples(metric, totals)) is not None
-        }
+            outcomes = [self.present.narrowed(part) for part in outcomes]
+        self._metrics = ResampledMetrics(scoring, naming, totals, self.present)
+        self.totals = self._metrics.totals
         if may_merge and not scoring.kinds:
             units, outcomes = merge_interchangeable(units, outcomes) or (units, outcomes)
-        self.units = units
-        self._tables = [(own.shapes, own.low) for own in outcomes]
+        self.units, sliced = units, stack.slicing is not None
+        self._shapes = {
+            name: s[sliced:] for part in outcomes[:1] for name, s in part.shapes.items()
+        }
         tables = [
-            as_incidence(own, name, units.of_sample, units.size)
-            for own in outcomes
-            for name in own.shapes
+            as_incidence(part, name, units.of_sample, units.size)
+            for part in outcomes
+            for name in self._shapes
         ]
         grid = None if scoring.grid is None else scoring.grid.ascending
         rankings: list[Rankings] = []
         self._modes: dict[str, slice] = {}
-        for mode in sorted(set(map(self._mode, scoring.averages))):
-            check_ranked_size(problem.stacks[0], mode == POOLED)
+        for mode in sorted({_mode(a, naming.has_class_axis) for a in scoring.averages}):
+            check_ranked_size(stack, mode == POOLED)
             first = len(rankings)
             rank = partial(
                 encoder.rankings,
@@ -89,98 +87,80 @@ class Resampled:
             )
             rankings += chain.from_iterable(encoder.each(rank, ranked_stacks(problem, grid)))
             self._modes[mode] = slice(first, len(rankings))
-        entries = sum(len(own.units) for own in (*tables, *(r.incidence for r in rankings)))
-        backend: Backend = choose_backend(entries)
+        backend = backend_for(sum(len(i.units) for i in tables + [r.incidence for r in rankings]))
         self.backend = backend.name
         self._resampler = backend.resampler(units.size, tables, rankings, scoring.kinds)
         self.batch = self._resampler.batch
 
-    def _mode(self, average: str | None) -> str:
-        if average == ONE_VS_ONE:
-            return PAIRS
-        return POOLED if average == "micro" and self._naming.has_class_axis else EACH
-
     def values(
         self, batches: Iterable[Draws | np.ndarray], total: int, progress: Progress
-    ) -> dict[str, np.ndarray]:
-        """Each metric in every resample, with the resamples last."""
+    ) -> dict[str, Samples]:
+        """Each metric in every resample."""
+        return run_batches(self._resampler, self._scored, batches, total, progress)
 
-        def work(draws: Draws | np.ndarray) -> list[dict[str, np.ndarray]]:
+    def _scored(
+        self, first: int, count: int, tables: list[np.ndarray], sums: list[AreaSums]
+    ) -> Iterator[dict[str, Samples]]:
+        cells = sum(table.shape[2] for table in tables)
+        step = count if sums else max(1, _FORMULA_CELLS // max(1, cells))
+        by_mode = {mode: sums[places] for mode, places in self._modes.items()}
+        areas = _BatchAreas(by_mode, count * self._models, self._slices)
+        for start in range(0, count, step):
+            size = min(step, count - start)
+            counts = self._counts(size, [table[:, start : start + step] for table in tables])
+            yield self._metrics.of_batch(first + start, size, counts, areas)
+
+    def _counts(self, count: int, tables: list[np.ndarray]) -> Counts | None:
+        """`tables` has each name in turn for one group of models, and then for the next group."""
+        named = {}
+        for place, (name, shape) in enumerate(self._shapes.items()):
+            parts = tables[place :: len(self._shapes)]
+            table = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
+            named[name] = table.reshape(len(table), -1, *shape)
+        low = None if self._low is None else np.tile(self._low, count)
+        return Counts(dict(named), low) if named else None
+
+
+def run_batches(
+    resampler: Resampler,
+    score: Callable[[int, int, list[np.ndarray], list[AreaSums]], Iterator[dict[str, Samples]]],
+    batches: Iterable[Draws | np.ndarray],
+    total: int,
+    progress: Progress,
+) -> dict[str, Samples]:
+    """`score` is given a batch's first resample, their number, and what the resampler counted."""
+
+    def numbered() -> Iterator[tuple[int, int, Draws | np.ndarray]]:
+        first = 0
+        for draws in batches:
             count = len(draws.landed if isinstance(draws, Draws) else draws)
-            tables, sums = self._resampler.run(draws)
-            cells = sum(table.shape[2] for table in tables)
-            step = count if sums else max(1, _FORMULA_CELLS // max(1, cells))
-            values = [
-                self._batch_values(min(step, count - i), [t[:, i : i + step] for t in tables], sums)
-                for i in range(0, count, step)
-            ]
-            progress.advance(count)
-            return values
+            yield first, count, draws
+            first += count
 
-        threads = min(math.ceil(total / self.batch), self._resampler.threads)
-        parts = list(chain.from_iterable(run_all(work, batches, threads)))
-        return {
-            name: np.concatenate(
-                [np.moveaxis(part[name], 0, -1) for part in parts], axis=-1, dtype=np.float64
-            )
-            for name in parts[0]
-        }
+    def work(batch: tuple[int, int, Draws | np.ndarray]) -> list[dict[str, Samples]]:
+        first, count, draws = batch
+        samples = list(score(first, count, *resampler.run(draws)))
+        progress.advance(count)
+        return samples
 
-    def _batch_values(
-        self, count: int, tables: list[np.ndarray], sums: list[AreaSums]
-    ) -> dict[str, Any]:
-        """Resamples are treated as one more model axis, in front."""
-        naming = replace(self._naming, model_shape=(count, *self._naming.model_shape), models=None)
-        areas = _BatchAreas(
-            {mode: sums[own] for mode, own in self._modes.items()}, count * self._models
-        )
+    threads = min(math.ceil(total / resampler.batch), resampler.threads)
+    return joined(list(chain.from_iterable(run_all(work, numbered(), threads))))
 
-        def one_at_a_time(name: str, metric: Metric, confusion: Confusion) -> np.ndarray:
-            assert counts is not None
-            models = np.arange(count * self._models).reshape(count, -1)
-            return np.array(
-                [
-                    call_function(name, metric, Confusion(counts.take(own), self._naming))
-                    for own in models
-                ]
-            )
 
-        counts = self._counts(count, tables) if tables else None
-        confusion = None
-        if counts is not None and self.present is not None:
-            confusion = PresentConfusion(counts, naming, self.present)
-        return self._scoring.values(counts, areas, naming, one_at_a_time, self._fills, confusion)
-
-    def _counts(self, count: int, tables: list[np.ndarray]) -> Counts:
-        shapes, parts = self._tables[0][0], iter(tables)
-        groups = [
-            {
-                name: (own := next(parts)).reshape(len(own), count, -1, *shape)
-                for name, shape in shapes.items()
-            }
-            for _ in self._tables
-        ]
-        joined = {}
-        for name, shape in shapes.items():
-            table = (
-                groups[0][name]
-                if len(groups) == 1
-                else np.concatenate([g[name] for g in groups], axis=2)
-            )
-            joined[name] = table.reshape(len(table), -1, *shape)
-        low = None
-        if self._tables[0][1] is not None:
-            sizes = [next(iter(group.values())).shape[2] for group in groups]
-            low = np.tile(np.repeat([own or 0 for _, own in self._tables], sizes), count)
-        return Counts(dict(joined), low)
+def _mode(average: str | None, has_class_axis: bool) -> str:
+    if average == ONE_VS_ONE:
+        return PAIRS
+    return POOLED if average == "micro" and has_class_axis else EACH
 
 
 class _BatchAreas:
-    def __init__(self, sums: dict[str, list[AreaSums]], models: int) -> None:
-        self._joined = {
-            mode: AreaSums.concatenate(own, axis=1).reshape((models, -1))
-            for mode, own in sums.items()
-        }
+    def __init__(self, sums: dict[str, list[AreaSums]], models: int, slices: int) -> None:
+        self._joined = {}
+        for mode, parts in sums.items():
+            # A backend ranks a column's slices together, and the formulas want a slice's columns.
+            found = AreaSums.concatenate(parts, axis=1).reshape((models, -1, slices))
+            turned = AreaSums(*(field.swapaxes(1, 2) for field in vars(found).values()))
+            self._joined[mode] = turned.reshape((models * slices, -1))
 
     def sums(self, pooled: bool) -> AreaSums:
         return self._joined[POOLED if pooled else EACH]

@@ -1,11 +1,15 @@
 """The cells that each sample falls in, by the statistics' own plain rules."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.protocol import Outcomes, Truth
 from gpueval.inputs.stack import Stack, sample_blocks
-from gpueval.numerics.keys import as_numbers, comparable_scores
+from gpueval.numerics.keys import as_numbers, comparable_scores, narrow_dtype
+from gpueval.numerics.limbs import DIGIT_BITS, lowest_position, scale
 from gpueval.statistics.base import Rows
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all
@@ -24,11 +28,43 @@ def plain_rows(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows:
 
 
 def find_outcomes(stack: Stack, wanted: Wanted) -> list[Outcomes]:
-    """One entry for each truth."""
-    return [
+    """One entry for each truth. With slices, each table has a first axis of them."""
+    found = [
         _outcomes(part, wanted.for_models(slice(first, first + part.models)))
-        for first, part in stack.by_truth()
+        for first, part in replace(stack, slicing=None).by_truth()
     ]
+    numbers = slice_numbers(stack)
+    return found if numbers is None else [_sliced(part, numbers, stack.slices) for part in found]
+
+
+def slice_numbers(stack: Stack) -> np.ndarray | None:
+    """Each sample's slice, in row-major order."""
+    if stack.slicing is None:
+        return None
+    return stack.slicing.numbers.numbers().astype(narrow_dtype(stack.slices)).reshape(-1)
+
+
+def at_one_scale(weights: np.ndarray, numbers: np.ndarray, slices: int) -> tuple[np.ndarray, int]:
+    """Float weights, each slice's times a power of two, and the position of limb 0 for them all.
+
+    Each weight then has the digits that it would have if its slice were alone.
+    """
+    weights, largest, low = weights.astype(np.float64), np.zeros(slices), int(lowest_position(1.0))
+    np.maximum.at(largest, numbers, weights)
+    return scale(weights, (DIGIT_BITS * (low - lowest_position(largest))).take(numbers)), low
+
+
+def _sliced(outcomes: Outcomes, numbers: np.ndarray, slices: int) -> Outcomes:
+    cells, weights, low = {}, outcomes.weights, outcomes.low
+    for name, shape in outcomes.shapes.items():
+        size, within = math.prod(shape), outcomes.cells[name]
+        dtype = narrow_dtype((slices + 1) * size + 1)
+        cells[name] = within.astype(dtype) + numbers.astype(dtype)[:, None] * size
+        cells[name][within == size] = slices * size
+    if weights is not None and low is not None:
+        weights, low = at_one_scale(weights, numbers, slices)
+    shapes = {name: (slices, *shape) for name, shape in outcomes.shapes.items()}
+    return Outcomes(cells, shapes, weights, low)
 
 
 def _outcomes(stack: Stack, wanted: Wanted) -> Outcomes:

@@ -1,6 +1,7 @@
 """Scores ranked once into steps: the form in which a backend takes areas of many resamples."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.cpu.bins import GridLookup
+from gpueval.backends.cpu.outcomes import at_one_scale, slice_numbers
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import Rows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
-from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings
+from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings, Result
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import ROC
+from gpueval.numerics.keys import is_float
 from gpueval.numerics.limbs import stacked_digits
 
 _LONG_ROW = 2048  # from here on a row is worth a call of its own, which is quicker for each step
@@ -25,102 +28,130 @@ class _Entries(NamedTuple):
     place: np.ndarray  # in its row of scores, before ranking
     step: np.ndarray
     plane: np.ndarray  # 0 for a positive, 1 for a negative below its step, 2 for one level with it
-    lengths: np.ndarray  # steps in each row
+    lengths: np.ndarray  # steps in each row or, with slices, in each slice of each row
+
+
+class _Samples(NamedTuple):
+    """What the rows of one truth share. Each array has a value for each sample."""
+
+    classes: np.ndarray | None  # if each pair of classes is ranked apart
+    slices: np.ndarray | None
+    weights: tuple[np.ndarray, int] | None  # from `at_one_scale`, in place of the rows' own
 
 
 def rank_into_steps(
     stack: Stack, mode: str, units: np.ndarray | None, grid: np.ndarray | None, roc_only: bool
 ) -> list[Rankings]:
+    """In the order model, column, other class (for pairs), slice."""
     bins = None if grid is None else GridLookup(grid, stack.pred.dtype)
-
-    def work(rows: Rows, classes: np.ndarray | None) -> list[Rankings]:
-        return list(_rankings(rows, units, bins, roc_only, classes, stack.rules.classes))
-
-    rankings = []
-    for _, part in stack.by_truth():
-        classes = whole_truth(part).codes if mode == PAIRS else None
-        for group in map_rows(partial(work, classes=classes), part, mode == POOLED):
-            rankings += group
-    return rankings
+    return _map_rankings(lambda rankings: rankings, stack, mode, units, bins, roc_only)
 
 
 def one_vs_one_areas(stack: Stack) -> np.ndarray:
-    """(models, C, C): a resample that draws each sample once is the data itself."""
-    size, samples = stack.rules.classes, max(1, stack.samples)
-    limits.check_result_size(stack.models * size * size, "The one-vs-one AUC", "Use roc_auc_macro.")
+    """(models * slices, C, C): a resample that draws each sample once is the data itself."""
+    size, samples, tables = stack.rules.classes, max(1, stack.samples), stack.models * stack.slices
+    limits.check_result_size(tables * size * size, "The one-vs-one AUC", "Use roc_auc_macro.")
+    if not tables:
+        return np.empty((0, size, size))
     once = np.ones((1, samples), np.int32)
 
-    def areas(rows: Rows, classes: np.ndarray) -> np.ndarray:
-        rankings = _rankings(rows, None, None, True, classes, size)
-        sums = [CpuResampler(samples, [], [own], [ROC]).run(once)[1][0] for own in rankings]
-        return np.concatenate([own.area(ROC)[0] for own in sums])
+    def areas(rankings: Rankings) -> np.ndarray:
+        return CpuResampler(samples, [], [rankings], [ROC]).run(once)[1][0].area(ROC)[0]
 
-    parts = [map_rows(partial(areas, classes=whole_truth(p).codes), p) for _, p in stack.by_truth()]
-    return np.concatenate([own for part in parts for own in part]).reshape(-1, size, size)
+    found = np.concatenate(_map_rankings(areas, stack, PAIRS, None, None, True))
+    return found.reshape(stack.models, -1, stack.slices).swapaxes(1, 2).reshape(-1, size, size)
 
 
-def _rankings(
-    rows: Rows,
+def _map_rankings(
+    use: Callable[[Rankings], Result],
+    stack: Stack,
+    mode: str,
     units: np.ndarray | None,
     bins: GridLookup | None,
     roc_only: bool,
-    classes: np.ndarray | None,
-    size: int,
-) -> Iterator[Rankings]:
-    keys = rows.keys if bins is None else bins.bins(rows.keys)
-    merge = roc_only and rows.weights is None
-    if classes is None and keys.shape[1] < _LONG_ROW:
-        yield _as_rankings(_rank(keys, rows.positive, merge), rows, units)
-        return
-    if classes is not None and rows.samples is not None:
-        classes = classes.take(rows.samples)
-    for row, positive in zip(keys, np.broadcast_to(rows.positive, keys.shape), strict=True):
-        entries = _rank(row[None], positive[None], merge)
-        if classes is not None:
-            entries = _by_other_class(entries, classes, size)
-        yield _as_rankings(entries, rows, units)
+) -> list[Result]:
+    def work(samples: _Samples, rows: Rows) -> list[Result]:
+        def of_entries(values: np.ndarray) -> np.ndarray:
+            return values if rows.samples is None else values.take(rows.samples)
+
+        classes, slices = (None if each is None else of_entries(each) for each in samples[:2])
+        if samples.weights is not None:
+            rows = rows._replace(weights=of_entries(samples.weights[0]), low=samples.weights[1])
+        keys = rows.keys if bins is None else bins.bins(rows.keys)
+        merge = roc_only and rows.weights is None
+        if classes is None and max(keys.shape[1], stack.slices) < _LONG_ROW:
+            entries = _rank(keys, rows.positive, merge, slices, stack.slices)
+            return [use(_as_rankings(entries, rows, units))]
+        results = []
+        for row, positive in zip(keys, np.broadcast_to(rows.positive, keys.shape), strict=True):
+            entries = _rank(row[None], positive[None], merge, slices, stack.slices)
+            if classes is not None:
+                entries = _by_other_class(entries, classes, stack.rules.classes)
+            results.append(use(_as_rankings(entries, rows, units)))
+        return results
+
+    numbers, results = slice_numbers(stack), []
+    for _, part in replace(stack, slicing=None).by_truth():
+        classes, weights = whole_truth(part).codes if mode == PAIRS else None, None
+        if numbers is not None and part.weight is not None and is_float(part.weight.dtype):
+            given = whole_truth(part).weights
+            assert given is not None
+            weights = at_one_scale(given, numbers, stack.slices)  # which changes no area
+        shared = _Samples(classes, numbers, weights)
+        for group in map_rows(partial(work, shared), part, mode == POOLED):
+            results += group
+    return results
 
 
-def _rank(keys: np.ndarray, positive: np.ndarray, merge: bool) -> _Entries:
+def _rank(
+    keys: np.ndarray, positive: np.ndarray, merge: bool, slices: np.ndarray | None, slice_count: int
+) -> _Entries:
     """With `merge`, a run of positives with no negative among them is one step, as ROC allows."""
     count, size = keys.shape
     if size == 0:
         nothing = np.empty(0, np.int32)
-        return _Entries(nothing, nothing, nothing, np.ones(count, np.int64))
+        return _Entries(nothing, nothing, nothing, np.ones(count * slice_count, np.int64))
     ranked = sort_with_entries(keys, positive)
+    if slices is None:
+        ends = np.flatnonzero(tie_ends(ranked, 0, size))
+        ranking = ends // size  # of each tie
+    else:
+        # A stable pass gathers each slice's scores, which stay in order.
+        slices = slices.take(ranked.entries(ranked.packed))
+        order = slices.argsort(axis=1, kind="stable")
+        ranked = ranked._replace(packed=np.take_along_axis(ranked.packed, order, axis=1))
+        slices, last = np.take_along_axis(slices, order, axis=1), tie_ends(ranked, 0, size)
+        last[:, :-1] |= slices[:, :-1] != slices[:, 1:]
+        ends = np.flatnonzero(last)
+        ranking = ends // size * slice_count + slices.take(ends).astype(np.int64)
     flat = ranked.packed.reshape(-1)
-    is_positive, ends = low_bit(flat), np.flatnonzero(tie_ends(ranked, 0, size))
-    sizes = np.diff(ends, prepend=-1)
+    is_positive, sizes = low_bit(flat), np.diff(ends, prepend=-1)
     positives = np.diff(np.cumsum(is_positive, dtype=np.int32).take(ends), prepend=np.int32(0))
     closes = positives > 0  # whether a tie is the last of its step
-    last_ties = ends.searchsorted(np.arange(size - 1, flat.size, size))
     if merge:
         pure = positives == sizes
-        runs_on = np.append(pure[:-1] & pure[1:], False)
-        runs_on[last_ties] = False
-        closes &= ~runs_on
-    advance = closes.astype(np.int32)
-    advance[last_ties] += 1  # each row ends in a step of its own for the negatives above the rest
-    passed = np.cumsum(advance, dtype=np.int32)
+        closes[:-1] &= ~(pure[:-1] & pure[1:] & (ranking[:-1] == ranking[1:]))
+    # Each ranking ends in a step of its own, for the negatives above the rest.
+    lengths = np.bincount(ranking.compress(closes), minlength=count * slice_count) + 1
+    step = np.cumsum(closes, dtype=np.int32) - closes + ranking.astype(np.int32)
     tied = np.repeat(positives > 0, sizes)
     plane = (tied.view(np.uint8) + np.uint8(1)) * ~is_positive
-    place = ranked.entries(flat).astype(np.int32)
-    lengths = np.diff(passed.take(last_ties), prepend=0)
-    return _Entries(place, np.repeat(passed - advance, sizes), plane, lengths)
+    return _Entries(ranked.entries(flat).astype(np.int32), np.repeat(step, sizes), plane, lengths)
 
 
 def _by_other_class(entries: _Entries, classes: np.ndarray, size: int) -> _Entries:
     """One class's ranking as `size` rankings, each with all its positives and one other class."""
-    steps = int(entries.lengths[0])
-    own, others = np.flatnonzero(entries.plane == 0), np.flatnonzero(entries.plane)
+    steps = int(entries.lengths.sum())
+    positives, others = np.flatnonzero(entries.plane == 0), np.flatnonzero(entries.plane)
     other_classes = classes.take(entries.place.take(others))
     order = other_classes.argsort(kind="stable")
-    picked = np.concatenate([np.tile(own, size), others.take(order)])
-    ranking = np.concatenate([np.repeat(np.arange(size), len(own)), other_classes.take(order)])
-    step = entries.step.take(picked) + ranking * steps
-    return _Entries(
-        entries.place.take(picked), step, entries.plane.take(picked), np.full(size, steps)
+    picked = np.concatenate([np.tile(positives, size), others.take(order)])
+    ranking = np.concatenate(
+        [np.repeat(np.arange(size), len(positives)), other_classes.take(order)]
     )
+    step = entries.step.take(picked) + ranking * steps
+    lengths = np.tile(entries.lengths, size)
+    return _Entries(entries.place.take(picked), step, entries.plane.take(picked), lengths)
 
 
 def _as_rankings(entries: _Entries, rows: Rows, units: np.ndarray | None) -> Rankings:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,14 @@ import numpy as np
 from gpueval import limits
 from gpueval.backends.protocol import Backend, Curves
 from gpueval.flow.faults import on_each
+from gpueval.formulas.areas import Pooled
 from gpueval.inputs.array import Array
 from gpueval.inputs.comparable import comparable
 from gpueval.inputs.problem import Problem
-from gpueval.inputs.stack import MULTICLASS, Stack
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
 
+_IGNORED = -1
 _SORT_VISITS = 16  # how many passes over a score its ranking is worth, for choosing a backend
 
 
@@ -30,6 +33,41 @@ def ranked_stacks(problem: Problem, grid: np.ndarray | None = None) -> list[Stac
     if grid is None:
         return stacks
     return [comparable(*pair, None, grid) for pair in zip(stacks, problem.origins, strict=True)]
+
+
+def pooled_stacks(stacks: list[Stack], excluded: tuple[int, ...], backend: Backend) -> list[Stack]:
+    """Checked stacks whose columns, when pooled, leave the `excluded` ones out.
+
+    They are multi-label stacks of the same scores, whose truth is ignored in those columns. So a
+    row of an excluded class is still a negative of the others.
+    """
+    if not excluded:
+        return stacks
+    pooled: list[Stack] = []
+    truths: dict[int, tuple[Array, Array | None]] = {}  # made once for stacks that share a truth
+    for stack in stacks:
+        rules = Rules(MULTILABEL, stack.rules.classes, ignore=_IGNORED)
+        for _, part in stack.by_truth():
+            if part is not stack or id(stack.truth) not in truths:
+                truths[id(stack.truth)] = _truth_by_column(part, excluded, backend)
+            truth, weight = truths[id(stack.truth)]
+            pooled.append(replace(part, truth=truth, weight=weight, rules=rules))
+    return pooled
+
+
+def _truth_by_column(
+    stack: Stack, excluded: tuple[int, ...], backend: Backend
+) -> tuple[Array, Array | None]:
+    codes, skipped, weights = backend.truth(stack)
+    size, shape = stack.rules.classes, (1, *stack.sample_shape)
+    if stack.rules.task == MULTICLASS:
+        codes = codes[:, None] == np.arange(size)
+    truth = codes.astype(np.int8)
+    truth[:, list(excluded)] = _IGNORED
+    if skipped is not None:
+        truth[skipped] = _IGNORED
+    weight = None if weights is None else Array(weights.reshape(shape), weights.dtype)
+    return Array(truth.reshape(*shape, size), truth.dtype), weight
 
 
 def check_pairs(task: str) -> None:
@@ -67,7 +105,7 @@ class StackRanker:
         dtypes: list[np.dtype] | None = None,
     ) -> None:
         self._stacks, self._backend, self._kinds, self._problem = stacks, backend, kinds, problem
-        self._sums: dict[bool, AreaSums] = {}
+        self._sums: dict[Pooled, AreaSums] = {}
         dtypes = dtypes or [stack.pred.dtype for stack in stacks]
         pairs = zip(dtypes, stacks, strict=True)
         self.dtypes = [dtype for dtype, stack in pairs for _ in range(stack.models * stack.slices)]
@@ -76,10 +114,15 @@ class StackRanker:
         check_ranked_size(self._stacks[0], pooled)
         return on_each(self._problem, self._stacks, work, self._backend)
 
-    def sums(self, pooled: bool) -> AreaSums:
+    def sums(self, pooled: Pooled) -> AreaSums:
         if pooled not in self._sums:
-            work = partial(self._backend.areas, kinds=self._kinds, pooled=pooled)
-            self._sums[pooled] = AreaSums.concatenate(self._each(work, pooled))
+            work = partial(self._backend.areas, kinds=self._kinds, pooled=bool(pooled))
+            if isinstance(pooled, tuple):
+                self._each(self._backend.check, pooled=True)
+                parts = self._backend.each(work, pooled_stacks(self._stacks, pooled, self._backend))
+            else:
+                parts = self._each(work, pooled)
+            self._sums[pooled] = AreaSums.concatenate(parts)
         return self._sums[pooled]
 
     def curves(self) -> Curves:

@@ -10,8 +10,8 @@ import numpy as np
 
 from gpueval.flow.counting import Counting
 from gpueval.flow.ranking import check_pairs
-from gpueval.formulas.areas import average_area
-from gpueval.formulas.counts import Fill, divide, mean_of_defined
+from gpueval.formulas.areas import average_columns, average_pairs, pooling
+from gpueval.formulas.counts import Fill, divide
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
 from gpueval.formulas.summaries import SUMMARIES, summarise
 from gpueval.inputs.memo import remembered
@@ -72,6 +72,7 @@ class Scoring:
             top_k=tuple(sorted({metric.top_k for metric in metrics if metric.top_k})),
             grid=self.grid if self.kinds else None,
             ranked=bool(self.kinds),
+            others=tuple(dict.fromkeys(s for metric in metrics for s in metric.statistics)),
         )
 
     def values(
@@ -90,17 +91,20 @@ class Scoring:
         """
         if confusion is None and counts is not None:
             confusion = Confusion(counts, naming)
-        values, fill = {}, self.zero_division or 0.0
+        values, fill, classes = {}, self.zero_division or 0.0, naming.classes
         for name, metric in self.metrics.items():
             if metric.from_confusion:
                 assert confusion is not None
                 values[name] = (
                     (call or call_function)(name, metric, confusion)
                     if metric.custom
-                    else confusion._measure(metric, fills.get(name, fill) if fills else fill)
+                    else confusion.metric(metric, fills.get(name, fill) if fills else fill)
                 )
                 continue
-            if metric.top_k is not None:
+            if metric.of_tables is not None:
+                assert counts is not None
+                flat = metric.of_tables(counts)
+            elif metric.top_k is not None:
                 assert counts is not None
                 hits = counts["hits"][..., self.counting.top_k.index(metric.top_k)]
                 rows = counts.margins()[:, :, :2].sum(axis=(2, 3))
@@ -108,10 +112,12 @@ class Scoring:
             elif metric.average == ONE_VS_ONE:
                 assert areas is not None
                 pairs = areas.one_vs_one()
-                flat = mean_of_defined(pairs.reshape(len(pairs), -1))
+                flat = average_pairs(pairs.reshape(-1, classes.size**2), classes)
             else:
                 assert areas is not None and metric.area is not None
-                flat = average_area(areas.sums, metric.area, metric.average, naming.has_class_axis)
+                sums = areas.sums(pooling(metric.average, classes))
+                area = sums.area(metric.area)
+                flat = average_columns(area, sums.positives, metric.average, classes)
             values[name] = naming.shaped(flat)
         return values
 

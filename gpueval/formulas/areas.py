@@ -1,37 +1,54 @@
 """Areas from grids and curves, and their averages over classes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from gpueval.formulas.counts import divide, mean_of_defined
+from gpueval.inputs.classes import Classes
+from gpueval.inputs.stack import BINARY
 from gpueval.numerics.areas import ROC, AreaSums, Steps, sum_shares, sum_steps, whole_pairs_fit
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import scale
 
-# The sums of each column (*models, columns), or with True of all columns pooled (*models, 1).
-SumsOf = Callable[[bool], AreaSums]
+# False keeps the columns apart. True pools them all into one, and a tuple pools all but those.
+Pooled = bool | tuple[int, ...]
 
 
-def average_area(sums_of: SumsOf, kind: str, average: str | None, class_axis: bool) -> np.ndarray:
-    sums = sums_of(class_axis and average == "micro")
-    return average_columns(sums.area(kind), sums.positives, average, class_axis)
+def pooling(average: str | None, classes: Classes) -> Any:
+    """The `Pooled` that this average needs."""
+    return average == "micro" and classes.task != BINARY and (classes.excluded or True)
+
+
+def pooled_columns(values: np.ndarray, pooled: Pooled, axis: int) -> np.ndarray:
+    return np.delete(values, pooled, axis) if isinstance(pooled, tuple) else values
 
 
 def average_columns(
-    areas: np.ndarray, positives: np.ndarray, average: str | None, class_axis: bool
+    areas: np.ndarray, positives: np.ndarray, average: str | None, classes: Classes
 ) -> np.ndarray:
-    if not class_axis or average == "micro":
+    if classes.task == BINARY or average == "micro":
         return areas[..., 0]
     if average is None:
         return areas
+    if average == "macro":
+        return mean_of_defined(areas, classes.averaged)
+    positives = positives * classes.averaged if classes.excluded else positives
     weights = scale(positives, -np.frexp(positives.max(axis=-1, keepdims=True))[1])
-    return mean_of_defined(areas, weights if average == "weighted" else True)
+    return mean_of_defined(areas, weights)
 
 
-def grid_curves(counts: Counts, pooled: bool) -> tuple[np.ndarray, np.ndarray]:
+def average_pairs(pairs: np.ndarray, classes: Classes) -> np.ndarray:
+    """Hand and Till's area, from each class's area against each other class, (..., C * C)."""
+    kept = classes.averaged
+    return mean_of_defined(pairs, np.outer(kept, kept).ravel() if classes.excluded else True)
+
+
+def grid_curves(counts: Counts, pooled: Pooled) -> tuple[np.ndarray, np.ndarray]:
     """tp and fp (models, columns, T + 2) from nothing predicted, down the grid, to everything."""
-    bins = counts["grid"].sum(axis=2, keepdims=True) if pooled else counts["grid"]
+    bins = pooled_columns(counts["grid"], pooled, axis=2)
+    bins = bins.sum(axis=2, keepdims=True) if pooled else bins
     above = np.zeros((*bins.shape[:-1], bins.shape[-1] + 1), np.int64)
     np.cumsum(bins[..., ::-1], axis=-1, out=above[..., 1:])
     return counts.value(above[..., 1, :]), counts.value(above[..., 0, :])

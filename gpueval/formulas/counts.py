@@ -1,4 +1,7 @@
-"""Metrics of tp, fp, fn and tn. Each is a row of a table here, and a method of `CountMetrics`."""
+"""Metrics of tp, fp, fn and tn. A row of a table here is all that a new one needs.
+
+It becomes a name in every call, and a method of `Confusion` and `Sweep`.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -82,23 +85,59 @@ def _agreement(c: Cells) -> np.ndarray:
 
 
 class PerClass(NamedTuple):
+    """A metric of one class against the rest. It takes every average."""
+
     ratio: Ratio  # where its denominator is 0, the metric is `zero_division`
     basis: Basis
+    meaning: str = ""  # the first line of its method's docstring
     higher_is_better: bool = True
     bounds: Bounds = SHARE
 
 
 PER_CLASS = {
-    "precision": PerClass(lambda c: (c.tp, c.tp + c.fp), basis.PREDICTED_POSITIVES),
-    "recall": PerClass(lambda c: (c.tp, c.tp + c.fn), basis.POSITIVES),
-    "specificity": PerClass(lambda c: (c.tn, c.tn + c.fp), basis.NEGATIVES),
-    "fpr": PerClass(lambda c: (c.fp, c.tn + c.fp), basis.NEGATIVES, higher_is_better=False),
-    "fnr": PerClass(lambda c: (c.fn, c.tp + c.fn), basis.POSITIVES, higher_is_better=False),
-    "npv": PerClass(lambda c: (c.tn, c.tn + c.fn), basis.PREDICTED_NEGATIVES),
-    "f1": PerClass(fbeta(1.0), basis.of_fbeta(1.0)),
-    "jaccard": PerClass(lambda c: (c.tp, c.tp + c.fp + c.fn), basis.UNION),
+    "precision": PerClass(
+        lambda c: (c.tp, c.tp + c.fp),
+        basis.PREDICTED_POSITIVES,
+        "tp / (tp + fp): how many of the alarms are right.",
+    ),
+    "recall": PerClass(
+        lambda c: (c.tp, c.tp + c.fn),
+        basis.POSITIVES,
+        "tp / (tp + fn): how many of the positives are found.",
+    ),
+    "specificity": PerClass(lambda c: (c.tn, c.tn + c.fp), basis.NEGATIVES, "tn / (tn + fp)."),
+    "fpr": PerClass(
+        lambda c: (c.fp, c.tn + c.fp),
+        basis.NEGATIVES,
+        "The false positive rate, fp / (tn + fp).",
+        higher_is_better=False,
+    ),
+    "fnr": PerClass(
+        lambda c: (c.fn, c.tp + c.fn),
+        basis.POSITIVES,
+        "The false negative rate, fn / (tp + fn).",
+        higher_is_better=False,
+    ),
+    "npv": PerClass(
+        lambda c: (c.tn, c.tn + c.fn),
+        basis.PREDICTED_NEGATIVES,
+        "The negative predictive value, tn / (tn + fn).",
+    ),
+    "f1": PerClass(
+        fbeta(1.0),
+        basis.of_fbeta(1.0),
+        "The harmonic mean of precision and recall; also the Dice coefficient.",
+    ),
+    "jaccard": PerClass(
+        lambda c: (c.tp, c.tp + c.fp + c.fn),
+        basis.UNION,
+        "tp / (tp + fp + fn); also intersection over union.",
+    ),
     "youden": PerClass(
-        lambda c: (_agreement(c), (c.tp + c.fn) * (c.tn + c.fp)), basis.BOTH_SIDES, bounds=SIGNED
+        lambda c: (_agreement(c), (c.tp + c.fn) * (c.tn + c.fp)),
+        basis.BOTH_SIDES,
+        "Recall + specificity - 1.",
+        bounds=SIGNED,
     ),
 }
 
@@ -110,20 +149,6 @@ def per_class(ratio: Ratio, cells: Cells, zero_division: Fill) -> np.ndarray:
     values = divide(numerator, denominator, zero_division)
     np.copyto(values, np.nan, where=cells.total == 0)
     return values
-
-
-def averaged(
-    ratio: Ratio, cells: Cells, average: str, zero_division: Fill, included: np.ndarray | bool
-) -> np.ndarray:
-    """`included` says which classes a macro average runs over."""
-    if average == "micro":
-        return per_class(ratio, Cells(*map(sum_classes, cells)), zero_division)
-    values = per_class(ratio, cells, zero_division)
-    macro = mean_of_defined(values, included)
-    if average == "macro":
-        return macro
-    weighted = mean_of_defined(values, cells.tp + cells.fn)
-    return np.where(np.isnan(weighted), macro, weighted)  # no support: as scikit-learn does
 
 
 def _mcc_spread(c: Cells, add_up: AddUp) -> np.ndarray:
@@ -154,28 +179,46 @@ def _share_of(part: np.ndarray, c: Cells) -> np.ndarray:
 
 
 class PerModel(NamedTuple):
+    """A metric of all the classes together."""
+
     binary: Callable[[Cells], np.ndarray]  # element by element
     multiclass: Callable[[Cells], np.ndarray]
+    meaning: str = ""  # the first line of its method's docstring
     basis: Basis = basis.ALL_ROWS
     higher_is_better: bool = True
     bounds: Bounds = SHARE
     # Given for a metric that calls 0 / 0 zero, so that a resample can leave it out instead.
     denominator: Callable[[Cells, AddUp], np.ndarray] | None = None
+    # A multi-label task has a value for each label, whose mean is the name with "_macro".
+    per_label: bool = True
 
 
 _ERROR = PerModel(
-    lambda c: divide(c.fp + c.fn, c.total), lambda c: _share_of(c.fn, c), higher_is_better=False
+    lambda c: divide(c.fp + c.fn, c.total),
+    lambda c: _share_of(c.fn, c),
+    "1 - accuracy.",
+    higher_is_better=False,
+    per_label=False,
 )
 PER_MODEL = {
-    "accuracy": PerModel(lambda c: divide(c.tp + c.tn, c.total), lambda c: _share_of(c.tp, c)),
+    "accuracy": PerModel(
+        lambda c: divide(c.tp + c.tn, c.total),
+        lambda c: _share_of(c.tp, c),
+        "The share of samples that are right; for a multi-label confusion, in every label.",
+        per_label=False,
+    ),
     "error": _ERROR,
-    "hamming_loss": _ERROR,
+    "hamming_loss": _ERROR._replace(meaning="The share of single decisions that are wrong."),
     "balanced_accuracy": PerModel(
-        _balanced_accuracy, lambda c: mean_of_defined(divide(c.tp, c.tp + c.fn)), basis.BOTH_SIDES
+        _balanced_accuracy,
+        lambda c: mean_of_defined(divide(c.tp, c.tp + c.fn)),
+        "The mean recall of the classes in the truth; for multi-label, of each label.",
+        basis.BOTH_SIDES,
     ),
     "mcc": PerModel(
         lambda c: _mcc(c, np.asarray),
         lambda c: _mcc(c, sum_classes),
+        "Matthews' correlation coefficient; for multi-label, of each label.",
         basis.AGREEMENT,
         bounds=SIGNED,
         denominator=_mcc_spread,
@@ -183,6 +226,7 @@ PER_MODEL = {
     "kappa": PerModel(
         lambda c: _kappa(c, np.asarray),
         lambda c: _kappa(c, sum_classes),
+        "Cohen's agreement beyond chance; for multi-label, of each label.",
         basis.AGREEMENT,
         bounds=SIGNED,
     ),

@@ -9,15 +9,18 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from gpueval.formulas import basis
 from gpueval.formulas.basis import SHARE, UNBOUNDED, Basis, Bounds
 from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL, PerClass, Ratio, fbeta
 from gpueval.inputs.options import did_you_mean
 from gpueval.numerics.areas import PR, ROC
+from gpueval.numerics.counts import Counts
+from gpueval.statistics.base import Statistic
 
 AREAS = {"roc_auc": (ROC, basis.BOTH_SIDES), "average_precision": (PR, basis.RANKED_POSITIVES)}
 KAPPA_POWERS = {"linear": 1, "quadratic": 2}
-PER_LABEL = ("balanced_accuracy", "mcc", "kappa")  # in a multi-label task
 ONE_VS_ONE = "ovo"
 ALIASES = {
     "dice": "f1",
@@ -42,7 +45,7 @@ _OTHER_NAMES = {
 class Metric:
     """All that is known of a metric: how it is computed, its range, and what it rests on.
 
-    Exactly one of `ratio`, `overall`, `area`, `top_k` and `of_counts` is set.
+    Exactly one of `ratio`, `overall`, `area`, `top_k`, `of_tables` and `of_counts` is set.
     """
 
     basis: Basis
@@ -56,14 +59,21 @@ class Metric:
     average: str | None = None
     kappa_weights: str | None = None
     name: str | None = None  # None for a function of the caller's
+    # Further statistics to count, and the function that makes (models, ...) values of their tables.
+    statistics: tuple[Statistic, ...] = ()
+    of_tables: Callable[[Counts], np.ndarray] | None = None
 
     @property
     def from_confusion(self) -> bool:
-        return self.area is None and self.top_k is None
+        return self.area is None and self.top_k is None and self.of_tables is None
 
     @property
     def custom(self) -> bool:
         return self.name is None
+
+
+# Metrics that bring statistics of their own.
+OF_STATISTICS: dict[str, Metric] = {}
 
 
 def read_metrics(metrics: Any) -> dict[str, Metric]:
@@ -122,6 +132,8 @@ def _parsed(name: str) -> Metric:
     average: str | None = suffix
     if suffix not in AVERAGES:
         base, average = full, None
+    if full in OF_STATISTICS:
+        return OF_STATISTICS[full]
     row = PER_CLASS.get(base)
     if row is None and (beta := re.fullmatch(r"f(\d+(\.\d+)?)", base)):
         row = PerClass(fbeta(float(beta[1])), basis.of_fbeta(float(beta[1])))
@@ -129,7 +141,9 @@ def _parsed(name: str) -> Metric:
         return Metric(row.basis, row.higher_is_better, row.bounds, row.ratio, average=average)
     if base in AREAS:
         return Metric(AREAS[base][1], area=AREAS[base][0], average=average)
-    if full in PER_MODEL or (base in PER_LABEL and average == "macro"):
+    if full in PER_MODEL or (
+        base in PER_MODEL and PER_MODEL[base].per_label and average == "macro"
+    ):
         whole = PER_MODEL[base]
         return Metric(
             whole.basis, whole.higher_is_better, whole.bounds, overall=base, average=average
@@ -143,11 +157,12 @@ def _parsed(name: str) -> Metric:
     bases = [*PER_CLASS, "f2", *AREAS]
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
-    valid += [f"{own}_macro" for own in PER_LABEL] + list(ALIASES)
+    valid += [f"{key}_macro" for key, whole in PER_MODEL.items() if whole.per_label]
+    valid += [*ALIASES, *OF_STATISTICS]
     known = _OTHER_NAMES.get(base.lower())
     hint = f" It is called {known!r} here." if known else did_you_mean(name.lower(), valid)
     raise ValueError(
         f"There is no metric {name!r}.{hint} The names are "
-        f"{', '.join([*bases, *PER_MODEL])} and top5_accuracy; per-class ones also take _macro, "
-        "_micro or _weighted."
+        f"{', '.join([*bases, *PER_MODEL, *OF_STATISTICS])} and top5_accuracy; per-class ones "
+        "also take _macro, _micro or _weighted."
     )

@@ -24,12 +24,81 @@ class Classes:
     values: tuple[Label | None, ...] | None = None  # None: 0 to size - 1
     ignore: Ignore = None
     inferred: bool = False  # from the data, so strings have no stated order
+    excluded: tuple[int, ...] = ()  # the numbers of the classes that averages leave out, ascending
+    names: tuple[Label, ...] | None = None  # what results call the classes, if not their values
 
     @cached_property
     def labels(self) -> np.ndarray:
-        if self.values is None:
+        """The classes as results show them."""
+        shown = self.names or self.values
+        if shown is None:
             return np.arange(self.size)
-        return np.array(self.values, object if None in self.values else None)
+        return np.array(shown, object if None in shown else None)
+
+    @cached_property
+    def averaged(self) -> np.ndarray | bool:
+        """For each class, whether averages take it in; or just True if they take in all."""
+        return ~np.isin(np.arange(self.size), self.excluded) if self.excluded else True
+
+    def only(self, kept: np.ndarray) -> "Classes":
+        """Some of the classes, by their numbers."""
+        values, names = (
+            each and tuple(each[number] for number in kept.tolist())
+            for each in (self.values or range(self.size), self.names)
+        )
+        excluded = tuple(np.flatnonzero(np.isin(kept, self.excluded)).tolist())
+        return replace(self, size=len(kept), values=values, names=names, excluded=excluded)  # type: ignore[arg-type]
+
+    def described(
+        self, names: Sequence[Label] | None, excluded: Sequence[Label] | None
+    ) -> "Classes":
+        """With the options `class_names` and `exclude_classes`."""
+        named = self if names is None else replace(self, names=self._in_class_order(names))
+        return named if excluded is None else replace(named, excluded=named._numbers_of(excluded))
+
+    def _in_class_order(self, names: Sequence[Label]) -> tuple[Label, ...]:
+        if len(names) != self.size:
+            raise ValueError(
+                f"class_names has {len(names)} names, but there are {self.size} classes. "
+                "Name each class."
+            )
+        values = self.values or range(self.size)
+        if self.task == BINARY and values[0] is None and values[1] in (0, 1):
+            values = (values[1] ^ 1, values[1])
+        if self.task != MULTILABEL and set(values) == set(range(self.size)):
+            return tuple(names[value] for value in values)  # type: ignore[index]
+        if self.task == BINARY or self.inferred:
+            raise ValueError(
+                f"class_names names the classes 0 to {self.size - 1}, but these are "
+                f"{self.labels[:8].tolist()}. Leave it out, or number the classes from 0."
+            )
+        return tuple(names)
+
+    def _numbers_of(self, excluded: Sequence[Label]) -> tuple[int, ...]:
+        numbers: dict[Label | None, int] = {}
+        for known in (range(self.size) if self.task == MULTILABEL else (), self.names, self.values):
+            numbers |= {label: number for number, label in enumerate(known or ())}
+        found = set()
+        for label in excluded:
+            same_kind = isinstance(label, str) == self.is_text
+            if self.values is None and label in range(
+                self.size or limits.CLASSES if same_kind else 0
+            ):
+                found.add(int(label))
+            elif label in numbers:
+                found.add(numbers[label])
+            elif same_kind and None in numbers:
+                found.add(0)  # the negative class, which no row has shown yet
+            # Classes that come from the data may lack one that other data would have.
+            elif label != self.ignore and not (self.inferred and self.is_text and same_kind):
+                first = self.labels[:8].tolist() if self.size else "numbers from 0"
+                raise ValueError(
+                    f"exclude_classes has {label!r}, but the classes are {first}"
+                    f"{'...' * (self.size > 8)}. Pass some of those, or state all with labels."
+                )
+        if self.size and len(found) == self.size and not self.inferred:
+            raise ValueError("exclude_classes has every class. Keep at least one to average.")
+        return tuple(sorted(found))
 
     @cached_property
     def is_text(self) -> bool:
@@ -81,10 +150,11 @@ class Classes:
         for known, open_ended in ((self, other), (other, self)):
             values = open_ended.values
             if values is not None and values[0] is None and known.task == BINARY:
-                values = (known.labels.tolist()[0], values[1])
+                values = ((known.values or (0,))[0], values[1])
             found = (open_ended.task, open_ended.size, None if values == (0, 1) else values)
             same_ignored = known.ignored_class == open_ended.ignored_class
             if found == (known.task, known.size, known.values) and same_ignored:
+                self._check_same_description(other)
                 return known
         ours, theirs = (
             f"{c.task} with {c.size} classes {c.labels[:8].tolist()} and ignore_index={c.ignore!r}"
@@ -95,8 +165,21 @@ class Classes:
             "same task, ignore_index, and num_classes or labels."
         )
 
+    def _check_same_description(self, other: "Classes") -> None:
+        for option, ours, theirs in (
+            ("exclude_classes", self.excluded, other.excluded),
+            ("class_names", self.names, other.names),
+        ):
+            if ours != theirs:
+                raise ValueError(
+                    f"These counts have different {option}, {ours!r:.100} and {theirs!r:.100}. "
+                    "Count both with the same."
+                )
+
     def grown_to(self, highest_label: int) -> "Classes":
-        return _resized(self, size=max(highest_label + 1, 1))
+        size = max(highest_label + 1, 1)
+        excluded = self.excluded and tuple(number for number in self.excluded if number < size)
+        return _resized(self, size=size, excluded=excluded)
 
 
 _resized = lru_cache(maxsize=64)(replace)
@@ -114,14 +197,18 @@ def find_classes(
     Multi-class integers with nothing to fix their number get a size of 0, to be inferred later.
     """
     task, labels, ignore = options.task, options.labels, options.ignore_index
+    names, excluded = options.class_names, options.exclude_classes
     text = _holds_text(options, labelled)
     if task == BINARY:
-        return Classes(task, 2, _binary_pair(options, labelled, text, infer), ignore)
+        pair = _binary_pair(options, labelled, text, infer)
+        return Classes(task, 2, pair, ignore).described(names, excluded)
     sizes = {f"{name} has {count} columns": count for name, count in columns.items()}
     if labels is not None:
         sizes[f"labels has {len(labels)} classes"] = len(labels)
     elif options.num_classes is not None:
         sizes[f"num_classes is {options.num_classes}"] = options.num_classes
+    if names is not None and not text:
+        sizes[f"class_names has {len(names)} names"] = len(names)
     inferred = labels is None and (text or not sizes)
     if inferred and (not infer or (text and columns)):
         what = "labels=[...], the classes in column order" if text else "num_classes or labels"
@@ -142,11 +229,14 @@ def find_classes(
     if size > limits.CLASSES:
         raise ValueError(f"{next(iter(sizes))}, and the limit is {limits.CLASSES:,} classes.")
     if task == MULTILABEL:
-        labels = _label_columns(labels, size, headers)
+        labels = _label_columns(labels or names, size, headers)
     else:
         _check_score_columns(labels or range(size), labels is not None, headers)
+        _check_score_columns(names if names and not labels else (), True, headers)
     plain = labels is None or (isinstance(labels[0], int) and labels == tuple(range(size)))
-    return Classes(task, size, None if plain else labels, ignore, inferred)
+    return Classes(task, size, None if plain else labels, ignore, inferred).described(
+        names, excluded
+    )
 
 
 def _ways_to_agree(options: Options) -> str:

@@ -3,7 +3,9 @@
 import difflib
 import math
 import operator
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Set
+from itertools import islice
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -13,13 +15,18 @@ from gpueval.inputs.containers import listed, to_column
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.objects import decoded, is_absent
 from gpueval.inputs.stack import BINARY, TASKS
+from gpueval.types import ArrayLike
 
 Label = int | str
 
 
 class SharedOptions(TypedDict, total=False):
+    """The options of every call, which docs/reference.md explains."""
+
     num_classes: int | None
-    labels: Any
+    labels: ArrayLike | None
+    class_names: ArrayLike | None
+    exclude_classes: ArrayLike | Set[Any] | None
     pos_label: Any
     ignore_index: Any
     class_axis: int
@@ -36,6 +43,8 @@ class Options(NamedTuple):
     class_axis: int = -1
     batch_dims: int = 0
     raw_scores: bool = False
+    exclude_classes: tuple[Label, ...] | None = None  # sorted
+    class_names: tuple[Label, ...] | None = None
 
     @property
     def passed(self) -> frozenset[str]:
@@ -53,6 +62,8 @@ _ELSEWHERE = {
     "by": " delong has no slices; bootstrap has.",
     "summary": " evaluate, bootstrap, compare and Meter take it.",
     "zero_division": " Pass it to a method of the result, as in f1(zero_division=1).",
+    "target_names": " It is called class_names here.",
+    "include_background": " Pass exclude_classes=[0] to leave the background out of averages.",
     "top_k": " Name it in the metric, as in 'top5_accuracy'.",
 }
 _PLAIN = {task: Options(task) for task in TASKS}
@@ -86,8 +97,11 @@ def _read_options(task: str, /, **given: Any) -> Options:
     if (ignore := values.get("ignore_index")) is not None:
         unlabelled = np.ndim(ignore) == 0 and is_absent(ignore)
         values["ignore_index"] = math.nan if unlabelled else _label(ignore, "ignore_index")
-    if "labels" in values:
-        values["labels"] = _labels(values["labels"])
+    for name in ("labels", "class_names"):
+        if name in values:
+            values[name] = _labels(values[name], name)
+    if "exclude_classes" in values:
+        values["exclude_classes"] = _excluded(values["exclude_classes"])
     values["raw_scores"] = bool(flag(values.get("raw_scores"), "raw_scores"))
     options = Options(task, **values)
     _check_together(options)
@@ -150,16 +164,32 @@ def _label(value: Any, name: str) -> Label:
     )
 
 
-def _labels(given: Any) -> tuple[Label, ...]:
-    column = to_column(listed(given), "labels")
+def _labels(given: Any, name: str) -> tuple[Label, ...]:
+    if name == "class_names" and isinstance(given, Mapping):  # such as a model's id2label
+        if set(given) != set(range(len(given))):
+            raise ValueError(
+                f"class_names has the keys {list(given)[:8]}. Pass a name for each class from 0 on."
+            )
+        given = [given[number] for number in range(len(given))]
+    column = to_column(listed(given), name)
     shape = column.array.shape
     if len(shape) != 1 or not 0 < shape[0] <= limits.CLASSES:
         raise ValueError(
-            f"labels has shape {shape}. Pass a list of 1 to {limits.CLASSES:,} classes."
+            f"{name} has shape {shape}. Pass a list of 1 to {limits.CLASSES:,} classes."
         )
-    labels = tuple(_label(value, "labels") for value in column.as_objects().tolist())
+    labels = tuple(_label(value, name) for value in column.as_objects().tolist())
     if len(set(labels)) < len(labels):
-        seen: set[Label] = set()
-        repeated = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
-        raise ValueError(f"labels has {repeated!r} twice. List each class once.")
+        repeated = next(label for label, count in Counter(labels).items() if count > 1)
+        raise ValueError(f"{name} has {repeated!r} twice. List each class once.")
     return labels
+
+
+def _excluded(given: Any) -> tuple[Label, ...] | None:
+    """One class or several, in an order that lets two meters' settings be compared."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        given = [given]
+    items = list(islice(given, limits.CLASSES + 1))
+    if len(items) > 1 and all(isinstance(item, bool | np.bool_) for item in items):
+        raise ValueError("exclude_classes looks like a mask. List the classes to leave out.")
+    return tuple(sorted({_label(item, "exclude_classes") for item in items}, key=repr)) or None

@@ -79,7 +79,7 @@ def thresholds(
     style = STEP_AFTER if result.exact else STRAIGHT
     curves = {}
     for name, metric in chosen.items():
-        values = np.asarray(result._measure(metric), float) if metric.from_confusion else None
+        values = np.asarray(result.metric(metric), float) if metric.from_confusion else None
         if values is None or values.shape != result.tp.shape:
             raise ValueError(
                 f"{name!r} has no value for each class and threshold. Name a count metric with no "

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.formulas import counts as formulas
-from gpueval.formulas.counts import PER_MODEL, Cells, Ratio
+from gpueval.formulas.counts import Cells, Fill, weighted_kappa
+from gpueval.formulas.decisions import of_confusion, of_whole_rows
+from gpueval.formulas.names import KAPPA_POWERS, Metric
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.options import read_options
@@ -98,48 +99,23 @@ class Confusion(CountMetrics):
     def _floats(self) -> Cells:
         return self._cells.as_floats(self._naming.has_class_axis)
 
-    def _ratio(self, ratio: Ratio, average: str | None, zero_division: float) -> np.ndarray:
-        cells = self._floats
-        if average is None:
-            return formulas.per_class(ratio, cells, zero_division)
-        cells = cells.both_sides() if self.task == BINARY else cells
-        included: np.ndarray | bool = True
-        if self.task != MULTILABEL and average != "micro":
-            included = seen = cells.tp + cells.fp + cells.fn > 0
-            if self._naming.classes.ignored_class is not None:
-                seen[..., self._naming.classes.ignored_class] = False
-        return formulas.averaged(ratio, cells, average, zero_division, included)
-
-    def _overall(self, name: str) -> np.ndarray:
-        if self.task == MULTICLASS:
-            return PER_MODEL[name].multiclass(self._floats)
-        if self.task == MULTILABEL and name == "hamming_loss":
-            return PER_MODEL[name].binary(Cells(*map(formulas.sum_classes, self._floats)))
-        if self.task == MULTILABEL and name in ("accuracy", "error"):
+    def _measure(self, metric: Metric, zero_division: Fill) -> np.ndarray:
+        classes, name = self._naming.classes, metric.overall
+        if metric.kappa_weights and classes.task == MULTICLASS:  # two classes have one distance
+            if classes.inferred and classes.is_text:
+                raise ValueError(
+                    "A weighted kappa needs the order of the classes, and these strings were only "
+                    "sorted. Pass labels=[...] from lowest to highest."
+                )
+            return weighted_kappa(self.matrix, KAPPA_POWERS[metric.kappa_weights])
+        if classes.task == MULTILABEL and name in ("accuracy", "error"):
             if "rows" not in self._counts:
                 raise ValueError(
                     f"Multi-label {name} counts whole rows, which per-label matrices do not show. "
                     "Use hamming_loss, or count the data with confusion()."
                 )
-            rows = self._values(self._counts["rows"])
-            return formulas.divide(rows[..., int(name == "accuracy")], rows.sum(axis=-1))
-        return PER_MODEL[name].binary(self._floats)
-
-    def _label_mean(self, name: str) -> Any:
-        if self.task != MULTILABEL:
-            return super()._label_mean(name)
-        return formulas.mean_of_defined(self._overall(name))[()]
-
-    def _weighted_kappa(self, power: int) -> np.ndarray:
-        classes = self._naming.classes
-        if self.task != MULTICLASS:
-            return super()._weighted_kappa(power)
-        if classes.inferred and classes.is_text:
-            raise ValueError(
-                "A weighted kappa needs the order of the classes, and these strings were only "
-                "sorted. Pass labels=[...] from lowest to highest."
-            )
-        return formulas.weighted_kappa(self.matrix, power)
+            return of_whole_rows(name, self._values(self._counts["rows"]))
+        return of_confusion(metric, self._floats, classes, zero_division)
 
     def __add__(self, other: "Confusion") -> "Confusion":
         if not isinstance(other, Confusion):

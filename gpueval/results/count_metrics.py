@@ -1,196 +1,202 @@
 """The metrics that a `Confusion` and a `Sweep` share, as methods."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpueval.formulas.counts import (
-    AVERAGES,
-    PER_CLASS,
-    PER_MODEL,
-    Cells,
-    Fill,
-    Ratio,
-    fbeta,
-    mean_of_defined,
-    sum_classes,
-)
-from gpueval.formulas.names import KAPPA_POWERS, Metric
+from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL, Cells, Fill, fbeta
+from gpueval.formulas.names import KAPPA_POWERS, Metric, read_metric
 from gpueval.inputs.options import one_of
-from gpueval.inputs.stack import MULTICLASS
 from gpueval.inputs.untraced import untraced
-from gpueval.results.naming import Naming
+from gpueval.results.naming import Named
+from gpueval.types import Average, CountArray, Floats, MetricLike
 
 
-class CountMetrics:
-    """Per-class metrics take `average` (None, "macro", "micro", "weighted") and `zero_division`."""
+class CountMetrics(Named):
+    """Counts as attributes, and a method for each row of the tables in `formulas.counts`."""
 
-    _naming: Naming
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Callable[..., Floats]: ...
 
     @property
     def _cells(self) -> Cells:
         raise NotImplementedError
 
-    @property
-    def _floats(self) -> Cells:
+    def _measure(self, metric: Metric, zero_division: Fill) -> np.ndarray:
         raise NotImplementedError
-
-    def _ratio(self, ratio: Ratio, average: str | None, zero_division: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def _overall(self, name: str) -> np.ndarray:
-        raise NotImplementedError
-
-    def _weighted_kappa(self, power: int) -> np.ndarray:
-        return self._overall("kappa")  # two classes have one distance, so weights change nothing
-
-    def _label_mean(self, name: str) -> Any:
-        raise ValueError(
-            f"{name}_macro is the mean over the labels of a multi-label confusion. Use {name}."
-        )
-
-    def _measure(self, metric: Metric, zero_division: Fill = 0.0) -> Any:
-        """A count metric's values. An array for `zero_division` applies to MCC as well."""
-        if metric.of_counts is not None:
-            return metric.of_counts(self)
-        if metric.ratio is not None:
-            return self._ratio(metric.ratio, metric.average, zero_division)[()]
-        assert metric.overall is not None
-        if metric.kappa_weights is not None:
-            return self.kappa(metric.kappa_weights)
-        denominator = PER_MODEL[metric.overall].denominator
-        if denominator is None or not isinstance(zero_division, np.ndarray):
-            if metric.average is None:
-                return self._overall(metric.overall)[()]
-            return self._label_mean(metric.overall)
-        values = self._overall(metric.overall)
-        add_up = sum_classes if self.task == MULTICLASS else np.asarray
-        undefined = denominator(self._floats, add_up) == 0
-        values = np.where(undefined, values + zero_division, values)  # with no rows it stays NaN
-        return values if metric.average is None else mean_of_defined(values)
 
     @property
     def task(self) -> str:
+        """The task: "binary", "multiclass" or "multilabel"."""
         return self._naming.classes.task
 
     @property
-    def labels(self) -> np.ndarray:
-        """The classes, in the order of the class axis; if binary, negative then positive."""
-        return read_only(self._naming.classes.labels)
-
-    @property
-    def models(self) -> list | None:
-        """The models' names, if they came in a mapping."""
-        return self._naming.models and list(self._naming.models)
-
-    @property
-    def slices(self) -> list | None:
-        """The ids along the slice axis, which follows the models'; None without `by`."""
-        return None if self._naming.slices is None else list(self._naming.slices.ids)
-
-    @property
-    def backend(self) -> str:
-        """Where the counting was done: "numpy", "cupy" or, on chunks, "dask"."""
-        return self._naming.backend
-
-    @property
-    def tp(self) -> Any:
+    def tp(self) -> CountArray:
         """Positives predicted positive."""
         return read_only(self._cells.tp)
 
     @property
-    def fp(self) -> Any:
+    def fp(self) -> CountArray:
         """Negatives predicted positive."""
         return read_only(self._cells.fp)
 
     @property
-    def fn(self) -> Any:
+    def fn(self) -> CountArray:
         """Positives predicted negative."""
         return read_only(self._cells.fn)
 
     @property
-    def tn(self) -> Any:
+    def tn(self) -> CountArray:
         """Negatives predicted negative."""
         return read_only(self._cells.tn)
 
     @property
-    def support(self) -> Any:
+    def support(self) -> CountArray:
         """The positives: tp + fn."""
         return (self._cells.tp + self._cells.fn)[()]
 
-    def _per_class(self, ratio: Ratio, average: str | None, zero_division: float) -> Any:
-        one_of(average, "average", AVERAGES)
-        return self._ratio(ratio, average, read_zero_division(zero_division))[()]
+    def metric(self, metric: MetricLike | Metric, zero_division: Fill = 0.0) -> Floats:
+        """A count metric, by the name that `evaluate` knows it by.
 
-    def precision(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """tp / (tp + fp): how many of the alarms are right."""
-        return self._per_class(PER_CLASS["precision"].ratio, average, zero_division)
+        Parameters
+        ----------
+        metric : str or callable
+            A name such as "f1_macro" or "dice", or a function of this result.
+        zero_division : float
+            What a per-class ratio of 0 / 0 gives.
 
-    def recall(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """tp / (tp + fn): how many of the positives are found."""
-        return self._per_class(PER_CLASS["recall"].ratio, average, zero_division)
+        Returns
+        -------
+        ndarray
+            As the metric's own method gives it.
 
-    def specificity(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """tn / (tn + fp)."""
-        return self._per_class(PER_CLASS["specificity"].ratio, average, zero_division)
+        Examples
+        --------
+        >>> print(ge.confusion([0, 1, 2], [0, 1, 1], task="multiclass").metric("miou"))
+        0.5
+        """
+        if not isinstance(metric, Metric):
+            given, metric = metric, read_metric(metric)
+            zero_division = read_zero_division(zero_division)
+            if not metric.from_confusion:
+                raise ValueError(
+                    f"{given!r} does not depend on a threshold. Name a count metric, such as 'f1'."
+                )
+        if metric.of_counts is not None:
+            return metric.of_counts(self)
+        return self._measure(metric, zero_division)[()]
 
-    def fpr(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """The false positive rate, fp / (tn + fp)."""
-        return self._per_class(PER_CLASS["fpr"].ratio, average, zero_division)
+    def fbeta(
+        self, beta: float, average: Average | None = None, zero_division: float = 0.0
+    ) -> Floats:
+        """Like F1, with recall `beta` times as important as precision.
 
-    def fnr(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """The false negative rate, fn / (tp + fn)."""
-        return self._per_class(PER_CLASS["fnr"].ratio, average, zero_division)
+        Parameters
+        ----------
+        beta : float
+            0 or more. 0 gives the precision.
+        average, zero_division
+            As in `f1`.
 
-    def npv(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """The negative predictive value, tn / (tn + fn)."""
-        return self._per_class(PER_CLASS["npv"].ratio, average, zero_division)
+        Returns
+        -------
+        ndarray
+            Shaped as that of `f1`.
 
-    def f1(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """The harmonic mean of precision and recall; also the Dice coefficient."""
-        return self._per_class(PER_CLASS["f1"].ratio, average, zero_division)
-
-    def jaccard(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """tp / (tp + fp + fn); also intersection over union."""
-        return self._per_class(PER_CLASS["jaccard"].ratio, average, zero_division)
-
-    def youden(self, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """Recall + specificity - 1."""
-        return self._per_class(PER_CLASS["youden"].ratio, average, zero_division)
-
-    def fbeta(self, beta: float, average: str | None = None, zero_division: float = 0.0) -> Any:
-        """Like F1, with recall `beta` times as important as precision."""
+        Examples
+        --------
+        >>> print(ge.confusion([1, 1, 1, 1], [1, 0, 0, 0], task="binary").fbeta(0.5))
+        0.625
+        """
         if not isinstance(beta, Real) or not float(beta) >= 0:
             raise ValueError(f"beta is {beta!r}. Pass a number of 0 or more.")
-        return self._per_class(fbeta(float(beta)), average, zero_division)
+        metric = replace(_with_average("f1", average), ratio=fbeta(float(beta)))
+        return self.metric(metric, read_zero_division(zero_division))
 
-    def accuracy(self) -> Any:
-        """The share of samples that are right; for a multi-label confusion, in every label."""
-        return self._overall("accuracy")[()]
+    def kappa(self, weights: str | None = None) -> Floats:
+        """Cohen's agreement beyond chance; for multi-label, of each label.
 
-    def error(self) -> Any:
-        """1 - accuracy."""
-        return self._overall("error")[()]
+        Parameters
+        ----------
+        weights : {"linear", "quadratic"}, optional
+            For classes that have an order: an error costs its distance, or the square of that.
 
-    def hamming_loss(self) -> Any:
-        """The share of single decisions that are wrong."""
-        return self._overall("hamming_loss")[()]
+        Returns
+        -------
+        ndarray
+            Shaped as that of `mcc`.
 
-    def balanced_accuracy(self) -> Any:
-        """The mean recall of the classes in the truth; for multi-label, of each label."""
-        return self._overall("balanced_accuracy")[()]
-
-    def mcc(self) -> Any:
-        """Matthews' correlation coefficient; for multi-label, of each label."""
-        return self._overall("mcc")[()]
-
-    def kappa(self, weights: str | None = None) -> Any:
-        """Cohen's kappa; `weights` of "linear" or "quadratic" suit classes that have an order."""
+        Examples
+        --------
+        >>> print(ge.confusion([0, 0, 1, 1], [0, 1, 1, 1], task="binary").kappa())
+        0.5
+        """
         one_of(weights, "weights", (None, *KAPPA_POWERS))
-        if weights is None:
-            return self._overall("kappa")[()]
-        return self._weighted_kappa(KAPPA_POWERS[weights])[()]
+        return self.metric("kappa" if weights is None else f"kappa_{weights}")
+
+
+_PER_CLASS_DOC = """{meaning}
+
+Parameters
+----------
+average : {{"macro", "micro", "weighted"}}, optional
+    How to join the classes. Without it, each class has a value; if binary, the positive one.
+zero_division : float
+    What 0 / 0 gives. Averages leave NaN out.
+
+Returns
+-------
+ndarray
+    Of shape (*models, [slices,] [classes]), and in a sweep with the thresholds last.
+
+Examples
+--------
+>>> c = ge.confusion([0, 1, 2], [0, 1, 1], task="multiclass")
+>>> c.{name}().shape, c.{name}("macro").shape
+((3,), ())
+"""
+_PER_MODEL_DOC = """{meaning}
+
+Returns
+-------
+ndarray
+    Of shape (*models, [slices]); in a sweep, shaped like the counts.
+
+Examples
+--------
+>>> ge.confusion([0, 1, 2], [[0, 1, 1], [0, 0, 2]], task="multiclass").{name}().shape
+(2,)
+"""
+
+
+def _with_average(name: str, average: str | None) -> Metric:
+    one_of(average, "average", AVERAGES)
+    return read_metric(name if average is None else f"{name}_{average}")
+
+
+def _add_method(name: str) -> None:
+    def per_class(
+        self: CountMetrics, average: Average | None = None, zero_division: float = 0.0
+    ) -> Floats:
+        return self._measure(_with_average(name, average), read_zero_division(zero_division))[()]
+
+    def per_model(self: CountMetrics) -> Floats:
+        return self._measure(read_metric(name), 0.0)[()]
+
+    method: Any = per_class if name in PER_CLASS else per_model
+    template = _PER_CLASS_DOC if name in PER_CLASS else _PER_MODEL_DOC
+    meaning = (PER_CLASS.get(name) or PER_MODEL[name]).meaning
+    method.__name__, method.__qualname__ = name, f"CountMetrics.{name}"
+    method.__doc__ = template.format(name=name, meaning=meaning)
+    setattr(CountMetrics, name, method)
+
+
+for _name in (PER_CLASS.keys() | PER_MODEL.keys()) - vars(CountMetrics).keys():
+    _add_method(_name)
 
 
 def read_zero_division(given: Any) -> float:

@@ -77,7 +77,7 @@ class Naming:
 
         Names are compared as text, which is how a saved state holds some of them.
         """
-        ours, theirs = (list(map(str, own or ())) for own in (self.models, names))
+        ours, theirs = (list(map(str, listed or ())) for listed in (self.models, names))
         if ours == theirs or sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
             return None
         places = {name: place for place, name in enumerate(theirs)}
@@ -114,6 +114,32 @@ class Naming:
             slices = replace(slices, sizes=slices.sizes[key])
         shape = picked.shape + self.model_shape[1:]
         return key, replace(self, model_shape=shape, models=models, slices=slices)
+
+
+class Named:
+    """What a `Confusion`, a `Sweep` and a `Report` tell of their axes."""
+
+    _naming: Naming
+
+    @property
+    def models(self) -> list | None:
+        """The models' names, if they came in a mapping."""
+        return self._naming.models and list(self._naming.models)
+
+    @property
+    def slices(self) -> list | None:
+        """The ids along the slice axis, which follows the models'; None without `by`."""
+        return None if self._naming.slices is None else list(self._naming.slices.ids)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The classes, in the order of the class axis; if binary, negative then positive."""
+        return self._naming.classes.labels.copy()
+
+    @property
+    def backend(self) -> str:
+        """Where the counting was done: "numpy", "cupy" or, on chunks, "dask"."""
+        return self._naming.backend
 
 
 def numbered_axes(shape: tuple[int, ...], heading: str, names: list | None = None) -> list[Axis]:

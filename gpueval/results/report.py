@@ -8,10 +8,10 @@ import numpy as np
 from gpueval.results import text
 from gpueval.results.census import Census
 from gpueval.results.interval import Interval
-from gpueval.results.naming import Naming, joined_names
+from gpueval.results.naming import Named, Naming, joined_names
 
 
-class Report(Mapping[str, Any]):
+class Report(Named, Mapping[str, Any]):
     """Maps each metric's name to its values, or from a bootstrap to its `Interval`.
 
     `skipped` is the number of bad rows that each model left out. Only a meter on a GPU, read with
@@ -46,24 +46,6 @@ class Report(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._values)
-
-    @property
-    def models(self) -> list | None:
-        """The models' names, if they came in a mapping."""
-        return self._naming.models and list(self._naming.models)
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self._naming.classes.labels.copy()
-
-    @property
-    def slices(self) -> list | None:
-        """The ids along the slice axis, which follows the models'; None without `by`."""
-        return None if self._naming.slices is None else list(self._naming.slices.ids)
-
-    @property
-    def backend(self) -> str:
-        return self._naming.backend
 
     def _columns(self, name: str) -> Iterator[tuple[str, tuple[int, ...]]]:
         """A heading and an index for each value that one model has of a metric."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpueval.formulas import areas
-from gpueval.formulas import counts as formulas
-from gpueval.formulas.counts import AVERAGES, PER_MODEL, Cells, Ratio, divide, mean_of_defined
+from gpueval.formulas.counts import AVERAGES, Cells, Fill, divide
+from gpueval.formulas.decisions import of_sweep
 from gpueval.formulas.guarantees import holds_on_new_data
 from gpueval.formulas.intervals import check_confidence
 from gpueval.formulas.names import Metric, read_metric
@@ -72,25 +72,13 @@ class Sweep(CountMetrics):
         return self._cells.as_floats(class_axis=False)
 
     @untraced
-    def _ratio(self, ratio: Ratio, average: str | None, zero_division: float) -> np.ndarray:
-        if average is None:
-            return formulas.per_class(ratio, self._floats, zero_division)
-        included: np.ndarray | bool = True
-        if not self._naming.has_class_axis:
-            cells = self._floats.both_sides()
-            included = cells.tp + cells.fp + cells.fn > 0
-        elif self.exact:
+    def _measure(self, metric: Metric, zero_division: Fill) -> np.ndarray:
+        if metric.ratio and metric.average and self.exact and self._naming.has_class_axis:
             raise ValueError(
-                f"average is {average!r}, but in an exact sweep each class has thresholds of its "
-                "own. Sweep a grid, with thresholds=..., to average over classes."
+                f"average is {metric.average!r}, but in an exact sweep each class has thresholds "
+                "of its own. Sweep a grid, with thresholds=..., to average over classes."
             )
-        else:
-            cells = Cells(*(cell.swapaxes(-1, -2) for cell in self._cells)).as_floats(True)
-        return formulas.averaged(ratio, cells, average, zero_division, included)
-
-    @untraced
-    def _overall(self, name: str) -> np.ndarray:
-        return PER_MODEL[name].binary(self._floats)
+        return of_sweep(metric, self._cells, self._floats, self._naming.classes, zero_division)
 
     def _curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         tp, fp, thresholds = self._source.curve(pooled=False)
@@ -109,13 +97,13 @@ class Sweep(CountMetrics):
         tp, fp, thresholds = self._curve()
         return divide(tp, tp + fp, 1.0), divide(tp, tp[..., -1:]), thresholds
 
-    def _pools(self, average: str | None) -> bool:
+    def _pools(self, average: str | None) -> areas.Pooled:
         one_of(average, "average", AVERAGES)
-        return average == "micro" and self._naming.has_class_axis
+        return areas.pooling(average, self._naming.classes)
 
     def _averaged(self, values: np.ndarray, positives: np.ndarray, average: str | None) -> Any:
-        columns = (self._picked(values), self._picked(positives.astype(np.float64)))
-        return areas.average_columns(*columns, average, self._naming.has_class_axis)[()]
+        columns = (self._picked(values), self._picked(positives).astype(np.float64))
+        return areas.average_columns(*columns, average, self._naming.classes)[()]
 
     def _area(self, kind: str, average: str | None) -> Any:
         sums = self._source.sums(self._pools(average))
@@ -133,7 +121,8 @@ class Sweep(CountMetrics):
             if max_fpr is not None:
                 raise ValueError("The one-vs-one area has no partial form. Leave max_fpr out.")
             pairs = self._picked(self._source.one_vs_one())
-            return mean_of_defined(pairs.reshape(*pairs.shape[:-2], -1))[()]
+            flat = pairs.reshape(*pairs.shape[:-2], pairs.shape[-1] ** 2)
+            return areas.average_pairs(flat, self._naming.classes)[()]
         if max_fpr is None or max_fpr == 1:
             return self._area(ROC, average)
         tp, fp, _ = self._source.curve(self._pools(average))
@@ -246,18 +235,15 @@ class Sweep(CountMetrics):
                 cells = Cells(*(cell.swapaxes(-1, -2) for cell in cells))
             elif metric.average is not None:
                 cells = cells.both_sides()
-            values = self._measure(metric)[..., order]
+            if metric.average is not None and self._naming.classes.excluded:
+                cells = Cells(*(cell[..., self._naming.classes.averaged] for cell in cells))
+            values = self.metric(metric)[..., order]
             kept.append(np.empty(values.shape, bool))
             kept[-1][..., order] = holds_on_new_data(metric, values, cells, bound, at_least, risk)
         return reduce(np.logical_and, kept)
 
     def _at_each_threshold(self, given: Any) -> tuple[np.ndarray, bool]:
-        metric = read_metric(given)
-        if not metric.from_confusion:
-            raise ValueError(
-                f"{given!r} does not depend on a threshold. Name a count metric, such as 'f1'."
-            )
-        values = np.asarray(self._measure(metric), np.float64)
+        metric, values = read_metric(given), np.asarray(self.metric(given), np.float64)
         if metric.custom and values.shape != self.tp.shape:
             raise ValueError(
                 f"The metric function gave shape {values.shape}. It must give a value for each "

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.protocol import Curves
-from gpueval.formulas.areas import curve_sums, grid_curves, pool_curves
+from gpueval.formulas.areas import Pooled, curve_sums, grid_curves, pool_curves, pooled_columns
 from gpueval.formulas.counts import Cells
 from gpueval.inputs.stack import sample_blocks
 from gpueval.inputs.thresholds import Grid
@@ -23,7 +23,8 @@ NO_PAIRS_ON_A_GRID = (
 
 
 class Areas(Protocol):
-    def sums(self, pooled: bool) -> AreaSums: ...
+    def sums(self, pooled: Any) -> AreaSums:
+        """Of each column or, as `Pooled` says, of one column that pools them."""
 
     def one_vs_one(self) -> np.ndarray:
         """(models, C, C): the AUC of each class's scores against each other class alone."""
@@ -46,7 +47,7 @@ class Source(Areas, Protocol):
     @property
     def cells(self) -> Cells: ...
 
-    def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """tp, fp and thresholds, from nothing predicted to everything."""
 
 
@@ -56,7 +57,7 @@ class GridSource:
     def __init__(self, counts: Counts, grid: Grid) -> None:
         self._counts, self._grid = counts, grid
         self.thresholds = grid.values
-        self._sums: dict[bool, AreaSums] = {}
+        self._sums: dict[Pooled, AreaSums] = {}
 
     @cached_property
     def cells(self) -> Cells:
@@ -70,17 +71,17 @@ class GridSource:
         for block in sample_blocks(shape[:2], max(1, _PIECE_CELLS // shape[2])):
             passed = bins[:, *block].cumsum(axis=-1)
             below = passed[..., places]
-            own = None if low is None else low[block[:1]]
+            block_low = None if low is None else low[block[:1]]
             for first, limbs in ((0, passed[..., -1:] - below), (2, below)):
-                counts = from_limbs(limbs, own)
+                counts = from_limbs(limbs, block_low)
                 cells[first][block], cells[first + 1][block] = counts[:, :, 1], counts[:, :, 0]
         return Cells(*cells)
 
-    def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         thresholds = np.concatenate([[np.inf], self._grid.ascending[::-1], [-np.inf]])
         return *grid_curves(self._counts, pooled), thresholds
 
-    def sums(self, pooled: bool) -> AreaSums:
+    def sums(self, pooled: Pooled) -> AreaSums:
         if pooled not in self._sums:
             self._sums[pooled] = curve_sums(*grid_curves(self._counts, pooled), (ROC, PR))
         return self._sums[pooled]
@@ -96,7 +97,7 @@ class ExactSource:
         self._ranker = ranker
         self.dtypes: list[np.dtype] | None = ranker.dtypes
 
-    def sums(self, pooled: bool) -> AreaSums:
+    def sums(self, pooled: Pooled) -> AreaSums:
         return self._ranker.sums(pooled)
 
     def one_vs_one(self) -> np.ndarray:
@@ -105,10 +106,11 @@ class ExactSource:
     @cached_property
     def _padded(self) -> list[np.ndarray]:
         lengths, *fields = self._ranker.curves()
-        shape = (len(self.dtypes or ()), -1, int(lengths.max()))
-        fields = [field for field in fields if len(field)]
-        if lengths.min() < shape[2]:
-            way_out = "Pass thresholds=1000 for a grid, or sweep fewer models at once."
+        tables = len(self.dtypes or ())
+        shape = (tables, len(lengths) // tables if tables else 1, int(lengths.max(initial=1)))
+        fields = fields if len(fields[-1]) else fields[:3]
+        if lengths.min(initial=shape[2]) < shape[2]:
+            way_out = "Pass thresholds=1000 for a grid, or sweep fewer models or slices at once."
             limits.check_result_size(len(lengths) * shape[2], "Each array of this sweep", way_out)
             repeats = np.ones(lengths.sum(), np.intp)
             repeats[np.cumsum(lengths) - 1] += shape[2] - lengths
@@ -124,6 +126,6 @@ class ExactSource:
         _, tp, fp, *rest = self._padded
         return Cells(tp, fp, *(rest or (tp[..., :1] - tp, fp[..., :1] - fp)))
 
-    def curve(self, pooled: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        thresholds, tp, fp = (field[..., ::-1] for field in self._padded[:3])
+    def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        thresholds, tp, fp = (pooled_columns(f, pooled, 1)[..., ::-1] for f in self._padded[:3])
         return *(pool_curves(thresholds, tp, fp) if pooled else (tp, fp)), thresholds

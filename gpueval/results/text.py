@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ def printable(name: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
 
 
-def number(value: float) -> str:
+def number(value: Any) -> str:
     if isinstance(value, int) or getattr(value, "dtype", None) in ("int64", "bool"):
         return f"{int(value):,}"
     return (

@@ -57,12 +57,14 @@ def score_interval(
     degrees: Any,
     confidence: float,
     bias: Any = None,
+    exact: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ends of an interval that holds its estimate and stays within `bounds`.
 
     `size` is as in `effective_size`, and `degrees` are those of the standard error, or infinite.
     `bias` is how far the resamples lie above the estimate. The truth may lie as far below it, so
     the end on that side moves out by as much. A metric that lacks a bound gets Student's interval.
+    `exact` widens the ends to Clopper and Pearson's, since Wilson's fail far into the tails.
     """
     from scipy.special import stdtrit
 
@@ -79,7 +81,11 @@ def score_interval(
         else:
             share = np.minimum(np.maximum((estimate - lowest) / span, 0.0), 1.0)
             count = effective_size(share, (std_error / span) ** 2, size) * (z / reach) ** 2
-            low, high = (lowest + span * end for end in _of_share(share, count, z, confidence))
+            low, high = _of_share(share, count, z, confidence)
+            if exact:
+                low = np.minimum(low, _exact_low(share, count, confidence))
+                high = np.maximum(high, 1 - _exact_low(1 - share, count, confidence))
+            low, high = lowest + span * low, lowest + span * high
             if bias is not None:
                 low, high = low - np.fmax(bias, 0.0), high - np.fmin(bias, 0.0)
     low, high = np.maximum(low, lowest), np.minimum(high, highest)
@@ -102,6 +108,13 @@ def _of_share(
         low = np.where(share <= 0.5, np.minimum(low, gap), low)
         high = np.where(share >= 0.5, np.maximum(high, 1 - gap), high)
     return low, high
+
+
+def _exact_low(share: np.ndarray, count: np.ndarray, confidence: float) -> np.ndarray:
+    from scipy.special import betaincinv
+
+    hits = share * count
+    return np.where(hits > 0, betaincinv(hits, count - hits + 1, (1 - confidence) / 2), 0.0)
 
 
 def size_of_interval(evidence: Evidence, estimate: Any, std_error: Any, bounds: Bounds) -> Any:

@@ -97,9 +97,9 @@ def _acceleration(jackknife: Jackknife) -> np.ndarray:
     values, copies, strata = jackknife
     influence = np.zeros(values.shape)
     for stratum in np.split(np.arange(len(strata)), np.flatnonzero(np.diff(strata)) + 1):
-        own, size = values[..., stratum], copies[stratum].sum()
-        centre = mean_of_defined(own, copies[stratum])[..., None]
-        influence[..., stratum] = (size - 1) / max(size, 1) * (centre - own)
+        within, size = values[..., stratum], copies[stratum].sum()
+        centre = mean_of_defined(within, copies[stratum])[..., None]
+        influence[..., stratum] = (size - 1) / max(size, 1) * (centre - within)
     influence[~np.isfinite(influence)] = 0.0
     squares = influence * influence * copies
     return divide(sum_classes(squares * influence), 6 * sum_classes(squares) ** 1.5, 0.0)

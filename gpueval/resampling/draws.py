@@ -29,8 +29,7 @@ def seeded_draws(units: Units, seed: int, total: int, batch: int) -> Iterator[Dr
     key, generator = _generator(seed, 1)
     sizes, per_stratum = units.copies, units.strata
     if sizes is None:
-        blocks = [_power_of_two_blocks(size) for size in units.strata.tolist()]
-        sizes, per_stratum = np.concatenate(blocks), np.array([len(own) for own in blocks])
+        sizes, per_stratum = _power_of_two_blocks(units.strata)
     # One row for each stratum, padded in front, since a multinomial's last cell takes the rest.
     filled = np.arange(per_stratum.max()) >= per_stratum.max() - per_stratum[:, None]
     table = np.zeros(filled.shape, np.int64)
@@ -58,9 +57,12 @@ def drawn_runs(counts: list[int], seed: int, total: int) -> list[np.ndarray]:
     ]
 
 
-def _power_of_two_blocks(size: int) -> list[int]:
-    rest = [1 << bit for bit in reversed(range(_BLOCK_BITS)) if size >> bit & 1]
-    return [1 << _BLOCK_BITS] * (size >> _BLOCK_BITS) + rest
+def _power_of_two_blocks(strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes of each stratum's blocks in turn, largest first; and how many each has."""
+    bits = np.arange(_BLOCK_BITS, -1, -1)
+    copies = strata[:, None] >> bits
+    copies[:, 1:] &= 1
+    return np.tile(1 << bits, len(strata)).repeat(copies.reshape(-1)), copies.sum(axis=1)
 
 
 def read_resamples(resamples: Any, rows: int) -> Array:
@@ -91,7 +93,7 @@ def given_draws(resamples: Array, batch: int) -> Iterator[np.ndarray]:
                 f"resamples[{first + resample}, {place}] is {part[resample, place]}, but the rows "
                 f"are numbered 0 to {rows - 1}. Pass row numbers in that range."
             )
-        yield np.array([np.bincount(own.astype(np.intp), minlength=rows) for own in part], np.int32)
+        yield np.array([np.bincount(row.astype(np.intp), minlength=rows) for row in part], np.int32)
 
 
 class LeaveOuts:

@@ -22,8 +22,9 @@ def as_incidence(
     def sparse(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         counts = np.bincount(cells.reshape(-1), minlength=size + 1)[:size]
         order = cells.reshape(-1).argsort(kind="stable")[: counts.sum()] // width
-        own = order if units is None else units.take(order)
-        return counts, own.astype(np.int32), None if digits is None else digits.take(order, axis=1)
+        owners = order if units is None else units.take(order)
+        amounts = None if digits is None else digits.take(order, axis=1)
+        return counts, owners.astype(np.int32), amounts
 
     def summed(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         assert units is not None
@@ -37,15 +38,15 @@ def as_incidence(
                     row, places, 1 if digits is None else np.repeat(digits[limb, block], width)
                 )
         used = np.flatnonzero(table[:, : size * unit_count].any(axis=0))
-        cell, own = np.divmod(used, unit_count)
-        return np.bincount(cell, minlength=size), own.astype(np.int32), table.take(used, axis=1)
+        cell, unit = np.divmod(used, unit_count)
+        return np.bincount(cell, minlength=size), unit.astype(np.int32), table.take(used, axis=1)
 
     # Where units hold many samples, each unit's counts are added up once.
     encode = summed if units is not None and size * unit_count <= 2 * samples * width else sparse
     models = list(outcomes.cells[name])
-    counts, own, amounts = zip(
+    counts, owners, amounts = zip(
         *run_all(encode, models, len(models) if samples > 4096 else 1), strict=True
     )
     starts = np.concatenate([[0], np.cumsum(np.concatenate(counts))])
     joined = None if amounts[0] is None else np.concatenate(amounts, axis=1)
-    return Incidence(starts, np.concatenate(own), joined, outcomes.low)
+    return Incidence(starts, np.concatenate(owners), joined, outcomes.low)

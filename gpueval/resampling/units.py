@@ -1,4 +1,4 @@
-"""What a bootstrap draws: rows, whole images or groups, each within its stratum."""
+"""What a bootstrap draws: rows, whole images, groups or slices, each within its stratum."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from gpueval.backends.protocol import Backend, Outcomes
 from gpueval.inputs.ambiguity import check_indexes
 from gpueval.inputs.ids import for_each_sample, read_ids
 from gpueval.inputs.problem import Problem
-from gpueval.inputs.stack import MULTILABEL
+from gpueval.inputs.stack import MULTILABEL, Stack
 from gpueval.numerics.keys import narrow_dtype
 
 _ROWS_PER_KIND = 16  # a multinomial's cell costs about as much as drawing this many rows
@@ -27,7 +27,10 @@ class Units(NamedTuple):
         return int(self.strata.sum())
 
 
-def find_units(problem: Problem, groups: Any, stratify: bool, backend: Backend) -> Units:
+def find_units(
+    problem: Problem, groups: Any, stratify: bool, backend: Backend, by_slice: bool = False
+) -> Units:
+    """With `by_slice` the strata are the slices, and otherwise the classes."""
     shape = problem.stacks[0].sample_shape
     of_sample, count = None, shape[0]
     if groups is not None:
@@ -42,11 +45,65 @@ def find_units(problem: Problem, groups: Any, stratify: bool, backend: Backend) 
         )
     if not stratify or not math.prod(shape):
         return Units(of_sample, np.array([count]))
-    strata = _strata(problem, of_sample, count, backend)
+    if by_slice:
+        strata = _slice_of_each(problem.stacks[0], of_sample, count)
+    else:
+        strata = _strata(problem, of_sample, count, backend)
     numbers = np.empty(count, np.int32)
     numbers[strata.argsort(kind="stable")] = np.arange(count)
     sizes = np.bincount(strata)
     return Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
+
+
+def whole_slices(problem: Problem, groups: Any) -> Units:
+    """Units whose samples are the slices: each slice alone, or the groups that hold them."""
+    stack = problem.stacks[0]
+    owners, count = None, stack.slices
+    if groups is not None:
+        of_sample, count = _group_numbers(problem, groups, stack.sample_shape)
+        owners = _holders(slice_numbers(stack), stack.slices, of_sample)
+        if owners is None:
+            raise ValueError(
+                "summary='mean' draws whole slices, and groups cuts a slice in parts. Pass groups "
+                "that hold whole slices, or leave groups out; or, if each group lies within one "
+                "slice, pass stratify=True to hold the slices fixed."
+            )
+    if count == 1:
+        raise ValueError(
+            f"{'by has one slice' if groups is None else 'groups has one group'}, which every "
+            "resample of a mean would draw, so the interval would have no width. Pass more, or "
+            "leave summary out."
+        )
+    return Units(owners, np.array([count]))
+
+
+def slice_numbers(stack: Stack) -> np.ndarray:
+    assert stack.slicing is not None
+    return stack.slicing.numbers.numbers().astype(np.int32).reshape(-1)
+
+
+def _holders(parts: np.ndarray, count: int, wholes: np.ndarray) -> np.ndarray | None:
+    """The whole that holds each part, from each sample's two numbers; None if a part is in two."""
+    holders = np.zeros(count, np.int32)
+    holders[parts] = wholes
+    return holders if np.array_equal(holders.take(parts), wholes) else None
+
+
+def _slice_of_each(stack: Stack, of_sample: np.ndarray | None, count: int) -> np.ndarray:
+    numbers = slice_numbers(stack)
+    strata = numbers if of_sample is None else _holders(of_sample, count, numbers)
+    if strata is None:
+        raise ValueError(
+            "stratify draws within each slice, but whole groups (or images, or sequences) are "
+            "drawn, and one of them lies in several slices. Leave summary out, for an interval of "
+            "each slice."
+        )
+    if count == stack.slices:
+        raise ValueError(
+            "stratify draws within each slice, but each has only one row, group or image, so the "
+            "interval would have no width. Leave stratify out, to draw whole slices."
+        )
+    return strata
 
 
 def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
@@ -106,9 +163,9 @@ def merge_interchangeable(
     if len(units.strata) > 1:
         assert units.of_sample is not None
         traits.append(np.repeat(np.arange(len(units.strata)), units.strata).take(units.of_sample))
-    for own in outcomes:
-        traits += [column for cells in own.cells.values() for model in cells for column in model.T]
-        traits += [] if own.weights is None else [own.weights]
+    for part in outcomes:
+        traits += [column for cells in part.cells.values() for model in cells for column in model.T]
+        traits += [] if part.weights is None else [part.weights]
     kinds, span = np.zeros(rows, np.uint8), 1
     for trait in traits:
         if trait.dtype.kind == "f" or trait.max() >= rows:
@@ -139,7 +196,7 @@ def merge_interchangeable(
     strata = (
         np.bincount(traits[0].take(examples)) if len(units.strata) > 1 else np.array([len(used)])
     )
-    return Units(None, strata, copies.take(used)), [own.take(examples) for own in outcomes]
+    return Units(None, strata, copies.take(used)), [part.take(examples) for part in outcomes]
 
 
 def _numbered(kinds: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """What the data behind an interval holds, in words: a table's caption, and its notes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,13 @@ from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.results import text
 from gpueval.results.naming import Naming
 
-FEW = 20  # rows of a class, or groups
+FEW = 20  # rows of a class, groups or slices
+_SUMMARY_WORDS = {
+    None: "",
+    "mean": " Values are means over the slices, which are drawn whole.",
+    "worst": " Values are those of the worst slice, with intervals from simultaneous ones.",
+    "gap": " Values are gaps between the extreme slices, with intervals from simultaneous ones.",
+}
 
 
 class Census(NamedTuple):
@@ -21,8 +27,25 @@ class Census(NamedTuple):
     effective: Sides  # the same, as Kish's numbers
     groups: tuple[np.ndarray, np.ndarray] | None = None  # their number, and the effective one
     group_word: str = "groups"
+    summary: str | None = None
+    drawn_whole: int | None = None  # how many slices, or groups of them, a mean is drawn from
+    undefined: Sequence[str] = ()  # notes on the slices that a summary leaves out
 
     def caption(self) -> str:
+        if self.naming.slices is None:
+            return f"{', '.join(self._contents())}."
+        axis, count = len(self.naming.model_shape), len(self.naming.slices)
+        pooled = Sides(*(side.sum(axis=axis) for side in self.counts))
+        parts = Census(self.naming, pooled, pooled)._contents()
+        parts.append(f"in {count:,} slice{'s' * (count != 1)} of {_count(self.counts.whole)} rows")
+        if self.groups is not None:
+            parts[-1] += f" and {_count(self.groups[0])} {self.group_word}"
+        summary = _SUMMARY_WORDS[self.summary]
+        if self.summary == "mean" and self.drawn_whole is None:
+            summary = " Values are means over the slices, which are held fixed."
+        return f"{', '.join(parts)}.{summary}"
+
+    def _contents(self) -> list[str]:
         parts = [f"{_count(self.counts.whole)} rows"]
         if self.naming.classes.task == BINARY:
             parts.append(f"{_count(self.counts.positives)} positive")
@@ -34,11 +57,58 @@ class Census(NamedTuple):
             parts.append(f"in {_count(self.groups[0])} {self.group_word}")
         if _count(self.effective.whole) != _count(self.counts.whole):
             parts.append(f"with weights that make them worth {_count(self.effective.whole)} rows")
-        return ", ".join(parts) + "."
+        return parts
 
     def notes(self, metrics: Collection[Metric]) -> list[str]:
         by_class = [metric for metric in metrics if metric.basis != ALL_ROWS]
-        return [*self._few_groups(), *(self._few_rows(by_class) if by_class else ())]
+        if self.naming.slices is None:
+            return [*self._few_groups(), *(self._few_rows(by_class) if by_class else ())]
+        if self.drawn_whole is not None:
+            return [*self.undefined, *self._few_slices(self.drawn_whole)]
+        return [*self.undefined, *self._small_slices(bool(by_class))]
+
+    def _few_slices(self, count: int) -> list[str]:
+        slices = self.naming.slices
+        assert slices is not None
+        if not 0 < count < FEW:
+            return []
+        what = "groups" if count < len(slices) else "cases" if slices.cases else "slices"
+        note = (
+            f"There are only {count} {what}, and the mean takes them for a sample of many, so its "
+            "interval is wide and rough."
+        )
+        if what == "slices":
+            note += " If these slices are all that matter, pass stratify=True to hold them fixed."
+        return [note]
+
+    def _small_slices(self, by_class: bool) -> list[str]:
+        slices, (positives, negatives, whole) = self.naming.slices, self.counts
+        assert slices is not None
+        amounts = {"rows": whole}
+        if by_class and self.naming.classes.task == BINARY:
+            amounts = {"positive rows": positives[..., 0], "negative rows": negatives[..., 0]}
+        elif by_class:
+            amounts = {
+                "rows of some class": np.where(positives > 0, positives, np.inf).min(axis=-1)
+            }
+        if self.groups is not None:
+            amounts[self.group_word] = self.groups[0]
+        notes = []
+        for what, amount in amounts.items():
+            fewest = amount.min(axis=tuple(range(amount.ndim - 1)))
+            small = np.flatnonzero(fewest < FEW)
+            small = small[np.argsort(fewest[small], kind="stable")]
+            if named := [f"{slices.ids[place]} ({fewest[place]:.0f})" for place in small[:5]]:
+                notes.append(
+                    f"Slices with fewer than {FEW} {what}: {text.listed(named, len(small))}."
+                )
+        if self.groups is not None and self.groups[0].max(initial=0) == 1:
+            notes[-1] = (
+                f"Each slice is within one of the {self.group_word}, which are drawn whole, so "
+                "nothing shows how its value would vary. For an interval over the slices, pass "
+                "summary='mean'."
+            )
+        return notes
 
     def _few_groups(self) -> list[str]:
         if self.groups is None:
@@ -84,6 +154,7 @@ class Census(NamedTuple):
 
 
 def _count(values: np.ndarray) -> str:
-    """One number or, where the models have truths of their own, their range."""
+    """One number or, where it differs among the models or slices, their range."""
+    values = values if np.size(values) else np.zeros(1)
     ends = dict.fromkeys(f"{end:,.0f}" for end in (np.min(values), np.max(values)))
     return " to ".join(ends)

@@ -12,26 +12,41 @@ from gpueval.backends.protocol import Backend
 from gpueval.flow.defaults import report_on
 from gpueval.flow.faults import refuse_cases_as_models, refuse_chunks
 from gpueval.flow.scoring import Scoring
-from gpueval.formulas.counts import divide
-from gpueval.formulas.evidence import Evidence, Totals, evidence_for, is_proportion
+from gpueval.formulas.evidence import Totals
 from gpueval.formulas.intervals import check_confidence
-from gpueval.formulas.names import Metric
 from gpueval.formulas.quantiles import METHODS, Jackknife, Method
+from gpueval.inputs.array import Array
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
-from gpueval.inputs.stack import BINARY
 from gpueval.inputs.untraced import untraced
 from gpueval.resampling.draws import LeaveOuts, given_draws, read_resamples, seeded_draws
-from gpueval.resampling.units import find_units
+from gpueval.resampling.units import find_units, whole_slices
 from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
-from gpueval.verbs.estimating import estimate
+from gpueval.types import (
+    ArrayLike,
+    BackendName,
+    MetricsLike,
+    Predictions,
+    SliceIds,
+    Summary,
+    Task,
+    Thresholds,
+)
+from gpueval.verbs.estimating import Estimates, estimate
 from gpueval.verbs.present import PresentClasses
 from gpueval.verbs.progress import Progress
-from gpueval.verbs.replicates import Replicates
+from gpueval.verbs.replicates import Replicates, with_evidence
 from gpueval.verbs.resampled import Resampled
+from gpueval.verbs.resampled_metrics import Samples
+from gpueval.verbs.slice_means import SliceMeans
+from gpueval.verbs.summarising import extreme_of, mean_of, slices_last
+
+_MERGED_STRATA = (
+    64  # with more slices as strata, their table of kinds of row could outgrow the rows
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +82,7 @@ class Resampling:
 
 class Replicated(NamedTuple):
     metrics: dict[str, Replicates]
-    naming: Naming
+    naming: Naming  # with no slices if they were summarised
     census: Census
     problem: Problem  # with its classes settled and its values checked
     present: PresentClasses | None  # if given, metrics of each class have only these classes
@@ -75,24 +90,26 @@ class Replicated(NamedTuple):
 
 @untraced
 def bootstrap(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: Predictions,
     *,
-    task: str,
-    metrics: Any = None,
+    task: Task,
+    metrics: MetricsLike | None = None,
     n_resamples: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
     method: Method = "auto",
     stratify: bool = False,
-    groups: Any = None,
-    resamples: Any = None,
+    groups: ArrayLike | None = None,
+    resamples: ArrayLike | None = None,
     progress: bool | None = None,
-    threshold: Any = None,
-    thresholds: Any = None,
+    threshold: Predictions | None = None,
+    thresholds: Thresholds | None = None,
+    by: SliceIds | None = None,
+    summary: Summary | None = None,
     zero_division: float | None = None,
-    sample_weight: Any = None,
-    backend: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    backend: BackendName | None = None,
     **options: Unpack[SharedOptions],
 ) -> Report:
     """`evaluate` with confidence intervals. All models and metrics share the same resamples.
@@ -110,21 +127,28 @@ def bootstrap(
         Graubard, 1998), which holds on few rows and few groups too. "percentile", "basic" and
         "bca" are the classical bootstrap intervals.
     stratify
-        Whether each resample keeps the class sizes.
+        Whether each resample keeps the class sizes or, under `summary="mean"`, the slices.
     groups
         An id for each sample, such as its patient. Whole groups are drawn.
     resamples
         Your own (resamples, rows) row numbers, in place of seeded draws.
     progress
         Whether to show a progress bar. By default, slow work on a terminal shows one.
+    by
+        An id for each sample, a mapping or frame of several such columns, or "case" for each place
+        along the first sample axis. Each slice gets an interval that rests on its own rows.
+    summary
+        One value from the slices. For "mean" whole slices are drawn, unless `stratify` holds them
+        fixed. The intervals of "worst" and "gap" allow for the luck of the extreme slices.
     zero_division
-        What a ratio of 0 / 0 gives. Left out, it is 0 in the data, and a resample is left out of
-        any ratio that the data defines and it does not.
+        What a ratio of 0 / 0 gives. Left out, it is NaN with `by`. Otherwise it is 0 in the data,
+        and a resample is left out of any ratio that the data defines and it does not.
 
     Returns
     -------
     Report
-        An `Interval` for each metric, with the model axes first and then any classes.
+        An `Interval` for each metric, shaped (*models[, slices][, classes]). Its `samples` add a
+        last axis of resamples.
 
     Examples
     --------
@@ -132,6 +156,8 @@ def bootstrap(
     >>> y = [1] * 20 + [0] * 80
     >>> ge.bootstrap(y, y, task="binary", metrics="recall")["recall"].text_at(())
     '1.0000 [0.8389, 1.0000]'
+    >>> ge.bootstrap(y, y, task="binary", metrics="recall", by=[0, 1] * 50)["recall"].low.round(2)
+    array([0.72, 0.72])
     """
     settings = read_options(task, options)
     resampling = Resampling(
@@ -139,23 +165,22 @@ def bootstrap(
     )
 
     def read(ranks: bool) -> Problem:
-        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks, by=by)
 
     def run(problem: Problem, scoring: Scoring) -> Report:
-        if zero_division is not None:
-            scoring = replace(scoring, zero_division=zero_division)
         found = replicate(problem, scoring, resampling, backend)
         naming, intervals = found.naming, {}
         for name, replicates in found.metrics.items():
             intervals[name] = replicates.interval(method, confidence, naming.models)
-            if found.present is not None and replicates.estimate.shape != naming.model_shape:
+            if found.present is not None and replicates.estimate.shape != naming.shape:
                 intervals[name] = found.present.widened(intervals[name])
         report = scoring.report(intervals, naming)
         report._census = found.census
         report.notes += notes_on(intervals, scoring, found.census)
         return report
 
-    return report_on(metrics, task, threshold, thresholds, read, run)
+    scored = (zero_division, summary, by is not None)
+    return report_on(metrics, task, threshold, thresholds, read, run, *scored)
 
 
 def notes_on(intervals: dict[str, Interval], scoring: Scoring, census: Census) -> list[str]:
@@ -191,74 +216,104 @@ def replicate(
         if resampling.n_resamples != total:
             resampling.refuse(f"resamples holds {total:,}", "n_resamples")
     measured = estimate(problem, scoring, choose_backend(backend, problem.arrays))
-    estimates, naming, problem = measured[:3]
-    for name, value in estimates.items():
-        if one_value and np.shape(value) != naming.model_shape:
+    problem, naming, summary = measured.problem, measured.naming, scoring.summary
+    _check_shapes(measured, total, summary is not None, one_value)
+    # Given row numbers can stand for whole slices only where those are cases.
+    whole = summary == "mean" and not resampling.stratify
+    whole &= given is None or (naming.slices is not None and naming.slices.cases)
+    if whole:
+        units, (totals, census) = whole_slices(problem, resampling.groups), measured.totals()
+    else:
+        stratify, by_slice = resampling.stratify, summary == "mean"
+        units = find_units(problem, resampling.groups, stratify, measured.backend, by_slice)
+        totals, census = measured.totals(units)
+    census = census._replace(
+        group_word="images or sequences" if resampling.groups is None else "groups",
+        summary=summary,
+        drawn_whole=units.size if whole else None,
+        undefined=scoring.undefined_slices(measured.values, naming) if summary else (),
+    )
+    shown = naming if summary is None else replace(naming, slices=None)
+    if not stack.samples:
+        return Replicated(_undrawn(measured, scoring, totals, total), shown, census, problem, None)
+
+    def backend_for(entries: int) -> Backend:
+        return choose_backend(backend, problem.arrays, entries * total)
+
+    sampler: Resampled | SliceMeans
+    if whole:
+        sampler, present = SliceMeans(measured, units, backend_for), None
+    else:
+        may_merge = given is None and units.size == stack.samples and resampling.groups is None
+        may_merge &= summary != "mean" or stack.slices <= _MERGED_STRATA
+        sampler = Resampled(measured, scoring, totals, units, may_merge, backend_for)
+        totals, present = sampler.totals, sampler.present
+    samples, jackknives = _drawn(sampler, resampling, given, total)
+    plain = not resampling.stratify and totals.rows is None and summary != "mean"
+    replicates = {}
+    for name, value in measured.values.items():
+        if present is not None and np.shape(value) != naming.shape:
+            value = value[..., present.kept]
+        found = with_evidence(scoring.metrics[name], value, totals, plain)
+        found = found._replace(samples=samples[name].of_slices if summary else samples[name].values)
+        if given is not None and found.known_error is not None and not found.varies_as_known():
+            found = found._replace(known_error=None)  # the caller drew blocks or strata, not rows
+        if summary is not None:
+            found = slices_last(found, len(naming.model_shape))
+            if summary == "mean":
+                found = mean_of(found, units if whole else None)
+            else:
+                found = extreme_of(found, summary, totals.units is None and given is None)
+        replicates[name] = found._replace(
+            samples=samples[name].values, jackknife=jackknives.get(name)
+        )
+    return Replicated(replicates, replace(shown, backend=sampler.backend), census, problem, present)
+
+
+def _check_shapes(measured: Estimates, total: int, summarised: bool, one_value: bool) -> None:
+    for name, value in measured.values.items():
+        if one_value and np.shape(value) != measured.naming.shape:
             raise ValueError(
                 f"metric {name!r} has a value for each class, and a comparison needs one for each "
                 "model. Pick an average, as in 'f1_macro'."
             )
-    cells = total * sum(np.size(value) for value in estimates.values())
+    cells = total * sum(np.size(value) for value in measured.values.values())
+    cells //= max(1, measured.naming.shape[-1]) if summarised else 1
+    over = "classes" if summarised or measured.naming.slices is None else "classes or slices"
     limits.check_result_size(
-        cells, f"Keeping {total:,} resamples", "Lower n_resamples, or average over the classes."
+        cells, f"Keeping {total:,} resamples", f"Lower n_resamples, or average over the {over}."
     )
-    units = find_units(problem, resampling.groups, resampling.stratify, measured.backend)
-    totals, census = measured.totals(units)
-    if resampling.groups is None:
-        census = census._replace(group_word="images or sequences")
-    if not stack.samples:
-        undrawn = {
-            name: with_evidence(scoring.metrics[name], value, totals)._replace(
-                samples=np.repeat(np.asarray(value, np.float64)[..., None], total, -1)
-            )
-            for name, value in estimates.items()
-        }
-        return Replicated(undrawn, naming, census, problem, None)
 
-    def engine_for(entries: int) -> Backend:
-        return choose_backend(backend, problem.arrays, entries * total)
 
-    may_merge = given is None and units.size == stack.samples and resampling.groups is None
-    resampled = Resampled(measured, scoring, totals, units, may_merge, engine_for)
-    units, batch = resampled.units, resampled.batch
-    leave_outs = LeaveOuts(units, resampling.seed) if resampling.method == "bca" else None
+def _undrawn(
+    measured: Estimates, scoring: Scoring, totals: Totals, total: int
+) -> dict[str, Replicates]:
+    """With no rows, every resample is the data."""
+    replicates = {}
+    for name, value in measured.values.items():
+        found = with_evidence(scoring.metrics[name], value, totals)
+        if scoring.summary is not None:  # of no slices, so every summary is NaN as the mean is
+            found = mean_of(slices_last(found, len(measured.naming.model_shape)), None)
+        replicates[name] = found._replace(samples=np.repeat(found.estimate[..., None], total, -1))
+    return replicates
+
+
+def _drawn(
+    sampler: Resampled | SliceMeans, resampling: Resampling, given: Array | None, total: int
+) -> tuple[dict[str, Samples], dict[str, Jackknife]]:
+    """Each metric in the resamples and, for BCa, with each unit left out."""
+    units, batch, seed = sampler.units, sampler.batch, resampling.seed
+    leave_outs = LeaveOuts(units, seed) if resampling.method == "bca" else None
     extra = 0 if leave_outs is None else len(leave_outs.copies)
     with closing(Progress(total + extra, resampling.progress)) as progress:
         draws = (
-            seeded_draws(units, resampling.seed, total, batch)
-            if given is None
-            else given_draws(given, batch)
+            seeded_draws(units, seed, total, batch) if given is None else given_draws(given, batch)
         )
-        samples = resampled.values(draws, total, progress)
-        jackknives: dict[str, Jackknife] = {}
-        if leave_outs is not None:
-            left_out = resampled.values(leave_outs.draws(batch), extra, progress)
-            jackknives = {
-                name: Jackknife(found.values, leave_outs.copies, leave_outs.strata)
-                for name, found in left_out.items()
-            }
-    plain = not resampling.stratify and totals.rows is None
-    replicates, present = {}, resampled.present
-    for name, value in estimates.items():
-        if present is not None and np.shape(value) != naming.model_shape:
-            value = value[..., present.kept]
-        found = with_evidence(scoring.metrics[name], value, resampled.totals, plain)
-        found = found._replace(samples=samples[name].values, jackknife=jackknives.get(name))
-        if given is not None and found.known_error is not None and not found.varies_as_known():
-            found = found._replace(known_error=None)  # the caller drew blocks or strata, not rows
-        replicates[name] = found
-    naming = replace(naming, backend=resampled.backend)
-    return Replicated(replicates, naming, census, problem, present)
-
-
-def with_evidence(metric: Metric, value: Any, totals: Totals, plain: bool = False) -> Replicates:
-    """A metric's estimate, with no resamples yet. `plain`: rows are independent and weigh alike."""
-    value, shape = np.asarray(value, np.float64), totals.cells.tp.shape
-    per_class = totals.task != BINARY and value.shape == shape
-    evidence = evidence_for(metric, totals, per_class)
-    if extra := value.ndim - np.ndim(evidence.size):  # a function may add axes of its own
-        evidence = Evidence(*(np.reshape(own, np.shape(own) + (1,) * extra) for own in evidence))
-    known_error = None
-    if plain and is_proportion(metric, totals.task):
-        known_error = np.sqrt(divide(np.abs(value * (1 - value)), evidence.size))
-    return Replicates(metric, value, evidence, known_error=known_error)
+        samples = sampler.values(draws, total, progress)
+        if leave_outs is None:
+            return samples, {}
+        left_out = sampler.values(leave_outs.draws(batch), extra, progress)
+    return samples, {
+        name: Jackknife(found.values, leave_outs.copies, leave_outs.strata)
+        for name, found in left_out.items()
+    }

@@ -1,7 +1,7 @@
 """`delong`, and the tests that need no resamples: DeLong's and McNemar's."""
 
 import math
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
 
@@ -24,9 +24,10 @@ from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import ROC
 from gpueval.results.census import Census
 from gpueval.results.interval import Interval
-from gpueval.verbs.bootstrapping import Resampling, with_evidence
+from gpueval.types import ArrayLike, BackendName, Predictions
+from gpueval.verbs.bootstrapping import Resampling
 from gpueval.verbs.estimating import estimate
-from gpueval.verbs.replicates import Replicates
+from gpueval.verbs.replicates import Replicates, with_evidence
 
 TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's test"}
 
@@ -45,14 +46,14 @@ class Tested(NamedTuple):
 
 @untraced
 def delong(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: Predictions,
     *,
     confidence: float = 0.95,
     method: Literal["auto", "normal"] = "auto",
     groups: None = None,
     sample_weight: None = None,
-    backend: str | None = None,
+    backend: BackendName | None = None,
     **options: Unpack[SharedOptions],
 ) -> Interval:
     """The binary ROC AUC of one or many models, with DeLong's standard error.
@@ -117,6 +118,8 @@ def suited_test(problem: Problem, scoring: Scoring) -> str | None:
     stack, (metric,) = problem.stacks[0], scoring.metrics.values()
     if stack.weight is not None or len(stack.sample_shape) > 1 or problem.options.batch_dims:
         return None
+    if problem.slices is not None:
+        return None
     return "delong" if _is_exact_auc(scoring) else "mcnemar" if _counts_rows(metric) else None
 
 
@@ -127,6 +130,10 @@ def by_named_test(
     if problem.options.batch_dims:
         raise ValueError(
             f"{TEST_NAMES[test]} needs one truth for all models. Leave batch_dims out."
+        )
+    if problem.slices is not None:
+        raise ValueError(
+            f"by cannot be honoured: {TEST_NAMES[test]} is of all rows together. Leave test out."
         )
     if test == "delong" and not _is_exact_auc(scoring):
         raise ValueError(

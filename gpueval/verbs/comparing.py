@@ -14,6 +14,16 @@ from gpueval.inputs.options import SharedOptions, flag, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.untraced import untraced
 from gpueval.results.comparison import Comparison, Standing, rank
+from gpueval.types import (
+    ArrayLike,
+    BackendName,
+    MetricsLike,
+    Predictions,
+    SliceIds,
+    Summary,
+    Task,
+    Thresholds,
+)
 from gpueval.verbs import closed_form, paired
 from gpueval.verbs.bootstrapping import Resampling, notes_on, replicate
 from gpueval.verbs.closed_form import TEST_NAMES, Tested
@@ -26,11 +36,11 @@ _NORMAL_FROM = 35  # degrees of freedom, from which DeLong's z is close enough t
 
 @untraced
 def compare(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: Predictions,
     *,
-    task: str,
-    metric: Any,
+    task: Task,
+    metric: MetricsLike,
     test: Literal["auto", "bootstrap", "delong", "mcnemar"] = "auto",
     correction: Literal["holm", "bonferroni"] | None = "holm",
     reference: Any = None,
@@ -40,14 +50,16 @@ def compare(
     confidence: float = 0.95,
     method: Method = "auto",
     stratify: bool = False,
-    groups: Any = None,
-    resamples: Any = None,
+    groups: ArrayLike | None = None,
+    resamples: ArrayLike | None = None,
     progress: bool | None = None,
-    threshold: Any = None,
-    thresholds: Any = None,
+    threshold: Predictions | None = None,
+    thresholds: Thresholds | None = None,
+    by: SliceIds | None = None,
+    summary: Summary | None = None,
     zero_division: float | None = None,
-    sample_weight: Any = None,
-    backend: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    backend: BackendName | None = None,
     **options: Unpack[SharedOptions],
 ) -> Comparison:
     """Test every pair of models on one metric, and say which are worse than the best.
@@ -68,6 +80,9 @@ def compare(
     runs
         Whether the first axis of each model's predictions is its training runs. Their mean is
         compared, allowing for both the runs and the rows.
+    by, summary
+        Compare the "mean", "worst" or "gap" of the metric's values in some slices, as in
+        `bootstrap`. `by` needs a `summary`.
     n_resamples, seed, confidence, method, stratify, groups, resamples, progress, zero_division
         As in `bootstrap`.
     threshold, thresholds, sample_weight, backend, **options
@@ -93,7 +108,15 @@ def compare(
     resampling = Resampling(
         n_resamples, seed, confidence, method, stratify, groups, resamples, progress
     )
-    scoring = read_scoring(metric, task, threshold, thresholds, zero_division)
+    scoring = read_scoring(
+        metric, task, threshold, thresholds, zero_division, summary, by is not None
+    )
+    scoring.check_slices(by is not None)
+    if by is not None and summary is None:
+        raise ValueError(
+            "by gives a value for each slice, and a comparison needs one for each model. Pass "
+            "summary='mean', 'worst' or 'gap'; or use bootstrap() for each slice's interval."
+        )
     if len(scoring.metrics) > 1:
         raise ValueError(f"metric names {list(scoring.metrics)}. Compare on one at a time.")
     methods = Methods.read(y_pred) if flag(runs, "runs") else None
@@ -103,6 +126,7 @@ def compare(
         sample_weight,
         settings,
         ranks=scoring.counting.needs_scores,
+        by=by,
     )
     if len(problem.model_shape) != 1 or problem.model_count < 2:
         raise ValueError(
@@ -191,7 +215,8 @@ def _judged(
     reference: int | None,
     methods: Methods | None,
 ) -> Comparison:
-    ((name, metric),), pairs, interval = scoring.metrics.items(), tested.pairs, tested.interval
+    (name,), pairs, interval = scoring.metrics, tested.pairs, tested.interval
+    metric = tested.replicates.metric  # a gap has a direction of its own
     alpha, count = 1 - interval.confidence, len(interval.estimate)
     statistic, p_value = pairs.test()
     best, rivals = rank(interval.estimate, metric.higher_is_better)[0], Rivals.of(pairs.std_error)

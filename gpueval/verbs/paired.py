@@ -10,6 +10,10 @@ from gpueval.formulas.quantiles import bootstrap_spread, moments
 from gpueval.threads import run_all
 from gpueval.verbs.replicates import Replicates, within_resamples
 
+# Resampled slices scatter about their true values sqrt(2) times as widely as the data's do. So
+# among equal slices, the resamples show this share of an extreme's bias.
+_BIAS_SHOWN = np.sqrt(2) - 1
+
 
 def _of_pairs(
     samples: np.ndarray, fields: int, work: Callable[[int, slice], tuple[np.ndarray, ...]]
@@ -54,7 +58,8 @@ def by_student(found: Replicates) -> Student:
     )
     degrees = within_resamples(_least(found.evidence.degrees()), samples.shape[-1] - undefined)
     # A bootstrap of k units understates a variance by (k - 1) / k.
-    variance = std_error**2 * (1 + 1 / degrees)
+    widening = np.broadcast_to(found.widening, estimate.shape)
+    variance = (std_error * np.maximum(widening[:, None], widening)) ** 2 * (1 + 1 / degrees)
     if runs is not None:
         others = 1 - np.eye(len(estimate))  # a method has the same runs as itself
         variance, degrees = welch(
@@ -67,6 +72,10 @@ def by_student(found: Replicates) -> Student:
         # Counts move in steps. Without half a step's allowance, 4 rows to 0 would be significant.
         size = _least(found.evidence.size)
         slack = (variance > 0) * divide(np.asarray(_span(found) / 2), size, np.inf).clip(max=1e9)
+    if found.from_slices is not None:
+        # Picking an extreme slice biases each model's value, and unequal biases are no difference.
+        bias = (moments(samples).mean - estimate) / _BIAS_SHOWN
+        slack = slack + np.abs(bias[:, None] - bias)
     return guarded(Student(estimate[:, None] - estimate, np.sqrt(variance), degrees, slack), found)
 
 

@@ -1,5 +1,6 @@
 """Resampling only the classes that occur, where a stray label has made very many."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -29,7 +30,8 @@ class PresentClasses(NamedTuple):
             return None
         seen = np.zeros(3 * size + 1, bool)
         for part in outcomes:
-            seen[part.cells["margins"]] = True
+            cells = part.cells["margins"].astype(np.int64)
+            seen[np.where(cells < math.prod(part.shapes["margins"]), cells % (3 * size), -1)] = True
         present = seen[:-1].reshape(3, size).any(axis=0)
         if 4 * np.count_nonzero(present) > size:
             return None
@@ -42,11 +44,12 @@ class PresentClasses(NamedTuple):
         return places
 
     def narrowed(self, outcomes: Outcomes) -> Outcomes:
-        margin, old_class = np.divmod(outcomes.cells["margins"].astype(np.int32), self.size)
-        places = np.where(margin < 3, self._places()[old_class], 0)  # the fourth stands for no cell
+        leading = outcomes.shapes["margins"][:-1]  # any slices, and the three margins
+        margin, old_class = np.divmod(outcomes.cells["margins"].astype(np.int64), self.size)
+        places = np.where(margin < math.prod(leading), self._places()[old_class], 0)  # or no cell
         return outcomes._replace(
             cells=outcomes.cells | {"margins": margin * len(self.kept) + places},
-            shapes=outcomes.shapes | {"margins": (3, len(self.kept))},
+            shapes=outcomes.shapes | {"margins": (*leading, len(self.kept))},
         )
 
     def naming(self, naming: Naming) -> Naming:

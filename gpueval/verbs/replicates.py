@@ -1,15 +1,21 @@
 """One metric of the data and of its resamples, and the interval that they give."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.formulas.counts import divide
 from gpueval.formulas.differences import welch
-from gpueval.formulas.evidence import FEWEST_DEGREES, Evidence
+from gpueval.formulas.evidence import FEWEST_DEGREES, Evidence, Totals, evidence_for, is_proportion
+from gpueval.formulas.extremes import Ends
 from gpueval.formulas.intervals import degrees_of_interval, score_interval, size_of_interval
 from gpueval.formulas.names import Metric
 from gpueval.formulas.quantiles import Jackknife, Moments, bootstrap_spread, moments
+from gpueval.inputs.stack import BINARY
 from gpueval.results.interval import Interval
+
+_BLOCK_VALUES = 1 << 20  # of samples at a time, so that their temporaries stay small
 
 
 class Runs(NamedTuple):
@@ -28,17 +34,52 @@ class Replicates(NamedTuple):
     jackknife: Jackknife | None = None  # for BCa
     known_error: np.ndarray | None = None  # a standard error that needs no resamples
     runs: Runs | None = None
+    # These three are for a summary of slices.
+    widening: np.ndarray | float = 1.0  # how many times the samples understate the standard error
+    unseen_share: np.ndarray | None = None  # the weight that one more slice would have in a mean
+    from_slices: Callable[[float], Ends] | None = None  # a worst value's or a gap's ends
 
-    def ends(
-        self, confidence: float, spread: Moments | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The default interval. `spread` is that of the samples, if it is at hand."""
+    def spread(self) -> Moments:
+        """Of the sorted samples, as the classical methods sum them."""
+        samples = self.samples
+        assert samples is not None
+        if samples.size <= _BLOCK_VALUES:
+            return moments(np.sort(samples, axis=-1))
+        rows = samples.reshape(-1, samples.shape[-1])
+        blocks = np.array_split(rows, min(len(rows), rows.size // _BLOCK_VALUES))
+        fields = zip(*(moments(np.sort(block, axis=-1)) for block in blocks), strict=True)
+        return Moments(*(np.concatenate(field).reshape(samples.shape[:-1]) for field in fields))
+
+    def ends(self, confidence: float, spread: Moments | None = None, exact: bool = False) -> Ends:
+        """The default interval. `spread` is that of the samples, if it is at hand.
+
+        `exact` is for a confidence very near 1, as one of many simultaneous intervals has.
+        """
+        if self.from_slices is not None:
+            return self.from_slices(confidence)
+        ends = self._score_ends(confidence, spread, exact)
+        if self.unseen_share is None:
+            return ends
+        # Few slices may all have missed a rare failure. So each end also allows for how far one
+        # more slice, at the bound on its side, would move the mean.
+        estimate, bounds = self.estimate, self.metric.bounds
+        with np.errstate(invalid="ignore"):  # a function of the caller's may give infinities
+            below, above = (
+                np.hypot(
+                    end - estimate, np.isfinite(bound) and self.unseen_share * (bound - estimate)
+                )
+                for end, bound in zip(ends, bounds, strict=True)
+            )
+            return np.maximum(estimate - below, bounds[0]), np.minimum(estimate + above, bounds[1])
+
+    def _score_ends(self, confidence: float, spread: Moments | None, exact: bool) -> Ends:
         bounds, std_error, bias = self.metric.bounds, self.known_error, None
         degrees = degrees_of_interval(self.evidence, bounds)
         if std_error is None:
             samples = self.samples if self.runs is None else self.runs.fixed_samples
             assert samples is not None
             std_error, undefined, mean = moments(samples) if self.runs or not spread else spread
+            std_error = std_error * self.widening
             with np.errstate(invalid="ignore"):
                 bias = mean - self.estimate
             degrees = within_resamples(degrees, samples.shape[-1] - undefined)
@@ -46,16 +87,20 @@ class Replicates(NamedTuple):
                 # Resampling k rows understates a variance by (k - 1) / k.
                 std_error = std_error * np.sqrt(1 + 1 / np.maximum(self.evidence.rows - 1, 1))
         size = size_of_interval(self.evidence, self.estimate, std_error, bounds)
+        if exact:  # far into its tails, an AUC is only as sure as its rarer class has rows
+            size = np.minimum(size, self.evidence.rows)
         if self.runs is not None:
             of_rows = std_error**2 * (1 + 1 / degrees), degrees
             variance, degrees = welch(of_rows, self.runs[:2])
             std_error = np.sqrt(variance / (1 + 1 / degrees))  # `score_interval` puts that back
-        return score_interval(self.estimate, std_error, bounds, size, degrees, confidence, bias)
+        return score_interval(
+            self.estimate, std_error, bounds, size, degrees, confidence, bias, exact
+        )
 
     def varies_as_known(self) -> bool:
         """Whether the samples show `known_error`, to within four of their own standard errors."""
         assert self.samples is not None and self.known_error is not None
-        std_error, undefined, _ = moments(self.samples)
+        std_error, undefined, _ = self.spread()
         count = np.maximum(self.samples.shape[-1] - undefined - 1, 1)
         # A ratio whose few rows are themselves drawn varies a little more than a binomial does.
         slack = 4 / np.sqrt(2 * count) + 1 / np.maximum(self.evidence.size, 1)
@@ -64,7 +109,7 @@ class Replicates(NamedTuple):
     def interval(self, method: str, confidence: float, models: list | None) -> Interval:
         assert self.samples is not None
         if method == "auto":
-            spread = moments(np.sort(self.samples, axis=-1))  # as the other methods sum it
+            spread = self.spread()
             found: Any = (*self.ends(confidence, spread), *spread[:2])
         else:
             found = bootstrap_spread(
@@ -81,3 +126,16 @@ class Replicates(NamedTuple):
 def within_resamples(degrees: Any, resamples: np.ndarray) -> np.ndarray:
     """A standard error from few resamples is rough, however much data there is."""
     return np.minimum(degrees, np.maximum(resamples - 1, FEWEST_DEGREES))
+
+
+def with_evidence(metric: Metric, value: Any, totals: Totals, plain: bool = False) -> Replicates:
+    """A metric's estimate, with no resamples yet. `plain`: rows are independent and weigh alike."""
+    value, shape = np.asarray(value, np.float64), totals.cells.tp.shape
+    per_class = totals.task != BINARY and value.shape == shape
+    evidence = evidence_for(metric, totals, per_class)
+    if extra := value.ndim - np.ndim(evidence.size):  # a function may add axes of its own
+        evidence = Evidence(*(np.reshape(x, np.shape(x) + (1,) * extra) for x in evidence))
+    known_error = None
+    if plain and is_proportion(metric, totals.task):
+        known_error = np.sqrt(divide(np.abs(value * (1 - value)), evidence.size))
+    return Replicates(metric, value, evidence, known_error=known_error)

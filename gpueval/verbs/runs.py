@@ -10,6 +10,7 @@ import numpy as np
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import sum_classes
 from gpueval.formulas.evidence import Evidence
+from gpueval.formulas.extremes import Ends
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTILABEL
 from gpueval.inputs.thresholds import spread_threshold
@@ -28,7 +29,7 @@ class Methods(NamedTuple):
         given = y_pred if named else dict(enumerate(_along_first_axis(y_pred, "y_pred", "method")))
         runs = {key: _along_first_axis(given[key], f"y_pred[{key!r}]", "run") for key in given}
         flat = {(key, run): pred for key in runs for run, pred in enumerate(runs[key])}
-        return cls(list(given) if named else None, [len(own) for own in runs.values()], flat)
+        return cls(list(given) if named else None, [len(each) for each in runs.values()], flat)
 
     def with_thresholds(self, scoring: Scoring, problem: Problem) -> Scoring:
         """Thresholds are given for the axes (methods, runs), and needed for each run in turn."""
@@ -65,7 +66,18 @@ class Methods(NamedTuple):
         estimate = means(of_runs.estimate)
         variance = means((of_runs.estimate - estimate.repeat(counts)) ** 2) / (counts - 1)
         drawn = np.concatenate(drawn_runs(self.counts, seed, of_runs.samples.shape[-1]))
-        jackknife = of_runs.jackknife
+        jackknife, from_slices = of_runs.jackknife, of_runs.from_slices
+
+        def mean_ends(confidence: float) -> Ends:
+            """The runs' own ends on average, widened for the choice of runs."""
+            from scipy.special import stdtrit
+
+            assert from_slices is not None
+            reach = stdtrit(counts - 1.0, (1 + confidence) / 2) * np.sqrt(variance)
+            below, above = (np.hypot(means(e) - estimate, reach) for e in from_slices(confidence))
+            lowest, highest = of_runs.metric.bounds
+            return np.maximum(estimate - below, lowest), np.minimum(estimate + above, highest)
+
         return Replicates(
             of_runs.metric,
             estimate,
@@ -73,6 +85,9 @@ class Methods(NamedTuple):
             means(np.where(drawn > 0, of_runs.samples, 0.0) * drawn),
             jackknife and jackknife._replace(values=means(jackknife.values)),
             runs=Runs(variance, counts - 1.0, means(of_runs.samples)),
+            widening=means(np.broadcast_to(of_runs.widening, of_runs.estimate.shape)),
+            unseen_share=None if of_runs.unseen_share is None else means(of_runs.unseen_share),
+            from_slices=from_slices and mean_ends,
         )
 
 

@@ -1,29 +1,18 @@
 """The programs in docs/examples run. Each checks its own result against one `evaluate`."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "docs" / "examples"
+from tests.training.launching import ROOT, output_of
+
+EXAMPLES = ROOT / "docs" / "examples"
 AGREES = "The meter equals one evaluate."
-
-
-def output_of(folder, *arguments):
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback}
-    done = subprocess.run(
-        [sys.executable, *arguments],
-        cwd=folder,
-        env=environment,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+# Importing the frameworks takes most of the time, so their examples share a launch.
+IN_TURN = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path, run_name='__main__')"
+FRAMEWORKS = {
+    "lightning_metrics.py": "What Lightning logged equals one evaluate.",
+    "lightning_resume.py": AGREES,
+    "huggingface_trainer.py": "What the Trainer logged equals one evaluate.",
+}
 
 
 def test_a_plain_pytorch_loop(tmp_path):
@@ -31,19 +20,19 @@ def test_a_plain_pytorch_loop(tmp_path):
     assert AGREES in output_of(tmp_path, EXAMPLES / "pytorch_loop.py")
 
 
-def test_a_lightning_run_resumed_from_a_checkpoint(tmp_path):
-    pytest.importorskip("lightning")
-    assert AGREES in output_of(tmp_path, EXAMPLES / "lightning_resume.py")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_lightning_and_the_hugging_face_trainer(ranks, tmp_path):
+    for module in ("lightning", "tensorboard", "transformers", "accelerate"):
+        pytest.importorskip(module)
+    program = tmp_path / "in_turn.py"
+    program.write_text(IN_TURN)
+    output = output_of(tmp_path, program, *(EXAMPLES / name for name in FRAMEWORKS), ranks=ranks)
+    assert [line for line in FRAMEWORKS.values() if line not in output] == []
+    assert list(tmp_path.iterdir()) == [program]
 
 
 def test_two_processes_cancel_the_samplers_padding(tmp_path):
     pytest.importorskip("torch")
-    output = output_of(
-        tmp_path,
-        *("-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"),
-        *("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"),
-        EXAMPLES / "torchrun_job.py",
-    )
+    output = output_of(tmp_path, EXAMPLES / "torchrun_job.py", ranks=2)
     assert "2 ranks saw 1002 rows, and counted 1001." in output
     assert AGREES in output

@@ -1,8 +1,10 @@
-"""Keep a meter in a Lightning checkpoint, so that a resumed run goes on counting.
+"""Keep a plain meter in a Lightning checkpoint, so that a resumed run counts each row once.
 
 Run: python docs/examples/lightning_resume.py
+Or:  torchrun --nproc-per-node 2 docs/examples/lightning_resume.py
 """
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -31,13 +33,17 @@ class Classifier(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         report = self.meter.all_reduce().compute()  # with one process, all_reduce is a copy
-        self.log_dict({name: float(value) for name, value in report.items()})
+        self.log_dict(report.to_dict("train/"), sync_dist=True)
 
     def on_save_checkpoint(self, checkpoint: dict) -> None:
-        checkpoint["meter"] = self.meter.state_dict()
+        # Every rank comes here, but only rank 0's checkpoint is written, so it takes their sum.
+        checkpoint["meter"] = self.meter.all_reduce().state_dict()
 
     def on_load_checkpoint(self, checkpoint: dict) -> None:
-        self.meter.load_state_dict(checkpoint["meter"])
+        # One rank takes that sum back, or the next all_reduce would count it once for each.
+        self.meter.reset()
+        if self.global_rank == 0:
+            self.meter.load_state_dict(checkpoint["meter"])
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=0.1)
@@ -46,7 +52,7 @@ class Classifier(lightning.LightningModule):
 def trainer(epochs: int) -> lightning.Trainer:
     return lightning.Trainer(
         max_epochs=epochs,
-        devices=1,
+        devices=int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
@@ -61,9 +67,9 @@ def main() -> None:
     loader = DataLoader(TensorDataset(features, targets), batch_size=64)
 
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "two_epochs.ckpt")
         first = trainer(epochs=2)
         first.fit(Classifier(), loader)
+        path = first.strategy.broadcast(Path(folder, "two_epochs.ckpt"))  # rank 0's folder
         first.save_checkpoint(path)
 
         # The meter's state has plain Python types only, so the safe loader takes it.
@@ -71,12 +77,13 @@ def main() -> None:
         resumed = Classifier()
         trainer(epochs=4).fit(resumed, loader, ckpt_path=path, weights_only=True)
 
-    report = resumed.meter.compute()
-    print(report)
-    truth, logits = (torch.cat(parts) for parts in zip(*SEEN, strict=True))
-    assert len(truth) == 4 * len(targets)
+    merged = resumed.meter.all_reduce()
+    report = merged.compute()
+    truth, logits = (resumed.all_gather(torch.cat(p)).flatten() for p in zip(*SEEN, strict=True))
+    assert merged.confusion().matrix.sum() == len(truth) == 4 * len(targets)
     assert dict(report) == dict(ge.evaluate(truth, logits, **TASK))
-    print("The meter equals one evaluate.")
+    resumed.print(report)
+    resumed.print("The meter equals one evaluate.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """ROC and precision-recall curves, and metrics against the threshold."""
 
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,7 @@ from gpueval.formulas.names import read_metrics
 from gpueval.plot.canvas import PLAIN, check_result, legend, new_axes, shown
 from gpueval.plot.series import STEP_AFTER, STEP_BEFORE, STRAIGHT, Selection, draw, joined
 from gpueval.results.sweep import Sweep
+from gpueval.types import MetricsLike
 
 _SIZE = (5.6, 5.0)
 _RATES = (-0.02, 1.02)
@@ -18,12 +19,34 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 def roc(
-    result: Sweep, ax: Axes | None = None, *, average: str | None = None, for_class: Any = None
+    result: Sweep,
+    ax: Axes | None = None,
+    *,
+    average: Literal["macro"] | None = None,
+    for_class: Any = None,
 ) -> Axes:
-    """A ROC curve for each model, with its area in the legend.
+    """A ROC curve for each model and slice, with its area in the legend.
 
-    With classes, one model gets a line for each class, and several get their macro averages.
-    `average="macro"` asks for that of one model too, and `for_class` for one class of each model.
+    Parameters
+    ----------
+    result : Sweep
+        With classes, one model gets a line for each class, and several get their macro averages.
+    ax : Axes, optional
+        Where to draw. By default, in a new figure.
+    average : {"macro"}, optional
+        Asks for the macro average of one model too.
+    for_class : label, optional
+        Draws this class of each model.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+    >>> ge.plot.roc(s).get_ylabel()
+    'True positive rate'
     """
     check_result(result, Sweep, "roc", "sweep")
     selection = Selection(result, average, for_class)
@@ -36,9 +59,29 @@ def roc(
 
 
 def pr(
-    result: Sweep, ax: Axes | None = None, *, average: str | None = None, for_class: Any = None
+    result: Sweep,
+    ax: Axes | None = None,
+    *,
+    average: Literal["macro"] | None = None,
+    for_class: Any = None,
 ) -> Axes:
-    """Precision against recall, in steps whose area is the average precision. Options as `roc`."""
+    """Precision against recall, in steps whose area is the average precision.
+
+    Parameters
+    ----------
+    result, ax, average, for_class
+        As in `roc`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+    >>> ge.plot.pr(s).get_ylabel()
+    'Precision'
+    """
     check_result(result, Sweep, "pr", "sweep")
     selection = Selection(result, average, for_class)
     precision, recall, _ = result.pr_curve()
@@ -60,13 +103,29 @@ def thresholds(
     result: Sweep,
     ax: Axes | None = None,
     *,
-    metrics: Any = None,
-    average: str | None = None,
+    metrics: MetricsLike | None = None,
+    average: Literal["macro"] | None = None,
     for_class: Any = None,
 ) -> Axes:
-    """Count metrics against the threshold: by default precision, recall and F1, or for many, F1.
+    """Count metrics against the threshold.
 
-    `metrics` is as in `evaluate`, with functions of the sweep. The other options are as in `roc`.
+    Parameters
+    ----------
+    result, ax, average, for_class
+        As in `roc`.
+    metrics : str, callable, list or mapping, optional
+        As in `evaluate`, with functions of the sweep. By default precision, recall and F1 or, for
+        several lines, F1.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+    >>> ge.plot.thresholds(s, metrics="mcc").get_ylabel()
+    'mcc'
     """
     check_result(result, Sweep, "thresholds", "sweep")
     selection = Selection(result, average, for_class)
@@ -95,12 +154,12 @@ def thresholds(
             ax.plot(*curve, label=shown(name), drawstyle=style, linewidth=1.4)
     else:
         sign = 1 if chosen[lead].higher_is_better else -1
-        merit = np.array([np.fmax.reduce(sign * y, initial=-np.inf) for _, y in first])
+        merit = np.array([np.fmax.reduce(sign * y, initial=np.nan) for _, y in first])
         names = [line.name for line in selection.series]
-        lines = draw(ax, first, names, merit, selection.by_class, style)
-        for (name, own), dashes in zip(curves.items() if others else (), cycle(_DASHES)):
+        lines = draw(ax, first, names, merit, selection.kind, style)
+        for (name, of_metric), dashes in zip(curves.items() if others else (), cycle(_DASHES)):
             ax.plot([], [], color="black", linestyle=dashes, label=shown(name))
-            for line, curve in zip(lines, own, strict=True) if name != lead else ():
+            for line, curve in zip(lines, of_metric, strict=True) if name != lead else ():
                 look: dict[str, Any] = {"color": line.get_color(), "zorder": line.get_zorder()}
                 ax.plot(*curve, linestyle=dashes, drawstyle=style, linewidth=1, **look)
     ax.set_xlabel("Threshold (positive above it)")
@@ -126,7 +185,7 @@ def _with_areas(
         f"{line.name} ({area_name} {'undefined' if np.isnan(area) else f'{area:.4f}'})"
         for line, area in zip(selection.series, means, strict=True)
     ]
-    draw(ax, curves, labels, means, selection.by_class, style)
+    draw(ax, curves, labels, means, selection.kind, style)
     ax.set(xlim=_RATES, ylim=_RATES)
     ax.grid(True, alpha=0.3)
     return ax

@@ -1,6 +1,7 @@
 """Estimates with their intervals, as a forest plot."""
 
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from gpueval.plot.canvas import PLAIN, legend, name_ticks, new_axes, shown
 from gpueval.results.comparison import Comparison
 from gpueval.results.interval import Interval
+from gpueval.results.naming import Naming, axes_of, joined_names, size_text
 from gpueval.results.report import Report
 
 # Each verdict's entry in the legend, and its colour.
@@ -20,6 +22,7 @@ _VERDICTS = {
     "undefined": ("test undefined", "C7"),
 }
 _VERDICT_COLOURS = dict(_VERDICTS.values())
+_ROOMY = 150  # rows that have room for thick bars and for words
 
 
 class _Row(NamedTuple):
@@ -33,10 +36,27 @@ class _Row(NamedTuple):
 def intervals(
     result: Interval | Report | Comparison, ax: Axes | None = None, *, metric: str | None = None
 ) -> Axes:
-    """A row for each model, with a dot at its estimate and a bar over its interval.
+    """A row for each model and slice, with a dot at its estimate and a bar over its interval.
 
-    A comparison is ranked, and coloured by its verdicts. A bootstrap's report shows each of its
-    metrics in turn, ranked, or only `metric`.
+    Parameters
+    ----------
+    result : Interval, Report or Comparison
+        A comparison is ranked, and coloured by its verdicts. A bootstrap's report shows each of
+        its metrics in turn: ranked or, with slices, in their order.
+    ax : Axes, optional
+        Where to draw. By default, in a new figure.
+    metric : str, optional
+        The one metric of a report to show.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> auc = ge.delong([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9])
+    >>> ge.plot.intervals(auc).get_xlabel()
+    'Estimate, with 95% interval'
     """
     if isinstance(result, Report):
         rows, what, interval = _of_report(result, metric)
@@ -50,18 +70,23 @@ def intervals(
     elif isinstance(result, Comparison):
         rows, what, interval = _of_comparison(result), result.metric, result.interval
     else:
-        rows, what, interval = _rows(result, _names(result), ""), "Estimate", result
+        rows, what, interval = _of_interval(result), "Estimate", result
+    if not rows:
+        raise ValueError("This result has no slices, so there is nothing to draw.")
 
     ax = ax or new_axes(6.8, min(14, 1.6 + 0.28 * len(rows)))[0]
-    kinds = list(dict.fromkeys(row.kind for row in rows))
-    for number, kind in enumerate(kinds):
-        places = [place for place, row in enumerate(rows) if row.kind == kind]
-        estimate, low, high = np.array([rows[place][1:4] for place in places]).T
-        colour = _VERDICT_COLOURS.get(kind, f"C{number}")
-        # Not `errorbar`, which refuses an estimate outside its interval, as a bootstrap can give.
-        ax.hlines(places, low, high, colors=colour, linewidth=2)
-        ax.plot(estimate, places, "o", color=colour, markersize=5, label=shown(kind) or None)
+    kinds: dict[str, list[int]] = {}
     for place, row in enumerate(rows):
+        kinds.setdefault(row.kind, []).append(place)
+    crowded = len(rows) > _ROOMY
+    for number, (kind, places) in enumerate(kinds.items()):
+        estimate, low, high = np.array([rows[place][1:4] for place in places]).T
+        colour = _VERDICT_COLOURS[kind] if isinstance(result, Comparison) else f"C{number}"
+        # Not `errorbar`, which refuses an estimate outside its interval, as a bootstrap can give.
+        ax.hlines(places, low, high, colors=colour, linewidth=0.5 if crowded else 2)
+        look: dict[str, Any] = {"markersize": 1.5 if crowded else 5, "label": shown(kind) or None}
+        ax.plot(estimate, places, "o", color=colour, **look)
+    for place, row in enumerate([] if crowded else rows):
         if np.isnan(row.estimate):
             ax.text(0.02, place, "undefined", va="center", transform=ax.get_yaxis_transform())
     name_ticks(ax, "y", [row.name for row in rows])
@@ -73,12 +98,41 @@ def intervals(
     return ax
 
 
-def _names(interval: Interval) -> list[str]:
-    models, names = interval.models, []
-    for index in np.ndindex(np.shape(interval.estimate)):
-        place = (models[index[0]], *index[1:]) if models else index
-        names.append(", ".join(map(str, place)) or "model")
-    return names
+def _of_interval(interval: Interval) -> list[_Row]:
+    naming = getattr(interval, "_naming", None)
+    if naming is not None and naming.slices is not None:
+        return _by_slice(interval, naming, "", "")
+    axes = axes_of(np.shape(interval.estimate), naming, interval.models)
+    return _rows(interval, [name or "model" for name in joined_names(axes, ", ")], "")
+
+
+def _by_slice(interval: Interval, naming: Naming, metric: str, kind: str) -> list[_Row]:
+    """Each slice's models stand together. Without a `kind`, a few models get a colour each."""
+    models, slices = naming.model_names(), joined_names(naming.axes()[-1:], ", ")
+    classes = joined_names(naming.value_axes(np.shape(interval.estimate)), ", ")
+    classes = [
+        f", {metric}[{name}]" if metric and name else name and f", {name}" for name in classes
+    ]
+    sizes = [size.reshape(len(models), -1).tolist() for size in naming.sizes().values()]
+    coloured = not kind and 1 < len(models) <= 10
+    prefixes = [f", {model}" * (len(models) > 1) for model in models]
+    shape = (len(models), len(slices), len(classes))
+    fields = np.reshape([interval.estimate, interval.low, interval.high], (3, *shape))
+    values = fields.transpose(2, 3, 1, 0).reshape(-1, 3).tolist()
+    places = product(range(len(slices)), classes, range(len(models)))
+    return [
+        _Row(
+            slices[place]
+            + name
+            + prefixes[model]
+            + size_text([size[model][place] for size in sizes]),
+            estimate,
+            low,
+            high,
+            models[model] if coloured else kind,
+        )
+        for (place, name, model), (estimate, low, high) in zip(places, values, strict=True)
+    ]
 
 
 def _rows(interval: Interval, names: list[str], kind: str) -> list[_Row]:
@@ -102,11 +156,13 @@ def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Int
         if not isinstance(interval, Interval):
             raise TypeError("This report has no intervals. Make it with gpueval.bootstrap().")
         headings = [heading for heading, index in report._columns(name) if index]
-        if headings:  # a value for each class
+        if report.slices is not None:
+            rows += _by_slice(interval, report._naming, name, name if len(metrics) > 1 else "")
+        elif headings:  # a value for each class
             prefixes = [f"{model}, " for model in models] if len(models) > 1 else [""]
             rows += _rows(interval, [p + heading for p in prefixes for heading in headings], name)
         else:
-            own, estimate = _rows(interval, models, name), np.ravel(interval.estimate)
+            unranked, estimate = _rows(interval, models, name), np.ravel(interval.estimate)
             merit = estimate if name in report._lower_is_better else -estimate
-            rows += [own[i] for i in np.argsort(merit, kind="stable")]
+            rows += [unranked[i] for i in np.argsort(merit, kind="stable")]
     return rows, metrics[0] if len(metrics) == 1 else "Estimate", interval

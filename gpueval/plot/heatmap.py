@@ -1,7 +1,7 @@
 """The confusion matrix as a heat map."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,31 +13,53 @@ from gpueval.inputs.stack import MULTILABEL
 from gpueval.plot.canvas import PLAIN, check_result, name_ticks, new_axes, shown, size_in_points
 from gpueval.results.confusion import Confusion
 
-_SUMMED_AXES = {"true": -1, "pred": -2, "all": (-2, -1)}
+_SUMMED_AXES: dict[str, Any] = {"true": -1, "pred": -2, "all": (-2, -1)}
 _SHARES = {"true": "true class", "pred": "predicted class", "all": "samples"}
 _MOST_PANELS = 16
 _SMALLEST_TEXT = 6  # points
 
 
 def confusion(
-    result: Confusion, ax: Any = None, *, normalize: str | None = None, cmap: Any = "Blues"
+    result: Confusion,
+    ax: Any = None,
+    *,
+    normalize: Literal["true", "pred", "all"] | None = None,
+    cmap: Any = "Blues",
 ) -> Any:
     """True classes in rows and predicted ones in columns; for multi-label, a row for each label.
 
-    `normalize` shows shares of each "true" class, of each "pred" class or of "all" samples. Several
-    models get a panel each, on one colour scale: then `ax` and the result are arrays of axes.
+    Parameters
+    ----------
+    result : Confusion
+        Several models or slices get a panel each, on one colour scale.
+    ax : Axes or array of Axes, optional
+        One for each panel. By default, a new figure has up to 16.
+    normalize : {"true", "pred", "all"}, optional
+        Shows shares of each true class, of each predicted class or of all samples.
+    cmap : str or Colormap
+        Matplotlib's colour map.
+
+    Returns
+    -------
+    Axes or array of Axes
+
+    Examples
+    --------
+    >>> c = ge.confusion([0, 1, 1], [0, 1, 0], task="binary")
+    >>> ge.plot.confusion(c, normalize="true").get_xlabel()
+    'Predicted'
     """
     check_result(result, Confusion, "confusion", "confusion")
     one_of(normalize, "normalize", (None, *_SUMMED_AXES))
-    names, labels, values = result._naming.model_names(), result.labels.tolist(), result.matrix
+    naming, labels, values = result._naming, result.labels.tolist(), result.matrix
     if normalize:
         values = divide(values, values.sum(axis=_SUMMED_AXES[normalize], keepdims=True), 0.0)
-    values = values.reshape(len(names), len(labels), -1)
     multilabel = result.task == MULTILABEL
-    panels = _panels(ax, *values.shape)
+    values = values.reshape(-1, len(labels), 4 if multilabel else len(labels))
+    panels = _panels(ax, "model" if naming.slices is None else "slice", *values.shape)
     # On a linear scale the diagonal would wash out the errors, which are what one looks for.
     norm = PowerNorm(0.5, vmin=0, vmax=values.max() or 1)
-    for panel, name, cells in zip(panels, names, values, strict=True):
+    for place, (panel, cells) in enumerate(zip(panels, values, strict=True)):
         image = panel.imshow(cells, cmap=cmap, norm=norm, aspect="auto")
         scale = f"Share of the {_SHARES[normalize]}" if normalize else "Count"
         panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)), label=scale)
@@ -46,29 +68,32 @@ def confusion(
         panel.set(xlabel="Outcome" if multilabel else "Predicted")
         panel.set(ylabel="Label" if multilabel else "True")
         panel.grid(False)
-        if result._naming.model_shape:
-            panel.set_title(shown(name), **PLAIN)
+        if naming.shape:
+            panel.set_title(shown(naming.table_name(place)), **PLAIN)
         _write_values(panel, cells, image, shares=normalize is not None)
     return panels[0] if len(panels) == 1 else np.array(panels, object)
 
 
-def _panels(ax: Any, models: int, rows: int, columns: int) -> list[Axes]:
-    pick = "Pick one model, as result[0] or result['name']"
+def _panels(ax: Any, what: str, count: int, rows: int, columns: int) -> list[Axes]:
+    pick = f"Pick one {what}, as result[0] or result['name']"
+    pick += " (after the model, if there are several)" * (what == "slice")
     if ax is not None:
         given = list(np.ravel(ax))
-        if len(given) != models:
+        if len(given) != count:
             raise ValueError(
-                f"There are {models} models and {len(given)} axes. {pick}, or pass axes for each."
+                f"There are {count} {what}s and {len(given)} axes. {pick}, or pass axes for each."
             )
         return given
-    if models > _MOST_PANELS:
-        raise ValueError(f"{models} models are too many panels. {pick}, or up to {_MOST_PANELS}.")
-    across = math.ceil(math.sqrt(models)) if models > 3 else models
+    if not count:
+        raise ValueError("This confusion has no slices, so there is nothing to draw.")
+    if count > _MOST_PANELS:
+        raise ValueError(f"{count:,} {what}s are too many panels. {pick}, or up to {_MOST_PANELS}.")
+    across = math.ceil(math.sqrt(count)) if count > 3 else count
     width, height = (min(13, max(4.4, 2 + 0.11 * cells)) for cells in (columns, rows))
-    panels = new_axes(width + 1, height, math.ceil(models / across), across)
-    for spare in panels[models:]:
+    panels = new_axes(width + 1, height, math.ceil(count / across), across)
+    for spare in panels[count:]:
         spare.remove()
-    return panels[:models]
+    return panels[:count]
 
 
 def _write_values(ax: Axes, cells: np.ndarray, image: Any, shares: bool) -> None:

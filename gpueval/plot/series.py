@@ -1,5 +1,6 @@
-"""Which lines a sweep becomes: one for each model, or for each class of a single model."""
+"""Which lines a sweep becomes: one for each model and slice, or for each class of a single one."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,14 @@ STRAIGHT, STEP_BEFORE, STEP_AFTER = "default", "steps-pre", "steps-post"
 
 _MOST_NAMED = 20  # lines that colours can tell apart
 _HIGHLIGHTED = 10  # of more lines than that
+_MOST_SLICES = 200  # more lines only blacken the picture
 
 Curve = tuple[np.ndarray, np.ndarray]
 
 
 class Series(NamedTuple):
     name: str
-    model: int
+    table: int  # the place of its model and slice, in row-major order
     columns: list[int]  # several are drawn as their mean
 
 
@@ -33,9 +35,11 @@ class Selection:
 
     def __init__(self, sweep: Sweep, average: str | None, for_class: Any) -> None:
         naming = sweep._naming
-        models, labels = naming.model_names(), sweep.labels.tolist()
+        count, labels = math.prod(naming.shape), sweep.labels.tolist()
         columns = list(range(len(labels) if naming.has_class_axis else 1))
-        self._shape = (len(models), len(columns))
+        if not count:
+            raise ValueError("This sweep has no slices, so there is nothing to draw.")
+        self._shape = (count, len(columns))
         self.note = ""
         one_of(average, "average", ("macro", None))
         if not naming.has_class_axis and (average or for_class is not None):
@@ -51,21 +55,39 @@ class Selection:
                 listed = f"{labels[:8]}{'...' * (len(labels) > 8)}"
                 raise ValueError(f"for_class is {for_class!r}. Pass one of the labels, {listed}.")
             columns, self.note = [labels.index(for_class)], f"class {shown(for_class)}"
-        self.by_class = len(models) == 1 and len(columns) > 1 and not average
-        if self.by_class:
+        sliced = naming.slices is not None
+        by_class = count == 1 and len(columns) > 1 and not average
+        self.kind = "classes" if by_class else "slices" if sliced else "models"
+        if by_class:
             self.series = [Series(shown(labels[column]), 0, [column]) for column in columns]
-        else:
-            self.series = [Series(shown(name), i, columns) for i, name in enumerate(models)]
-            self.note = "macro average" if len(columns) > 1 else self.note
+            return
+        if len(columns) > 1:
+            columns = [column for column in columns if column not in naming.classes.excluded]
+            self.note = "macro average"
+        tables = list(range(count))
+        if sliced and count > _MOST_SLICES:
+            tables = _spread_by_rank(
+                mean_of_defined(sweep.roc_auc().reshape(count, -1)[:, columns])
+            )
+            self.note += ", " * bool(self.note) + f"{len(tables)} of {count:,} slices"
+        self.series = [Series(shown(naming.table_name(i)), i, columns) for i in tables]
 
     def parts(self, values: np.ndarray) -> list[list[np.ndarray]]:
         """For each line, the row of each of its columns, from (*models, [classes,] points)."""
         rows = values.reshape(*self._shape, values.shape[-1])
-        return [[rows[line.model, column] for column in line.columns] for line in self.series]
+        return [[rows[line.table, column] for column in line.columns] for line in self.series]
 
     def means(self, values: Any) -> np.ndarray:
         """For each line, the mean of its defined columns, from (*models, [classes])."""
         return mean_of_defined(np.array(self.parts(np.asarray(values)[..., None]))[..., 0])
+
+
+def _spread_by_rank(areas: np.ndarray) -> list[int]:
+    """The places of the lowest areas, and of others at even steps up to the highest."""
+    order = np.argsort(areas, kind="stable")
+    defined = max(_MOST_SLICES, int(np.count_nonzero(~np.isnan(areas))))
+    steps = np.linspace(_HIGHLIGHTED, defined - 1, _MOST_SLICES - _HIGHLIGHTED).round().astype(int)
+    return sorted([*order[:_HIGHLIGHTED].tolist(), *order[steps].tolist()])
 
 
 def joined(xs: list[np.ndarray], ys: list[np.ndarray], style: str) -> Curve:
@@ -89,18 +111,18 @@ def _heights(x: np.ndarray, y: np.ndarray, at: np.ndarray, style: str) -> np.nda
 
 
 def draw(
-    ax: Axes, curves: list[Curve], labels: list[str], merit: np.ndarray, by_class: bool, style: str
+    ax: Axes, curves: list[Curve], labels: list[str], merit: np.ndarray, kind: str, style: str
 ) -> list[Line2D]:
-    """Of too many lines to tell apart, the best models or the worst classes get the colours."""
+    """Of too many lines, the best models, or the worst classes or slices, get colours."""
     named, others, lines = list(range(len(curves))), [], {}
     if len(curves) > _MOST_NAMED:
-        order = np.argsort(merit if by_class else -merit, kind="stable").tolist()
+        order = np.argsort(-merit if kind == "models" else merit, kind="stable").tolist()
         named, others = order[:_HIGHLIGHTED], order[_HIGHLIGHTED:]
     for place, i in enumerate(named):
         # The ten strong colours of the palette come first, then their pale twins.
         colour = colormaps["tab20"](2 * place % 20 + place // 10) if len(named) > 10 else None
         (lines[i],) = ax.plot(*curves[i], label=labels[i], color=colour, ds=style, lw=1.4)
-    rest = f"{len(others):,} other {'classes' if by_class else 'models'}"
+    rest = f"{len(others):,} other {kind}"
     for i in others:
         label = rest if i == others[0] else None
         (lines[i],) = ax.plot(*curves[i], label=label, color="0.8", ds=style, lw=0.6, zorder=1.6)

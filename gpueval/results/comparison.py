@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.results import text
+from gpueval.results.display import Block, Displayed, Table
 from gpueval.results.interval import Interval
 
 BEST, REFERENCE, UNDEFINED = "best", "reference", "undefined"
@@ -34,8 +35,26 @@ def rank(estimate: np.ndarray, higher_is_better: bool) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """The pairwise arrays are (models, models), and compare the row's model with the column's."""
+class Comparison(Displayed):
+    """Every pair of models, and which of them are worse than the best.
+
+    Attributes
+    ----------
+    interval : Interval
+        Each model's own.
+    difference, low, high, statistic, p_value, p_adjusted : ndarray
+        Of shape (models, models): the row's model against the column's.
+    ranking, verdicts, tied_with_best, p_best
+        For each model, where it stands.
+    notes : list of str
+        What a reader must know, in plain sentences.
+
+    Examples
+    --------
+    >>> y = np.arange(40) % 2
+    >>> ge.compare(y, {"old": 0 * y, "new": y}, task="binary", metric="accuracy").verdicts
+    ['worse', 'best']
+    """
 
     metric: str
     test: str  # the one that ran: "bootstrap", "delong" or "mcnemar"
@@ -89,7 +108,15 @@ class Comparison:
         return self.models or [f"model {i}" for i in range(len(self.ranking))]
 
     def to_pandas(self) -> Any:
-        """A row for each pair tested, the better model first, in the order of the ranking."""
+        """A data frame with a row for each pair tested, the better model first.
+
+        Examples
+        --------
+        >>> y = np.arange(40) % 2
+        >>> result = ge.compare(y, {"old": 0 * y, "new": y}, task="binary", metric="accuracy")
+        >>> result.to_pandas()[["first", "second", "difference"]].to_numpy().tolist()
+        [['new', 'old', 0.5]]
+        """
         import pandas as pd
 
         first, second = self._pairs()
@@ -98,7 +125,7 @@ class Comparison:
         fields = ("difference", "low", "high", "statistic", "p_value", "p_adjusted")
         return pd.DataFrame(pairs | {name: getattr(self, name)[first, second] for name in fields})
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         (against, low, high, p_value), verdicts, names = self.standing, self.verdicts, self._names()
         level = f"{100 * self.interval.confidence:g}%"
         shares = ["p_best"] * (self.p_best is not None)
@@ -115,9 +142,7 @@ class Comparison:
             share = [] if self.p_best is None else [f"{self.p_best[i]:.3f}"]
             cells = ["", ""] if i == against else tested
             rows.append([names[i], self.interval.text_at((i,)), *cells, *share, verdicts[i]])
-        lines = [*self._method(corrected), *self._findings(level)]
-        parts = [lines, self.notes] if self.notes else [lines]
-        return "\n\n".join([text.table(rows), *("\n".join(map(text.printable, p)) for p in parts)])
+        return [Table(rows), [*self._method(corrected), *self._findings(level)], self.notes]
 
     def _method(self, corrected: bool) -> list[str]:
         data, test = self._data, _TEST_NAMES[self.test]

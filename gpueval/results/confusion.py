@@ -21,37 +21,85 @@ from gpueval.numerics.limbs import lowest_position, stacked_digits
 from gpueval.results import text
 from gpueval.results.adding import add_counts
 from gpueval.results.count_metrics import CountMetrics, read_only
-from gpueval.results.naming import Naming, Place
+from gpueval.results.display import Block, Displayed, Table, exclusion_note
+from gpueval.results.frames import long_frame
+from gpueval.results.naming import Naming, Place, axes_of
+from gpueval.results.report import Report
+from gpueval.types import ArrayLike, CountArray, Task
+
+_MOST_REPORTS = 10
+_SHOWN = ("precision", "recall", "f1")
 
 
-class Confusion(CountMetrics):
-    """Counts are attributes and metrics are methods. Each has the model axes first."""
+class Confusion(CountMetrics, Displayed):
+    """The counts of one or many models. Counts are attributes, and metrics are methods.
+
+    Each has the shape (*models, [slices,] [classes]). `c[key]` picks models or, once there is one
+    model, slices; iterating goes through the same. `a + b` merges the counts of other rows.
+
+    Attributes
+    ----------
+    tp, fp, fn, tn, support : ndarray
+        Each class against the rest: int64, or float64 under float weights.
+    matrix : ndarray
+        Rows are true and columns predicted.
+    models, slices, labels
+        The names along the axes.
+
+    Examples
+    --------
+    >>> c = ge.confusion([0, 1, 1], {"old": [0, 0, 1], "new": [0, 1, 1]}, task="binary")
+    >>> c.recall().tolist()
+    [0.5, 1.0]
+    >>> c["old"].matrix.tolist()
+    [[1, 0], [1, 1]]
+    """
 
     def __init__(self, counts: Counts, naming: Naming) -> None:
         self._counts, self._naming = counts, naming
 
     @classmethod
-    def from_matrix(cls, matrix: Any, *, task: str, labels: Any = None) -> "Confusion":
-        """From counts whose rows are true: (..., 2, 2), (..., C, C) or (..., L, 2, 2), by task."""
+    def from_matrix(
+        cls, matrix: ArrayLike, *, task: Task | str, labels: ArrayLike | None = None
+    ) -> "Confusion":
+        """Start from counts that you already have.
+
+        Parameters
+        ----------
+        matrix : array-like
+            Rows are true: (*models, 2, 2), (*models, C, C) or (*models, L, 2, 2), by task.
+        task : {"binary", "multiclass", "multilabel"}
+        labels : array-like, optional
+            The classes, in the matrix's order.
+
+        Returns
+        -------
+        Confusion
+
+        Examples
+        --------
+        >>> print(ge.Confusion.from_matrix([[5, 1], [1, 3]], task="binary").recall())
+        0.75
+        """
         names = read_options(task, {"labels": labels}).labels
         column = to_column(matrix, "matrix")
-        values, own = column.array.numbers(), 3 if task == MULTILABEL else 2
+        values, axes = column.array.numbers(), 3 if task == MULTILABEL else 2
         side = values.shape[-1] if task == MULTICLASS and values.ndim else 2
-        if values.ndim < own or values.shape[-2:] != (side, side) or values.size == 0:
+        if values.ndim < axes or values.shape[-2:] != (side, side) or values.size == 0:
             wanted = {BINARY: "2, 2", MULTICLASS: "C, C", MULTILABEL: "L, 2, 2"}[task]
             raise ValueError(
                 f"matrix has shape {values.shape}. A {task} task needs (..., {wanted})."
             )
         if column.strings is not None or column.missing is not None or bad_weights(values).any():
             raise ValueError("matrix has a negative, infinite or missing value. Pass counts.")
-        size, model_shape = values.shape[-own], values.shape[:-own]
+        size, model_shape = values.shape[-axes], values.shape[:-axes]
         if names is not None and len(names) != size:
             raise ValueError(
                 f"labels has {len(names)} classes, but matrix has {size}. Make them agree."
             )
-        values, low = values.reshape(-1, *values.shape[-own:]), None
+        values, low = values.reshape(-1, *values.shape[-axes:]), None
         if values.dtype.kind == "f":
-            largest = values.max(axis=tuple(range(1, own + 1)), keepdims=True).astype(np.float64)
+            largest = values.max(axis=tuple(range(1, axes + 1)), keepdims=True).astype(np.float64)
             low = lowest_position(largest)
         counts = Counts(
             {"matrix": stacked_digits(values, low)}, None if low is None else low.ravel()
@@ -60,7 +108,7 @@ class Confusion(CountMetrics):
         return cls(counts, Naming(Classes(task, size, names), model_shape, None, "numpy"))
 
     @property
-    def matrix(self) -> Any:
+    def matrix(self) -> CountArray:
         """Rows are true and columns predicted: (..., 2, 2), (..., C, C) or (..., L, 2, 2)."""
         if "matrix" not in self._counts:
             size = self._naming.classes.size
@@ -71,7 +119,7 @@ class Confusion(CountMetrics):
         return read_only(self._matrix)
 
     @property
-    def tp(self) -> Any:
+    def tp(self) -> CountArray:
         """Positives predicted positive."""
         if self.task != MULTICLASS or "margins" in self._counts:
             return super().tp
@@ -128,41 +176,60 @@ class Confusion(CountMetrics):
 
     def __getitem__(self, key: Any) -> "Confusion":
         index, naming = self._naming.pick(key)
-        shape = self._naming.shape
-        models = np.arange(math.prod(shape)).reshape(shape)[index]
-        return Confusion(self._counts.take(np.ravel(models)), naming)
+        # The tables of one place along the first axis lie together.
+        places, each = range(self._naming.shape[0]), math.prod(self._naming.shape[1:])
+        picked = places[index] if isinstance(index, int) else np.arange(len(places))[index]
+        tables = np.reshape(picked, (-1, 1)) * each + np.arange(each)
+        return Confusion(self._counts.take(tables.ravel()), naming)
 
     def __iter__(self) -> Iterator["Confusion"]:
-        return (self[Place(i)] for i in range((*self._naming.model_shape, 1)[0]))
+        return (self[Place(i)] for i in range((*self._naming.shape, 1)[0]))
 
-    def __repr__(self) -> str:
-        names, flat = self._naming.model_names(), replace(self._naming, model_shape=(), models=None)
-        if not self._naming.model_shape:
-            return self._report()
-        parts = [
-            f"{text.printable(name)}\n{Confusion(self._counts.take(np.array([i])), flat)._report()}"
-            for i, name in enumerate(names[:10])
-        ]
-        if len(names) > 10:
-            parts.append(f"... and {len(names) - 10} more models: pick one with [i].")
-        return "\n\n".join(parts)
+    def to_pandas(self) -> Any:
+        """A data frame of counts, precision, recall and F1: a row for each model, slice and class.
 
-    def _report(self) -> str:
-        source = self
+        Examples
+        --------
+        >>> ge.confusion(list("aab"), list("abb"), task="multiclass").to_pandas()["tp"].to_dict()
+        {'a': 1, 'b': 1}
+        """
+        columns = self._cells._asdict() | {"support": self.support}
+        columns |= {name: self.metric(name) for name in _SHOWN}
+        return long_frame(axes_of(self.tp.shape, self._naming, None), self._naming, columns)
+
+    def _blocks(self) -> list[Block]:
+        naming = self._naming
+        if naming.slices is not None:
+            names = [name + "_macro" * naming.has_class_axis for name in _SHOWN]
+            return Report(
+                {name: self.metric(name) for name in [*names, "accuracy"]}, naming
+            )._blocks()
+        count, alone = math.prod(naming.shape), replace(naming, model_shape=(), models=None)
+        blocks: list[Block] = []
+        for place in range(min(count, _MOST_REPORTS)):
+            counts = self._counts.take(np.array([place])) if naming.shape else self._counts
+            title = naming.table_name(place) if naming.shape else None
+            blocks.append(Table(Confusion(counts, alone)._rows_by_class(), title))
+        more = [f"... and {count - len(blocks):,} more models: pick one with [i]."]
+        return [*blocks, more * (count > len(blocks)), exclusion_note(naming)]
+
+    def _rows_by_class(self) -> list[list]:
+        source, classes = self, self._naming.classes
         if self.task == BINARY:
-            classes = replace(self._naming.classes, task=MULTICLASS)
-            source = Confusion(self._counts, replace(self._naming, classes=classes))
-        metrics = (source.precision, source.recall, source.f1)
-        columns = [metric() for metric in metrics] + [source.support]
-        rows: list[list] = [["", "precision", "recall", "f1", "support"]]
-        for i in text.shortened(range(len(self.labels))):
+            both = replace(classes, task=MULTICLASS)
+            source = Confusion(self._counts, replace(self._naming, classes=both))
+        columns = [source.metric(name) for name in _SHOWN] + [source.support]
+        rows: list[list] = [["", *_SHOWN, "support"]]
+        for i in text.shortened(range(classes.size)):
             rows.append(
-                ["..."] if i is None else [self.labels[i], *(text.number(c[i]) for c in columns)]
+                ["..."] if i is None else [classes.labels[i], *(text.number(c[i]) for c in columns)]
             )
         rows.append([""])
-        total = text.number(source.support.sum())
+        total = text.number((source.support * classes.averaged).sum())
         if self.task != MULTILABEL or "rows" in self._counts:
             rows.append(["accuracy", "", "", text.number(self.accuracy())])
-        for average in ("micro", "macro", "weighted")[self.task != MULTILABEL :]:
-            rows.append([f"{average} avg", *(text.number(m(average)) for m in metrics), total])
-        return text.table(rows)
+        micro_is_accuracy = self.task != MULTILABEL and not classes.excluded
+        for average in ("micro", "macro", "weighted")[micro_is_accuracy:]:
+            means = [text.number(source.metric(f"{name}_{average}")) for name in _SHOWN]
+            rows.append([f"{average} avg", *means, total])
+        return rows

@@ -47,6 +47,14 @@ class Naming:
             return [[("class", self.classes.labels.tolist())]]
         return numbered_axes(rest, "place")
 
+    def sizes(self) -> dict[str, np.ndarray]:
+        """Each slice's rows and, if binary, its positives, in `shape`. Empty without slices."""
+        if self.slices is None or self.slices.sizes is None:
+            return {}
+        sizes = self.slices.sizes.reshape(*self.shape, 2)
+        names = ["rows"] if self.has_class_axis else ["rows", "positives"]
+        return {name: sizes[..., place] for place, name in enumerate(names)}
+
     def shaped(self, values: np.ndarray) -> Any:
         """From one flat axis of models and slices to those of `shape`; a scalar if none remain."""
         return values.reshape(self.shape + values.shape[1:])[()]
@@ -100,8 +108,21 @@ class Naming:
                 names.append(", ".join(map(str, (self.models[index[0]], *index[1:]))))
         return names
 
+    def table_name(self, place: int) -> str:
+        """The model and slice at a place of `shape`, in row-major order; with the slice's size."""
+        index = tuple(map(int, np.unravel_index(place, self.shape)))
+        names = [str(name) for name in names_at(self.axes(), index)]
+        if self.models is None and (self.model_shape or not names):
+            names[:1] = [f"model {''.join(names[:1])}".strip()]
+        return ", ".join(names) + size_text([size[index] for size in self.sizes().values()])
+
     def pick(self, key: Any) -> tuple[Any, "Naming"]:
-        """An index along the first model axis for `key`, and the naming of what it picks."""
+        """An index along the first axis for `key`, and the naming of what it picks.
+
+        That axis is the first of the models' or, once there is one model, the slices'.
+        """
+        if not self.model_shape and self.slices is not None:
+            return self._pick_slices(key, self.slices)
         if not self.model_shape:
             raise TypeError(f"There is one model here, so [{key!r}] has nothing to pick.")
         key = place_of(key, self.models, self.model_shape[0], "model")
@@ -114,6 +135,14 @@ class Naming:
             slices = replace(slices, sizes=slices.sizes[key])
         shape = picked.shape + self.model_shape[1:]
         return key, replace(self, model_shape=shape, models=models, slices=slices)
+
+    def _pick_slices(self, key: Any, slices: Slices) -> tuple[Any, "Naming"]:
+        key = place_of(key, slices.ids, len(slices), "slice")
+        if isinstance(key, int | np.integer):
+            return key, replace(self, slices=None)
+        columns = tuple(column[key] for column in slices.columns)
+        sizes = None if slices.sizes is None else slices.sizes[key]
+        return key, replace(self, slices=replace(slices, columns=columns, sizes=sizes))
 
 
 class Named:
@@ -150,6 +179,23 @@ def numbered_axes(shape: tuple[int, ...], heading: str, names: list | None = Non
     ]
 
 
+def axes_of(shape: tuple[int, ...], naming: Naming | None, models: list | None) -> list[Axis]:
+    """All the axes of some values, of which there may be no more known than the models' names."""
+    if naming is None:
+        return numbered_axes(shape, "model", models)
+    return naming.axes() + naming.value_axes(shape)
+
+
+def size_text(sizes: list[int]) -> str:
+    """What follows a slice's name in a plot: its rows, and any positives."""
+    said = [form.format(n) for n, form in zip(sizes, ("n={:,}", "{:,} pos."), strict=False)]
+    return f" ({', '.join(said)})" if said else ""
+
+
+def names_at(axes: list[Axis], index: tuple[int, ...]) -> list:
+    return [names[place] for axis, place in zip(axes, index, strict=True) for _, names in axis]
+
+
 def joined_names(axes: list[Axis], joint: str) -> list[str]:
     """A name for each place of these axes, in row-major order."""
     each = [
@@ -169,25 +215,24 @@ def place_of(key: Any, names: list | None, size: int, what: str) -> Any:
     An integer is a name if there is such a name, and otherwise a place. Where some integer could
     be either, integers are only names, so that a loop over places cannot mix the two.
     """
-    if isinstance(key, slice):
+    if isinstance(key, slice | Place):
         return key
     if isinstance(key, list | np.ndarray):
         if np.asarray(key).dtype == bool:
             return np.arange(size)[key]
         return np.array([place_of(item, names, size, what) for item in key], np.intp)
-    if isinstance(key, Place):
-        return key
+    shown = f"{names[:20]}{'...' * (size > 20)}" if names else names
     if isinstance(key, int | np.integer) and key not in (names or ()):
         if any(_is_another_place(name, place, size) for place, name in enumerate(names or ())):
             raise KeyError(
-                f"There is no {what} named {key}. The names are {names}, so an integer is a name. "
+                f"There is no {what} named {key}. The names are {shown}, so an integer is a name. "
                 f"To pick by place, use list(result)[{key}]."
             )
         if not -size <= key < size:
             raise IndexError(f"There is no {what} {key}: there are {size}, numbered from 0.")
         return key
     if names is None or key not in names:
-        raise KeyError(f"There is no {what} {key!r}. The names are {names}; or use a number.")
+        raise KeyError(f"There is no {what} {key!r}. The names are {shown}; or use a number.")
     return names.index(key)
 
 

@@ -7,15 +7,40 @@ import numpy as np
 
 from gpueval.results import text
 from gpueval.results.census import Census
+from gpueval.results.display import Block, Displayed, Table, exclusion_note, long_table
+from gpueval.results.frames import long_frame
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Named, Naming, joined_names
 
+_MOST_COLUMNS = 8
 
-class Report(Named, Mapping[str, Any]):
-    """Maps each metric's name to its values, or from a bootstrap to its `Interval`.
 
-    `skipped` is the number of bad rows that each model left out. Only a meter on a GPU, read with
-    `skip_bad=True`, can have any. `notes` lists what a reader must know, in plain sentences.
+class Report(Named, Displayed, Mapping[str, Any]):
+    """A read-only mapping from each metric's name to its values, or to its `Interval`.
+
+    Values have the shape (*models, [slices,] [classes]). It prints as a leaderboard or, with
+    slices, in their order.
+
+    Attributes
+    ----------
+    models, slices, labels
+        The names along those axes.
+    notes : list of str
+        What a reader must know, in plain sentences.
+    skipped : ndarray
+        The bad rows that each model left out. Only a meter on a GPU, read with `skip_bad=True`,
+        can have any.
+
+    Examples
+    --------
+    >>> models = {"old": [0, 0, 0, 1], "new": [0, 1, 1, 1]}
+    >>> report = ge.evaluate([0, 1, 1, 1], models, task="binary", metrics="accuracy")
+    >>> report["accuracy"].tolist()
+    [0.5, 1.0]
+    >>> print(report)
+         accuracy
+    new    1.0000
+    old    0.5000
     """
 
     def __init__(
@@ -47,13 +72,14 @@ class Report(Named, Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._values)
 
-    def _columns(self, name: str) -> Iterator[tuple[str, tuple[int, ...]]]:
-        """A heading and an index for each value that one model has of a metric."""
-        shape = np.shape(_estimate(self[name]))[len(self._naming.model_shape) :]
-        labels = self.labels if shape == self.labels.shape else None
-        for index in np.ndindex(shape):
-            place = ", ".join(map(str, index)) if labels is None else labels[index[0]]
-            yield (f"{name}[{place}]" if index else name), index
+    def _columns(self, name: str) -> list[tuple[str, tuple[int, ...]]]:
+        """A heading and an index for each value that one model has of a metric in one slice."""
+        shape = np.shape(_estimate(self[name]))
+        axes = self._naming.value_axes(shape)
+        places = zip(
+            joined_names(axes, ", "), np.ndindex(shape[len(self._naming.shape) :]), strict=True
+        )
+        return [(f"{name}[{place}]" if index else name, index) for place, index in places]
 
     def to_dict(self, prefix: str = "") -> dict[str, float]:
         """Every value under a flat key, for loggers and JSON.
@@ -95,69 +121,84 @@ class Report(Named, Mapping[str, Any]):
         return dict(zip(text.distinct(keys, chosen), values, strict=True))
 
     def to_pandas(self) -> Any:
-        """A row for each model, in the order given, and a column for each metric and class."""
-        import pandas as pd
+        """A data frame with a row for each model and slice, and a column for each metric and class.
 
-        data: dict[str, np.ndarray] = {}
-        names = set(map(str, self))
+        Rows keep the order given, and a slice has its `rows` and, if binary, its `positives`. An
+        interval adds columns that end in "_low", "_high", "_std_error" and "_n_undefined".
+
+        Examples
+        --------
+        >>> report = ge.evaluate([0, 1], [0, 0], task="multiclass", metrics=["accuracy", "recall"])
+        >>> list(report.to_pandas())
+        ['accuracy', 'recall[0]', 'recall[1]']
+        """
+        headings: list[str] = []
+        columns, chosen = [], set()
         for name, value in self.items():
-            fields = {"": value}
-            if isinstance(value, Interval):
-                fields = {"": value.estimate}
-                fields |= {
-                    f"_{f}": getattr(value, f) for f in ("low", "high", "std_error", "n_undefined")
-                }
+            fields = _fields(value, "low", "high", "std_error", "n_undefined")
             for heading, index in self._columns(name):
-                for suffix, array in fields.items():
-                    column, copy = f"{heading}{suffix}", 1
-                    # A name that was made up here gives way to one of the caller's.
-                    while column in data or (column != str(name) and column in names):
-                        copy += 1
-                        column = f"{heading}{suffix} ({copy})"
-                    data[column] = np.ravel(array[(..., *index)])
-        shape = self._naming.model_shape or (1,)
-        levels = [self.models or range(shape[0]), *map(range, shape[1:])]
-        if len(shape) > 1:
-            return pd.DataFrame(data, index=pd.MultiIndex.from_product(levels))
-        return pd.DataFrame(data, index=pd.Index(levels[0], name="model", tupleize_cols=False))
+                if not index:
+                    chosen.add(len(headings))
+                headings += [f"{heading}{suffix}" for suffix in fields]
+                columns += [array[(..., *index)] for array in fields.values()]
+        named = dict(zip(text.distinct(headings, chosen), columns, strict=True))
+        return long_frame(self._naming.axes(), self._naming, named)
 
-    def __repr__(self) -> str:
-        shape, names = self._naming.model_shape, self._naming.model_names()
-        single = [name for name in self if np.ndim(_estimate(self[name])) == len(shape)]
-        order = np.arange(len(names))
+    def _blocks(self) -> list[Block]:
+        naming, first = self._naming, next(iter(self.values()))
+        single = [name for name in self if np.ndim(_estimate(self[name])) == len(naming.shape)]
+        tables = self._by_model(single) if naming.slices is None else self._by_slice(single)
+        data = [] if self._census is None else [self._census.caption()]
+        caption = [*data, first._caption()] if isinstance(first, Interval) else []
+        return [*tables, caption, exclusion_note(naming) + self.notes]
+
+    def _skipped_at(self, model: tuple[int, ...]) -> list[str]:
+        return [_text_at(self.skipped, model)] if np.any(self.skipped) else []
+
+    def _by_model(self, single: list[str]) -> list[Table]:
+        """A leaderboard of the `single` metrics, and a table for each metric of many values."""
+        names, places = self._naming.model_names(), list(np.ndindex(self._naming.model_shape))
+        order, tables = np.arange(len(names)), []
         if single:
             lead = np.ravel(_estimate(self[single[0]])).astype(np.float64)
             order = np.argsort(lead if single[0] in self._lower_is_better else -lead, kind="stable")
-        places = list(np.ndindex(shape))
-        tables = []
-        if single:
-            extra = ["skipped"] * bool(np.any(self.skipped))
-            rows: list[list] = [["", *single, *extra]]
+            rows: list[list] = [["", *single, *["skipped"] * bool(np.any(self.skipped))]]
             for model in text.shortened(order):
                 if model is None:
                     rows.append(["..."])
                     continue
                 cells = [_text_at(self[name], places[model]) for name in single]
-                rows.append(
-                    [names[model], *cells, *(_text_at(self.skipped, places[model]) for _ in extra)]
-                )
-            tables.append(text.table(rows))
+                rows.append([names[model], *cells, *self._skipped_at(places[model])])
+            tables.append(Table(rows))
+        shown, more = order[:_MOST_COLUMNS], ["..."] * (len(order) > _MOST_COLUMNS)
         for name in self:
             if name not in single:
-                rows = [["", *(names[model] for model in order[:8]), *["..."] * (len(order) > 8)]]
-                for column in text.shortened(list(self._columns(name))):
-                    cells = [
-                        _text_at(self[name], places[m] + column[1]) for m in order[:8] if column
-                    ]
+                rows = [["", *(names[model] for model in shown), *more]]
+                for column in text.shortened(self._columns(name)):
+                    cells = [_text_at(self[name], places[m] + column[1]) for m in shown if column]
                     rows.append([column[0] if column else "...", *cells])
-                tables.append(text.table(rows))
-        first = next(iter(self.values()))
-        if isinstance(first, Interval):
-            data = [] if self._census is None else [self._census.caption()]
-            tables.append("\n".join([*data, first._caption()]))
-        if self.notes:
-            tables.append("\n".join(map(text.printable, self.notes)))
-        return "\n\n".join(tables)
+                tables.append(Table(rows))
+        return tables
+
+    def _by_slice(self, single: list[str]) -> list[Table]:
+        """The same tables with a row for each model and slice, in their order."""
+
+        def table(columns: list[tuple[str, str, tuple[int, ...]]], more: bool) -> Table:
+            def cells_at(row: tuple[int, ...]) -> list[str]:
+                cells = [_text_at(self[name], row + index) for name, _, index in columns]
+                return cells + self._skipped_at(row[:-1])
+
+            headings = [heading for _, heading, _ in columns]
+            headings += ["skipped"] * bool(np.any(self.skipped)) + ["..."] * more
+            return long_table(self._naming.axes(), self._naming, headings, cells_at)
+
+        tables = [table([(name, name, ()) for name in single], False)] if single else []
+        for name in self:
+            if name not in single:
+                columns = self._columns(name)
+                shown = [(name, *column) for column in columns[:_MOST_COLUMNS]]
+                tables.append(table(shown, len(columns) > _MOST_COLUMNS))
+        return tables
 
 
 def _estimate(value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,23 +14,42 @@ from gpueval.formulas.decisions import of_sweep
 from gpueval.formulas.guarantees import holds_on_new_data
 from gpueval.formulas.intervals import check_confidence
 from gpueval.formulas.names import Metric, read_metric
-from gpueval.formulas.operating_points import OperatingPoint, best_point
+from gpueval.formulas.operating_points import best_point
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.thresholds import read_numbers
 from gpueval.inputs.untraced import untraced
-from gpueval.numerics.areas import PR, ROC
+from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.results.count_metrics import CountMetrics, read_only
-from gpueval.results.naming import Naming, Place, place_of
+from gpueval.results.display import Block, Displayed, Table
+from gpueval.results.frames import long_frame
+from gpueval.results.naming import Naming, Place, axes_of, numbered_axes, place_of
+from gpueval.results.operating_point import OperatingPoint
 from gpueval.results.report import Report
 from gpueval.results.sweep_sources import Source
+from gpueval.types import Average, Floats, MetricLike
 
 
-class Sweep(CountMetrics):
-    """Counts and their metrics have the shape (*models, [classes,] thresholds).
+class Sweep(CountMetrics, Displayed):
+    """Each class against the rest at many thresholds, where positive means `score > threshold`.
 
-    At each threshold, positive means `score > threshold`.
+    Counts and their metrics are those of a `Confusion`, in the shape
+    (*models, [slices,] [classes,] thresholds). `s[key]` picks along the first of these axes, and
+    iterating goes through it.
+
+    Attributes
+    ----------
+    thresholds, tp, fp, fn, tn, support : ndarray
+        In an exact sweep, a shorter row is filled up with its last point.
+    models, slices, labels
+        The names along the axes.
+
+    Examples
+    --------
+    >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary", thresholds=[0.2, 0.5])
+    >>> s.recall().tolist()
+    [1.0, 0.5]
     """
 
     def __init__(
@@ -57,7 +76,7 @@ class Sweep(CountMetrics):
 
     @property
     @untraced
-    def thresholds(self) -> Any:
+    def thresholds(self) -> Floats:
         """A grid's values (T,); or -inf and the distinct scores, shaped like the counts."""
         thresholds = self._source.thresholds
         return read_only(self._shown(thresholds) if self.exact else thresholds)
@@ -86,14 +105,39 @@ class Sweep(CountMetrics):
         return self._shown(tp), self._shown(fp), thresholds.copy()
 
     @untraced
-    def roc_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(fpr, tpr, thresholds), from (0, 0) to (1, 1). A grid gains inf and -inf as its ends."""
+    def roc_curve(self) -> tuple[Floats, Floats, Floats]:
+        """The ROC curve, from (0, 0) to (1, 1).
+
+        Returns
+        -------
+        fpr, tpr, thresholds : ndarray
+            Of shape (*models, [slices,] [classes,] points). A grid's thresholds are (points,), and
+            gain inf and -inf as their ends.
+
+        Examples
+        --------
+        >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+        >>> s.roc_curve()[1].tolist()
+        [0.0, 0.5, 0.5, 1.0, 1.0]
+        """
         tp, fp, thresholds = self._curve()
         return divide(fp, fp[..., -1:]), divide(tp, tp[..., -1:]), thresholds
 
     @untraced
-    def pr_curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(precision, recall, thresholds), from recall 0 to 1. With no alarms, precision is 1."""
+    def pr_curve(self) -> tuple[Floats, Floats, Floats]:
+        """The precision-recall curve, from recall 0 to 1. With no alarms, precision is 1.
+
+        Returns
+        -------
+        precision, recall, thresholds : ndarray
+            Shaped as in `roc_curve`.
+
+        Examples
+        --------
+        >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+        >>> s.pr_curve()[0][:3].tolist()
+        [1.0, 1.0, 0.5]
+        """
         tp, fp, thresholds = self._curve()
         return divide(tp, tp + fp, 1.0), divide(tp, tp[..., -1:]), thresholds
 
@@ -107,13 +151,35 @@ class Sweep(CountMetrics):
 
     def _area(self, kind: str, average: str | None) -> Any:
         sums = self._source.sums(self._pools(average))
-        return self._averaged(sums.area(kind), sums.positives, average)
+        # Picking comes first, so that a loop over many slices does not work out all each time.
+        sums = AreaSums(*map(self._picked, (sums.positives, sums.negatives, sums.roc, sums.pr)))
+        classes = self._naming.classes
+        return areas.average_columns(sums.area(kind), sums.positives, average, classes)[()]
 
     @untraced
-    def roc_auc(self, average: str | None = None, max_fpr: float | None = None) -> Any:
-        """The area under the ROC curve, or with `max_fpr` the standardised partial area.
+    def roc_auc(
+        self, average: Average | Literal["ovo"] | None = None, max_fpr: float | None = None
+    ) -> Floats:
+        """The area under the ROC curve.
 
-        A multi-class exact sweep also takes `average="ovo"`, for Hand and Till's one-vs-one area.
+        Parameters
+        ----------
+        average : {"macro", "micro", "weighted", "ovo"}, optional
+            How to join the classes. "ovo" is Hand and Till's one-vs-one area, and needs an exact
+            multi-class sweep.
+        max_fpr : float, optional
+            Gives the standardised partial area, up to this false positive rate.
+
+        Returns
+        -------
+        ndarray
+            Of shape (*models, [slices,] [classes]). NaN without both positives and negatives.
+
+        Examples
+        --------
+        >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+        >>> print(s.roc_auc())
+        0.75
         """
         if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < float(max_fpr) <= 1):
             raise ValueError(f"max_fpr is {max_fpr!r}. Pass a rate above 0 and at most 1.")
@@ -129,13 +195,47 @@ class Sweep(CountMetrics):
         return self._averaged(areas.partial_auc(tp, fp, max_fpr), tp[..., -1], average)
 
     @untraced
-    def average_precision(self, average: str | None = None) -> Any:
-        """The mean, over the positives, of the precision at each one's score."""
+    def average_precision(self, average: Average | None = None) -> Floats:
+        """The mean, over the positives, of the precision at each one's score.
+
+        Parameters
+        ----------
+        average : {"macro", "micro", "weighted"}, optional
+            How to join the classes. Without it, each class has a value.
+
+        Returns
+        -------
+        ndarray
+            Of shape (*models, [slices,] [classes]). NaN without positives.
+
+        Examples
+        --------
+        >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
+        >>> print(s.average_precision().round(4))
+        0.8333
+        """
         return self._area(PR, average)
 
     @untraced
-    def roc_auc_bounds(self, average: str | None = None) -> tuple[Any, Any]:
-        """(low, high), certain to hold the exact AUC. They are equal for an exact sweep."""
+    def roc_auc_bounds(self, average: Average | None = None) -> tuple[Floats, Floats]:
+        """Bounds that are certain to hold the exact AUC, which a grid does not show.
+
+        Parameters
+        ----------
+        average : {"macro", "micro", "weighted"}, optional
+            How to join the classes. Without it, each class has a value.
+
+        Returns
+        -------
+        low, high : ndarray
+            Shaped as `roc_auc`. They are equal for an exact sweep.
+
+        Examples
+        --------
+        >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary", thresholds=[0.5])
+        >>> print(*s.roc_auc_bounds())
+        0.25 0.75
+        """
         if self.exact:
             return self.roc_auc(average), self.roc_auc(average)
         tp, fp, _ = self._source.curve(self._pools(average))
@@ -145,7 +245,7 @@ class Sweep(CountMetrics):
     @untraced
     def best_threshold(
         self,
-        metric: Any,
+        metric: MetricLike,
         at_least: Mapping[Any, Any] | None = None,
         at_most: Mapping[Any, Any] | None = None,
         confidence: float | None = None,
@@ -165,11 +265,10 @@ class Sweep(CountMetrics):
         Returns
         -------
         OperatingPoint
-            For each model and class. Of equally good thresholds, the highest wins.
+            For each model, slice and class. Of equally good thresholds, the highest wins.
 
         Examples
         --------
-        >>> import gpueval as ge
         >>> s = ge.sweep([0] * 50 + [1] * 50, range(100), task="binary")
         >>> float(s.best_threshold("precision", {"recall": 0.9}).threshold)
         54.0
@@ -203,9 +302,12 @@ class Sweep(CountMetrics):
             shape = self._source.thresholds.shape[:2]
             dtypes = self._shown(np.broadcast_to(each, (*shape, 1)))[..., 0]
         point = best_point(self.thresholds, values, allowed, higher_is_better, dtypes)
-        by_label = self.task == MULTILABEL and values.ndim == len(self._naming.model_shape) + 2
+        by_label = self.task == MULTILABEL and values.ndim == len(self._naming.shape) + 2
         labels = list(self._naming.classes.values or ()) if by_label else None
-        return replace(point, models=self.models, labels=labels or None)
+        threshold, value, reachable = point
+        return OperatingPoint(
+            threshold, value, reachable, self.models, labels or None, self.slices, self._naming
+        )
 
     def _kept_on_new_data(
         self, promises: list[tuple[Metric, np.ndarray, bool]], confidence: float
@@ -252,9 +354,9 @@ class Sweep(CountMetrics):
         return values, metric.higher_is_better
 
     def __getitem__(self, key: Any) -> "Sweep":
-        """Picks models or, once there is one model, a class."""
+        """Picks models; once there is one model, slices; and then a class."""
         naming, index = self._naming, None
-        if naming.model_shape or not naming.has_class_axis:
+        if naming.shape or not naming.has_class_axis:
             index, naming = naming.pick(key)
         else:
             place = place_of(key, self.labels.tolist(), len(self.labels), "class")
@@ -264,14 +366,35 @@ class Sweep(CountMetrics):
         return Sweep(self._source, naming, (*self._picks, index), self._whole)
 
     def __iter__(self) -> Iterator["Sweep"]:
-        return (self[Place(i)] for i in range((*self._naming.model_shape, len(self.labels))[0]))
+        return (self[Place(i)] for i in range((*self._naming.shape, len(self.labels))[0]))
 
-    def __repr__(self) -> str:
-        suffix, average = ("_macro", "macro") if self._naming.has_class_axis else ("", None)
+    @untraced
+    def to_pandas(self) -> Any:
+        """A data frame of counts and rates: a row for each model, slice, class and threshold.
+
+        Examples
+        --------
+        >>> frame = ge.sweep([0, 1], [0.2, 0.7], task="binary").to_pandas()
+        >>> frame[["threshold", "tp", "fp"]].to_numpy().tolist()
+        [[-inf, 1.0, 1.0], [0.2, 1.0, 0.0], [0.7, 0.0, 0.0]]
+        """
+        shape, columns = self.tp.shape, {"threshold": self.thresholds, **self._cells._asdict()}
+        kept = np.ones(shape, bool)
+        if self.exact:  # the repeats that fill up a shorter row are left out
+            kept[..., 1:] = np.any([c[..., 1:] != c[..., :-1] for c in columns.values()], axis=0)
+        columns |= {name: self.metric(name) for name in ("precision", "recall", "fpr", "f1")}
+        axes = axes_of(shape[:-1], self._naming, None) + numbered_axes(shape[-1:], "point")
+        return long_frame(axes, self._naming, columns, kept)
+
+    def _blocks(self) -> list[Block]:
+        average: Average | None = "macro" if self._naming.has_class_axis else None
+        suffix = "_macro" if average else ""
         values = {
             "roc_auc": self.roc_auc(average),
             "average_precision": self.average_precision(average),
         }
         report = Report({name + suffix: value for name, value in values.items()}, self._naming)
         kind = "An exact sweep" if self.exact else f"A sweep of {len(self.thresholds):,} thresholds"
-        return f"{kind}, {self.task}\n{report!r}"
+        table, *rest = report._blocks()
+        assert isinstance(table, Table)
+        return [table._replace(title=f"{kind}, {self.task}"), *rest]

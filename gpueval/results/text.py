@@ -52,8 +52,8 @@ def shortened(rows: Sequence | np.ndarray) -> list:
     return [*rows[: MOST_ROWS - 10], None, *rows[-9:]]
 
 
-def table(rows: Sequence[Sequence[object]]) -> str:
-    """The first column to the left, and the others to the right. Short rows are padded."""
+def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
+    """The first `left` columns to the left, and the others to the right. Rows may be short."""
     cells = [[printable(cell) for cell in row] for row in rows]
     columns = range(max(map(len, cells)))
     widths = [max(_width(row[i]) for row in cells if i < len(row)) for i in columns]
@@ -61,7 +61,7 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     for row in cells:
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
         padded = [
-            cell + gap if i == 0 else gap + cell
+            cell + gap if i < left else gap + cell
             for i, (cell, gap) in enumerate(zip(row, gaps, strict=True))
         ]
         lines.append("  ".join(padded).rstrip())

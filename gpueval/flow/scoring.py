@@ -216,7 +216,7 @@ def call_function(name: str, metric: Metric, confusion: Confusion) -> Any:
     if value.dtype.kind not in "biuf" or value.shape[: len(shape)] != shape:
         raise ValueError(
             f"The metric {name!r} gave {value.dtype} of shape {value.shape}, but must give numbers "
-            f"with the model axes {shape} first. Index counts as c.matrix[..., i, j], and sum "
-            "them with axis=-1."
+            f"with the model and slice axes {shape} first. Index counts as c.matrix[..., i, j], "
+            "and sum them with axis=-1."
         )
     return value[()]

@@ -1,15 +1,17 @@
 """Estimates with their intervals, as a forest plot."""
 
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from gpueval.formulas.counts import mean_of_defined
 from gpueval.plot.canvas import PLAIN, legend, name_ticks, new_axes, shown
+from gpueval.plot.thinning import spread_by_rank
 from gpueval.results.comparison import Comparison
 from gpueval.results.interval import Interval
-from gpueval.results.naming import Naming, axes_of, joined_names, size_text
+from gpueval.results.naming import Naming, axes_of, joined_names, names_at, size_text
 from gpueval.results.report import Report
 
 # Each verdict's entry in the legend, and its colour.
@@ -22,7 +24,7 @@ _VERDICTS = {
     "undefined": ("test undefined", "C7"),
 }
 _VERDICT_COLOURS = dict(_VERDICTS.values())
-_ROOMY = 150  # rows that have room for thick bars and for words
+_MOST_SLICES = 60
 
 
 class _Row(NamedTuple):
@@ -78,20 +80,21 @@ def intervals(
     kinds: dict[str, list[int]] = {}
     for place, row in enumerate(rows):
         kinds.setdefault(row.kind, []).append(place)
-    crowded = len(rows) > _ROOMY
     for number, (kind, places) in enumerate(kinds.items()):
         estimate, low, high = np.array([rows[place][1:4] for place in places]).T
         colour = _VERDICT_COLOURS[kind] if isinstance(result, Comparison) else f"C{number}"
         # Not `errorbar`, which refuses an estimate outside its interval, as a bootstrap can give.
-        ax.hlines(places, low, high, colors=colour, linewidth=0.5 if crowded else 2)
-        look: dict[str, Any] = {"markersize": 1.5 if crowded else 5, "label": shown(kind) or None}
-        ax.plot(estimate, places, "o", color=colour, **look)
-    for place, row in enumerate([] if crowded else rows):
+        ax.hlines(places, low, high, colors=colour, linewidth=2)
+        ax.plot(estimate, places, "o", color=colour, markersize=5, label=shown(kind) or None)
+    for place, row in enumerate(rows):
         if np.isnan(row.estimate):
             ax.text(0.02, place, "undefined", va="center", transform=ax.get_yaxis_transform())
     name_ticks(ax, "y", [row.name for row in rows])
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.set_xlabel(f"{shown(what)}, with {100 * interval.confidence:g}% interval", **PLAIN)
+    naming = result._naming if isinstance(result, Report) else getattr(result, "_naming", None)
+    if naming is not None and len(naming.slices or ()) > _MOST_SLICES:
+        ax.set_ylabel(f"{_MOST_SLICES} of {naming.shape[-1]:,} slices, with the best and the worst")
     ax.grid(True, axis="x", alpha=0.3)
     if len(kinds) > 1 or isinstance(result, Comparison):
         legend(ax, "best")
@@ -101,38 +104,31 @@ def intervals(
 def _of_interval(interval: Interval) -> list[_Row]:
     naming = getattr(interval, "_naming", None)
     if naming is not None and naming.slices is not None:
-        return _by_slice(interval, naming, "", "")
+        return _by_slice(interval, naming, "", "", lower_is_better=False)
     axes = axes_of(np.shape(interval.estimate), naming, interval.models)
     return _rows(interval, [name or "model" for name in joined_names(axes, ", ")], "")
 
 
-def _by_slice(interval: Interval, naming: Naming, metric: str, kind: str) -> list[_Row]:
+def _by_slice(
+    interval: Interval, naming: Naming, metric: str, kind: str, lower_is_better: bool
+) -> list[_Row]:
     """Each slice's models stand together. Without a `kind`, a few models get a colour each."""
-    models, slices = naming.model_names(), joined_names(naming.axes()[-1:], ", ")
+    models, slice_axis = naming.model_names(), naming.axes()[-1:]
     classes = joined_names(naming.value_axes(np.shape(interval.estimate)), ", ")
-    classes = [
-        f", {metric}[{name}]" if metric and name else name and f", {name}" for name in classes
-    ]
-    sizes = [size.reshape(len(models), -1).tolist() for size in naming.sizes().values()]
-    coloured = not kind and 1 < len(models) <= 10
-    prefixes = [f", {model}" * (len(models) > 1) for model in models]
-    shape = (len(models), len(slices), len(classes))
-    fields = np.reshape([interval.estimate, interval.low, interval.high], (3, *shape))
-    values = fields.transpose(2, 3, 1, 0).reshape(-1, 3).tolist()
-    places = product(range(len(slices)), classes, range(len(models)))
-    return [
-        _Row(
-            slices[place]
-            + name
-            + prefixes[model]
-            + size_text([size[model][place] for size in sizes]),
-            estimate,
-            low,
-            high,
-            models[model] if coloured else kind,
-        )
-        for (place, name, model), (estimate, low, high) in zip(places, values, strict=True)
-    ]
+    shape = (len(models), naming.shape[-1], len(classes))
+    fields = [np.reshape(f, shape) for f in (interval.estimate, interval.low, interval.high)]
+    sizes = [size.reshape(shape[:2]) for size in naming.sizes().values()]
+    means = mean_of_defined(mean_of_defined(fields[0]).T)
+    places = spread_by_rank(-means if lower_is_better else means, _MOST_SLICES)
+    coloured, rows = not kind and 1 < len(models) <= 10, []
+    for place, column, model in product(places, range(len(classes)), range(len(models))):
+        names = list(map(str, names_at(slice_axis, (place,))))
+        names += [f"{metric}[{classes[column]}]"] if classes[column] else []
+        names += [models[model]] if len(models) > 1 else []
+        name = ", ".join(names) + size_text([size[model, place] for size in sizes])
+        estimate, low, high = (field[model, place, column] for field in fields)
+        rows.append(_Row(name, estimate, low, high, models[model] if coloured else kind))
+    return rows
 
 
 def _rows(interval: Interval, names: list[str], kind: str) -> list[_Row]:
@@ -157,7 +153,8 @@ def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Int
             raise TypeError("This report has no intervals. Make it with gpueval.bootstrap().")
         headings = [heading for heading, index in report._columns(name) if index]
         if report.slices is not None:
-            rows += _by_slice(interval, report._naming, name, name if len(metrics) > 1 else "")
+            kind, lower = name if len(metrics) > 1 else "", name in report._lower_is_better
+            rows += _by_slice(interval, report._naming, name, kind, lower)
         elif headings:  # a value for each class
             prefixes = [f"{model}, " for model in models] if len(models) > 1 else [""]
             rows += _rows(interval, [p + heading for p in prefixes for heading in headings], name)

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from gpueval.formulas.counts import mean_of_defined
 from gpueval.inputs.options import one_of
 from gpueval.plot.canvas import shown
-from gpueval.plot.thinning import STRIPS, thinned
+from gpueval.plot.thinning import STRIPS, spread_by_rank, thinned
 from gpueval.results.sweep import Sweep
 
 # How a curve runs between its points, as Matplotlib's draw styles.
@@ -66,9 +66,8 @@ class Selection:
             self.note = "macro average"
         tables = list(range(count))
         if sliced and count > _MOST_SLICES:
-            tables = _spread_by_rank(
-                mean_of_defined(sweep.roc_auc().reshape(count, -1)[:, columns])
-            )
+            merit = mean_of_defined(sweep.roc_auc().reshape(count, -1)[:, columns])
+            tables = spread_by_rank(merit, _MOST_SLICES)
             self.note += ", " * bool(self.note) + f"{len(tables)} of {count:,} slices"
         self.series = [Series(shown(naming.table_name(i)), i, columns) for i in tables]
 
@@ -80,14 +79,6 @@ class Selection:
     def means(self, values: Any) -> np.ndarray:
         """For each line, the mean of its defined columns, from (*models, [classes])."""
         return mean_of_defined(np.array(self.parts(np.asarray(values)[..., None]))[..., 0])
-
-
-def _spread_by_rank(areas: np.ndarray) -> list[int]:
-    """The places of the lowest areas, and of others at even steps up to the highest."""
-    order = np.argsort(areas, kind="stable")
-    defined = max(_MOST_SLICES, int(np.count_nonzero(~np.isnan(areas))))
-    steps = np.linspace(_HIGHLIGHTED, defined - 1, _MOST_SLICES - _HIGHLIGHTED).round().astype(int)
-    return sorted([*order[:_HIGHLIGHTED].tolist(), *order[steps].tolist()])
 
 
 def joined(xs: list[np.ndarray], ys: list[np.ndarray], style: str) -> Curve:

@@ -1,4 +1,4 @@
-"""Fewer points for the same picture."""
+"""Fewer points and lines for the same picture."""
 
 from itertools import pairwise
 
@@ -6,6 +6,7 @@ import numpy as np
 
 STRIPS = 2048  # across the axes: more than they have pixels
 _LOG_STRIPS = 512
+_WORST = 10
 
 
 def thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,3 +26,13 @@ def thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         kept += [start, start + strip.argmin(), start + strip.argmax(), stop - 1]
     places = np.unique(kept)
     return x[places], y[places]
+
+
+def spread_by_rank(merit: np.ndarray, most: int) -> list[int]:
+    """At most so many places, ascending: the ten worst, and others evenly up to the best."""
+    if len(merit) <= most:
+        return list(range(len(merit)))
+    order = np.argsort(merit, kind="stable")
+    defined = max(most, int(np.count_nonzero(~np.isnan(merit))))
+    steps = np.linspace(_WORST, defined - 1, most - _WORST).round().astype(int)
+    return sorted([*order[:_WORST].tolist(), *order[steps].tolist()])

@@ -269,6 +269,7 @@ class Sweep(CountMetrics, Displayed):
 
         Examples
         --------
+        >>> import gpueval as ge
         >>> s = ge.sweep([0] * 50 + [1] * 50, range(100), task="binary")
         >>> float(s.best_threshold("precision", {"recall": 0.9}).threshold)
         54.0

@@ -1,48 +1,13 @@
 """Dask arrays are counted chunk by chunk, with the result of one call in memory."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import gpueval as ge
+from tests.backends.chunked.cutting import NUMERIC, chunked, da, dask, nothing_computed, on_a_grid
 from tests.resampling.problems import PROBLEMS, make
 from tests.strategies import TASKS
 from tests.streaming.feeding import assert_matches_evaluate
-
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-
-NUMERIC = [name for name, problem in PROBLEMS.items() if problem.y_true.dtype.kind != "U"]
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    with dask.config.set(scheduler="synchronous"):
-        yield
-
-
-def on_a_grid(problem):
-    metrics = [metric for metric in problem.options["metrics"] if metric != "roc_auc_ovo"]
-    if "thresholds" in problem.options or "roc_auc" not in metrics:
-        return problem.but(metrics=metrics)
-    return problem.but(metrics=metrics, thresholds=[0.25, 0.5, 0.7])
-
-
-def chunked(problem, truth=17, pred=17, weights=17):
-    """Each argument in chunks of that size along every axis, or left in memory if None."""
-
-    def cut(array, size):
-        if isinstance(array, dict):
-            return {name: cut(own, size) for name, own in array.items()}
-        return array if size is None or array is None else da.from_array(array, size)
-
-    return replace(
-        problem,
-        y_true=cut(problem.y_true, truth),
-        y_pred=cut(problem.y_pred, pred),
-        weights=cut(problem.weights, weights),
-    )
 
 
 @pytest.mark.parametrize("name", NUMERIC)
@@ -124,8 +89,16 @@ def test_a_bad_value_gets_the_error_of_one_call(argument, place):
 
 BINARY = {"task": "binary"}
 REFUSED = {
-    "exact sweep": (lambda y, s: ge.sweep(y, s, **BINARY), "thresholds="),
-    "exact area": (lambda y, s: ge.evaluate(y, s, metrics="roc_auc", **BINARY), "thresholds="),
+    "exact sweep": (lambda y, s: ge.sweep(y, s, **BINARY), "exact sweep.*thresholds="),
+    "exact area": (
+        lambda y, s: ge.evaluate(y, s, metrics=["f1", "roc_auc"], **BINARY),
+        "exact area.*thresholds=",
+    ),
+    "one-vs-one": (
+        lambda y, s: ge.evaluate(y, s.T, task="multiclass", metrics="roc_auc_ovo"),
+        "roc_auc_macro in place of roc_auc_ovo",
+    ),
+    "string ids": (lambda y, s: ge.confusion(y, s, by=y.astype(str), **BINARY), "by is a Dask"),
     "bootstrap": (lambda y, s: ge.bootstrap(y, s, **BINARY), "Dask"),
     "compare": (lambda y, s: ge.compare(y, s, metric="f1", **BINARY), "Dask"),
     "mcnemar": (lambda y, s: ge.compare(y, s, metric="error", test="mcnemar", **BINARY), "Dask"),
@@ -146,10 +119,7 @@ REFUSED = {
 def test_what_chunks_cannot_do_is_refused_before_anything_is_computed(name):
     call, message = REFUSED[name]
     lazy = chunked(make("binary"))
-    with (
-        dask.config.set(scheduler=lambda *_, **__: pytest.fail("an array was computed")),
-        pytest.raises((ValueError, TypeError), match=message),
-    ):
+    with nothing_computed(), pytest.raises((ValueError, TypeError), match=message):
         call(lazy.y_true, lazy.y_pred)
 
 

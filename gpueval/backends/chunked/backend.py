@@ -1,0 +1,75 @@
+"""The backend protocol on Dask chunks, each of which has a backend of its own."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+from gpueval.backends.chunked.graph import DaskChunks, computed
+from gpueval.backends.chunked.reading import Choose
+from gpueval.backends.folding import Chunk
+from gpueval.backends.protocol import Counted, Job
+from gpueval.inputs.stack import Stack
+from gpueval.inputs.values import BadValues
+from gpueval.numerics.counts import Counts
+from gpueval.numerics.shares import Share
+from gpueval.statistics.wanted import Wanted
+
+_GRID = "Pass thresholds=1000 for a grid"
+
+
+def _refusal(what: str, way_out: str) -> Callable[..., NoReturn]:
+    def refuse(*arguments: Any, **options: Any) -> NoReturn:
+        raise ValueError(
+            f"{what} needs all rows in one place, and cannot be done on Dask chunks. {way_out}; "
+            "or compute() the arrays first."
+        )
+
+    return refuse
+
+
+class DaskBackend:
+    """Counts chunk by chunk. Whatever needs all rows in one place is refused."""
+
+    name = "dask"
+    device: int | None = None
+
+    def __init__(self, choose: Choose) -> None:
+        self._choose = choose
+
+    def _chunks(self, stack: Stack) -> DaskChunks:
+        return DaskChunks([stack], self._choose, whole_images=False)
+
+    def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        # Each stack keeps its own chunks, and one run of the scheduler counts them all.
+        plans = [self._chunks(job[0]).planned([job], _count, Share.added) for job in jobs]
+        parts = zip(computed(plans), jobs, strict=True)
+        counts = Counts.concatenate([share.among(s.models * s.slices) for share, (s, _) in parts])
+        return lambda: (counts, None)
+
+    def highest_label(self, stack: Stack, with_pred: bool) -> int:
+        work = partial(_highest_label, with_pred=with_pred)
+        return self._chunks(stack).fold([(stack, Wanted(()))], work, max)
+
+    def each(self, work: Callable[[Stack], Any], stacks: list[Stack]) -> list:
+        return [work(stack) for stack in stacks]
+
+    def refuse_capture(self, arrays: Sequence[Any], why: str) -> None:
+        """Dask's tasks never go into the caller's CUDA graph."""
+
+    areas = rankings = _refusal("An exact area", _GRID)
+    curves = check = empty = copy = _refusal("An exact sweep", _GRID)
+    one_vs_one = _refusal("The one-vs-one AUC", "Use roc_auc_macro with thresholds=1000")
+    placements = _refusal("DeLong's test", "Use bootstrap or compare with thresholds=1000")
+    tally = _refusal("A meter", "Use confusion or evaluate, which count by chunks")
+    truth = outcomes = resampler = _refusal("Listing the rows", "Use evaluate or bootstrap")
+
+
+def _count(chunk: Chunk) -> Share:
+    counts, skipped = chunk.backend.count(chunk.jobs)()
+    if skipped is not None:
+        raise BadValues
+    return Share(counts, chunk.places)
+
+
+def _highest_label(chunk: Chunk, with_pred: bool) -> int:
+    return max(chunk.backend.highest_label(stack, with_pred) for stack, _ in chunk.jobs)

@@ -55,6 +55,15 @@ class Slices:
                 f"{list(other.names)}. Pass the same columns as by each time."
             )
 
+    def check_sortable_with(self, other: "Slices") -> None:
+        """Refuses ids that cannot be sorted among the other's, as judged by one of each."""
+        Slices.union(
+            [
+                replace(part, columns=tuple(column[:1] for column in part.columns), sizes=None)
+                for part in (self, other)
+            ]
+        )
+
     @staticmethod
     def union(parts: Sequence["Slices"]) -> tuple["Slices", list[np.ndarray]]:
         """All the parts' slices, and where each part's stand among them. Cases follow in turn."""

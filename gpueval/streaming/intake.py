@@ -20,6 +20,7 @@ from gpueval.inputs.containers import check_column_order, plain_array
 from gpueval.inputs.memo import Memo
 from gpueval.inputs.options import Options
 from gpueval.inputs.problem import Problem, Request, known_plan, read_problem
+from gpueval.inputs.slices import Slices
 from gpueval.inputs.stack import BINARY, MULTICLASS, Rules, Stack
 from gpueval.inputs.values import BadValues
 from gpueval.results.naming import Naming
@@ -190,6 +191,9 @@ class Intake:
     ) -> None:
         kept, naming, update = [], state.setup.naming, state.updates + 1
         assert naming is not None and naming.slices is not None
+        # Ids are joined only later, when a failure would take the earlier batches with it.
+        if not naming.slices.cases and (earlier := _latest_slices(state)):
+            naming.slices.check_sortable_with(earlier)
         if self._keep and ranked[0].samples:
             self._check_room(state, ranked[0])
             kept = private_copies(ranked, backend, not self._options.batch_dims)
@@ -271,6 +275,14 @@ class Intake:
         if not parts:
             return None, skipped
         return replace(total(parts), updates=state.updates), skipped
+
+
+def _latest_slices(state: _State) -> Slices | None:
+    batch = state.batch
+    while batch is not None and not batch.naming.slices:
+        batch = batch.earlier
+    latest = batch or state.settled
+    return latest.naming.slices if latest else None
 
 
 def _with_batches_settled(state: _State) -> _State:

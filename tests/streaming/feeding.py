@@ -29,3 +29,9 @@ def assert_matches_evaluate(report, problem):
             np.testing.assert_allclose(report[name], value, 1e-12, 1e-15, err_msg=name, strict=True)
         else:
             np.testing.assert_array_equal(report[name], value, name, strict=True)
+
+
+def feed_with_ids(meter, problem, rows, ids):
+    batch = problem.take(np.asarray(rows, int))
+    meter.update(batch.y_true, batch.y_pred, batch.weights, by=ids[rows])
+    return meter

@@ -10,11 +10,12 @@ import numpy as np
 import gpueval as ge
 from tests.emulator import emulated_cupy, install
 from tests.resampling.problems import PROBLEMS
-from tests.streaming.feeding import feed, meter_of
+from tests.streaming.feeding import feed, feed_with_ids, meter_of
 
 RANKS = 3
 NAMES = ["multiclass", "multilabel-grid", "binary-float-weights", "binary-mixed-dtypes", "strings"]
 SHARES = [[], [range(3), range(3, 29)], [range(29, 40)]]
+SITES = np.repeat(["west", "north", "south", "east"], 10)  # the last is on one rank only
 
 
 def reduced(meter, group=None):
@@ -31,6 +32,10 @@ def scenarios(rank, distributed):
         yield name, [reduced(meter), reduced(meter), meter.state_dict() == before]
 
     problem = PROBLEMS["binary"].but(metrics=["f1", "roc_auc"])
+    by_id, by_case = meter_of(problem), meter_of(problem, *SHARES[rank], by="case")
+    for rows in SHARES[rank]:
+        feed_with_ids(by_id, problem, rows, SITES)
+    yield "slices", [reduced(by_id), reduced(by_case)]
     yield "no data", reduced(meter_of(problem))
     yield "settings", reduced(meter_of(problem, range(5), threshold=0.25 if rank == 2 else 0.5))
     one_model = PROBLEMS["binary-one-model"]

@@ -11,7 +11,7 @@ import pytest
 
 from tests.reference import assert_same_bits
 from tests.resampling.problems import PROBLEMS
-from tests.streaming.ranks import NAMES, RANKS
+from tests.streaming.ranks import NAMES, RANKS, SITES
 
 pytest.importorskip("torch")
 
@@ -55,6 +55,13 @@ def test_a_subgroup_reduces_among_its_own_ranks(ranks):
     expected = PROBLEMS["binary"].but(metrics=["f1", "roc_auc"]).evaluate()
     for rank in ranks[1:]:
         assert_same_bits(rank["subgroup"], expected)
+
+
+def test_ranks_join_their_slices_by_id_and_their_cases_in_order(ranks):
+    problem = PROBLEMS["binary"].but(metrics=["f1", "roc_auc"])
+    for rank in ranks:
+        for found, by in zip(rank["slices"], [SITES, "case"], strict=True):
+            assert_same_bits(found, problem.but(by=by).evaluate())
 
 
 def test_zero_weights_cancel_a_samplers_padding(ranks):

@@ -18,6 +18,7 @@ EXACT = {"task": "multiclass", "metrics": ["accuracy", "roc_auc"]}
 KINDS = {
     "counts": (COUNTS | {"thresholds": 3}, (Y, SCORES)),
     "named and exact": (EXACT, (Y, NAMED)),
+    "sliced": (EXACT, (Y, SCORES, None, np.arange(12) % 2)),
     "weighted": (COUNTS, (Y, SCORES, np.arange(12) / 3)),
 }
 

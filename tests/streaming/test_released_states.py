@@ -1,5 +1,7 @@
 """What any release saved opens whole, and counting goes on from it."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,17 @@ def test_a_released_state_opens_and_carries_on(version, kind, backend):
     assert state["format"] == version
     meter = ge.Meter(**KINDS[kind][0])
     meter.load_state_dict(state)
+    assert_carries_on(meter, kind)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_pickle_opens_and_carries_on(version, kind, backend):
+    saved = FIXTURES / f"format{version}" / f"{kind}.pickle"
+    assert_carries_on(pickle.loads(saved.read_bytes()), kind)
+
+
+def assert_carries_on(meter, kind):
     assert_holds(meter, kind, SAVED_ROWS)
     meter.update(*batch(kind, slice(SAVED_ROWS, ROWS)))
     assert_holds(meter, kind, ROWS)

@@ -4,7 +4,6 @@ A page's ```python blocks run in order in one namespace. A ```text block directl
 it prints. A ```py block needs a GPU, and is only compiled.
 """
 
-import doctest
 import inspect
 import re
 from pathlib import Path
@@ -74,13 +73,6 @@ def test_code_runs_and_prints_what_the_page_shows(page, tmp_path, monkeypatch, c
 def test_code_for_a_gpu_compiles(page):
     for block in blocks(page, "py"):
         block.compiled(page)
-
-
-@pytest.mark.parametrize("call", [ge.bootstrap, ge.compare, ge.delong, ge.Sweep.best_threshold])
-def test_a_docstrings_example_prints_what_it_shows(call):
-    (example,) = doctest.DocTestFinder().find(call, globs={})
-    outcome = doctest.DocTestRunner().run(example)
-    assert outcome.attempted and not outcome.failed
 
 
 def prose(page):

@@ -37,6 +37,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("metrics", "plot"):  # loaded on first use, since plot needs Matplotlib
+    if name in ("metrics", "plot", "torch"):  # loaded on first use, since two need extras
         return importlib.import_module(f"gpueval.{name}")
     raise AttributeError(f"module 'gpueval' has no attribute {name!r}")

@@ -6,9 +6,11 @@ import numpy as np
 
 from gpueval.backends.protocol import Backend
 from gpueval.flow.counting import count, naming_of
+from gpueval.flow.faults import refuse_chunks
 from gpueval.flow.ranking import StackRanker, check_ranked_size, ranked_stacks
 from gpueval.flow.scoring import Scoring
 from gpueval.flow.sizes import sized, with_sizes
+from gpueval.formulas.names import ONE_VS_ONE
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY
 from gpueval.numerics.counts import Counts
@@ -31,6 +33,8 @@ def measure(problem: Problem, scoring: Scoring, backend: Backend) -> Measured:
     scoring.check_slices(problem.slices is not None)
     areas: Areas | None = None
     if scoring.exact:
+        in_place = ", with roc_auc_macro in place of roc_auc_ovo" * (ONE_VS_ONE in scoring.averages)
+        refuse_chunks(problem, "An exact area", f"Pass thresholds=1000 for a grid{in_place}")
         check_ranked_size(problem.stacks[0], pooled="micro" in scoring.averages)
         areas = StackRanker(ranked_stacks(problem), backend, scoring.kinds, problem)
     if counting.has_statistics:

@@ -9,6 +9,7 @@ import numpy as np
 from gpueval import limits
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import columns_differ
+from gpueval.inputs.layout import SWAPPED
 from gpueval.inputs.missing import Ignore, stand_in
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Label, Options
@@ -260,7 +261,7 @@ def _holds_text(options: Options, labelled: dict[str, Column]) -> bool:
         first = {is_text: name for name, is_text in reversed(kinds.items())}
         raise TypeError(
             f"{first[True]} has strings, but {first[False]} has numbers. "
-            "Write every class in the same way."
+            "Write every class in the same way." + f" {SWAPPED}" * (first[False] == "y_true")
         )
     return any(kinds.values())
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,14 +30,14 @@ def read_ids(given: Any, name: str) -> tuple[Ids, Column]:
         column = Column(Array(codes, codes.dtype), missing=codes < 0)
     column.indexes = [given.index] if hasattr(given, "iloc") else column.indexes
     chunked = column.array.place == "dask"
-    values = column.array.data if chunked else column.array.numbers()
+    values: Any = column.array.data if chunked else column.array.numbers()
     if not chunked and (column.missing is not None or values.dtype.kind in "fMm"):
         missing = values != values if column.missing is None else column.missing
         if missing.any():
             raise _missing(f"{name}[{', '.join(map(str, np.argwhere(missing)[0]))}]")
+    if chunked:
+        values = values.map_blocks(_known, name, meta=np.empty(0, values.dtype))
     numbers, distinct = numbered(values)
-    if chunked and (distinct != distinct).any():
-        raise _missing(f"An id in {name}")
     if categories is None:
         return Ids(numbers, distinct), column
     if ordered:
@@ -45,6 +46,15 @@ def read_ids(given: Any, name: str) -> tuple[Ids, Column]:
         return Ids(numbers, categories[distinct]), column
     places, distinct = numbered_objects(categories[distinct], name)
     return Ids(places.take(numbers), distinct), column
+
+
+def _known(chunk: Any, name: str) -> np.ndarray:
+    """A Dask chunk of ids, on the host."""
+    column = _plain_column(chunk, name)[0]
+    values = column.array.numbers()
+    if column.missing is not None or np.ma.is_masked(chunk) or (values != values).any():
+        raise _missing(f"An id in {name}")
+    return values
 
 
 def _missing(place: str) -> ValueError:
@@ -76,7 +86,10 @@ def _plain_column(given: Any, name: str) -> tuple[Column, np.ndarray | None]:
         if not (listed and column.array.dtype.kind == "f"):  # large integers may have been rounded
             return column, None if column.strings is None else as_objects(column.strings)
     except (TypeError, ValueError):
-        if not listed and np.ndim(given) == 0:
+        lazy = hasattr(given, "__dask_graph__")
+        if lazy and hasattr(given, "chunks") and given.dtype.kind in "Mm" and given.size >= 0:
+            return Column(Array(given, given.dtype, "dask")), None
+        if lazy or (not listed and np.ndim(given) == 0):  # nothing is gathered unasked
             raise
     values = np.asarray(given, object if listed else None)
     if values.dtype.kind in "Mm":
@@ -104,8 +117,19 @@ def numbered_objects(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndar
 def numbered(values: Any) -> tuple[Any, np.ndarray]:
     """Each number's place among the sorted distinct ones, and those. Integers are seldom sorted."""
     if not isinstance(values, np.ndarray):
-        distinct = sys.modules["dask.array"].unique(values).compute()
-        return values.map_blocks(distinct.searchsorted, dtype=np.intp), distinct
+        distinct = (
+            sys.modules["dask.array"]
+            .reduction(
+                values,
+                _distinct,
+                _distinct,
+                dtype=values.dtype,
+                concatenate=False,
+                meta=values._meta,
+            )
+            .compute()
+        )
+        return values.map_blocks(partial(np.searchsorted, distinct), dtype=np.intp), distinct
     if values.dtype.kind in "biu" and values.size:
         whole = values.view(np.uint8) if values.dtype.kind == "b" else values
         low, high = whole.min(), whole.max()
@@ -123,6 +147,13 @@ def numbered(values: Any) -> tuple[Any, np.ndarray]:
             return places.take(offsets), distinct
     distinct, numbers = np.unique(values.reshape(-1), return_inverse=True)
     return numbers.reshape(values.shape), distinct
+
+
+def _distinct(chunks: Any, **_: Any) -> np.ndarray:
+    """Of a Dask chunk, or of nested lists of them. Dask's own `unique` would first rechunk."""
+    if isinstance(chunks, list):
+        chunks = np.concatenate([_distinct(chunk) for chunk in chunks])
+    return numbered(chunks)[1]
 
 
 def for_each_sample(numbers: Any, name: str, samples: tuple[int, ...]) -> Any:

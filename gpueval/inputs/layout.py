@@ -13,6 +13,8 @@ from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 
 Shape = tuple[int, ...]
 
+SWAPPED = "If the arguments are swapped, note that y_true comes first."
+
 
 @dataclass(frozen=True)
 class Axes:
@@ -217,6 +219,7 @@ def _fitted(
         return Layout(truth_axes, Axes(leading, place, dropped), samples, columns)
     raise ValueError(
         f"{name} has shape {pred}, which does not fit y_true's shape {truth} in a {task} task. "
+        + f"{SWAPPED} " * (len(truth) > len(pred) or math.prod(truth[1:]) > math.prod(pred[1:]))
         + _way_out(task, truth, pred, has_axis, name, class_axis, batch_dims)
     )
 
@@ -267,7 +270,7 @@ def _way_out(
     if math.prod(truth) == 1 and len(pred) <= has_axis:
         return "squeeze() drops the sample axis of a batch of one: use squeeze(-1)."
     if task == MULTICLASS and len(truth) > len(pred):
-        return "Check that y_true comes first; if it is one-hot, pass y_true.argmax(-1)."
+        return "If y_true is one-hot, pass y_true.argmax(-1)."
     if task == MULTICLASS and has_axis and pred[-len(truth) :] == truth:
         if len(truth) > 1:
             return (

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.inputs.classes import Classes
+from gpueval.inputs.layout import SWAPPED
 from gpueval.inputs.problem import Origin
 from gpueval.inputs.stack import BINARY, MULTICLASS, Stack
 from gpueval.inputs.values import Cause, Fault
@@ -35,6 +36,9 @@ def fault_error(
         )
     else:
         reason = _about_label(fault, classes, passed) or explain_cause(fault.cause, classes, passed)
+    floats = [is_float(given.column.array.dtype) for given in (origin.truth, origin.pred)]
+    if fault.cause == Cause.TRUE_LABEL and floats == [True, False] and SWAPPED not in reason:
+        reason += f" {SWAPPED}"
     kind = NotProbabilities if fault.cause == Cause.SCORE_RANGE else ValueError
     return kind(f"{place} is {value!r}, {reason}")
 
@@ -62,7 +66,7 @@ def _about_label(fault: Fault, classes: Classes, passed: frozenset[str]) -> str 
     if value != value:
         return "a missing label (NaN). Drop that row, or give it the truth ignore_index."
     if value % 1 and fault.cause == Cause.TRUE_LABEL:
-        return "but labels are whole numbers. Pass hard labels, and check that y_true comes first."
+        return f"but labels are whole numbers. Pass hard labels. {SWAPPED}"
     if value % 1:
         return (
             "but floats shaped like y_true are labels, which must be whole. Scores need a class "

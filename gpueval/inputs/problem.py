@@ -13,7 +13,7 @@ from gpueval.inputs.ambiguity import check_indexes, one_hot_axes, refuse_one_hot
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import Classes, find_classes
 from gpueval.inputs.containers import holds_arrays, join, to_column
-from gpueval.inputs.layout import Axes, Layout, find_layout
+from gpueval.inputs.layout import SWAPPED, Axes, Layout, find_layout
 from gpueval.inputs.memo import Memo
 from gpueval.inputs.missing import first_unexcused, unlabelled
 from gpueval.inputs.objects import Column
@@ -167,6 +167,8 @@ def read_problem(
             y_true, y_pred, sample_weight, options, ranks=ranks, batch=batch, name=name
         )
         return whole.sliced(by)
+    if type(y_true) is dict:
+        raise TypeError(f"y_true is a dict. Pass an array, a tensor or a list. {SWAPPED}")
     truth = to_column(y_true, "y_true")
     weight = None if sample_weight is None else to_column(sample_weight, "sample_weight")
     if weight is not None and weight.strings is not None:
@@ -308,7 +310,10 @@ def _layout(
 ) -> Layout:
     """`listed`: the layout of a list of so many such predictions."""
     if pred.strings is not None and (ranks or options.task == MULTILABEL):
-        raise TypeError(f"{name} has strings, which cannot be ranked or thresholded. Pass scores.")
+        raise TypeError(
+            f"{name} has strings, which cannot be ranked or thresholded. Pass scores."
+            + f" {SWAPPED}" * is_float(truth.array.dtype)
+        )
     scores = True if ranks else None if is_float(pred.array.dtype) else False
     shapes = (truth.array.shape, (listed, *pred.array.shape) if listed else pred.array.shape)
     axes = (options.class_axis, options.batch_dims)

@@ -14,6 +14,7 @@ from gpueval.flow.defaults import DEFAULT_COUNT_METRICS
 from gpueval.flow.ranking import StackRanker, check_ranked_count
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.names import read_metrics
+from gpueval.inputs.layout import SWAPPED
 from gpueval.inputs.messages import cause_subject, explain_cause
 from gpueval.inputs.options import SharedOptions, read_options
 from gpueval.inputs.slices import CASE
@@ -194,6 +195,7 @@ class Meter:
             cause = Cause(skipped.cause)
             passed = self._options.passed | self._counting.passed
             reason = explain_cause(cause, contents.naming.classes, passed)
+            reason += f" {SWAPPED}" * (cause == Cause.TRUE_LABEL)
             raise ValueError(
                 f"In update {skipped.first_add}, {cause_subject(cause)}, "
                 f"{reason} Up to {skipped.rows.max():,} bad "
@@ -207,10 +209,12 @@ class Meter:
         contents, skipped = self._contents(skip_bad)
         if contents is None:
             options = self._options
-            size = len(options.labels or ()) or options.num_classes or 1
+            stated = len(options.labels or options.class_names or ()) or options.num_classes
+            size = stated or 1
             columns = () if options.task == BINARY else (size,)
             plain: dict[str, Any] = {"class_axis": -1, "batch_dims": 0}
             plain["num_classes"] = None if options.task == BINARY else size
+            plain["exclude_classes"] = options.exclude_classes if stated else None
             plain["threshold"] = None if options.task == MULTICLASS else 0.0
             blank = Meter(**self._arguments | plain, backend="numpy")
             truth = np.empty((0, size) if options.task == MULTILABEL else 0, np.int64)

@@ -81,6 +81,7 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
         saved = {**saved, "slices": None, "kept_slices": None}
     labels = None if saved["labels"] is None else tuple(saved["labels"])
     classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
+    classes = classes.described(settings["class_names"], settings["exclude_classes"])
     tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
     stacks = [Stack.of(map(_unpack, arrays), classes.kept_rules) for arrays in saved["kept"]]
     model_shape = tuple(saved["model_shape"])

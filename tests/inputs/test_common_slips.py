@@ -30,9 +30,27 @@ def test_an_option_of_another_library_or_call(options, message):
         ge.evaluate(Y, SCORES, task="binary", **options)
 
 
-def test_the_predictions_first():
-    with pytest.raises(ValueError, match="y_true comes first"):
-        ge.Meter(task="multiclass").update(COLUMNS, Y)
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
+@pytest.mark.parametrize(
+    ("task", "truth", "scores", "options"),
+    [
+        ("multiclass", Y, COLUMNS, {}),
+        ("multiclass", [[0], [1]], [[0.2, 0.8], [0.6, 0.4]], {}),
+        ("multiclass", ["a", "b"], [[0.2, 0.8], [0.6, 0.4]], {"labels": ["a", "b"]}),
+        ("multiclass", np.zeros((2, 1, 4, 4), int), np.ones((2, 3, 4, 4)), {"class_axis": 1}),
+        ("binary", [0, 1], [0.2, 0.8], {}),
+        ("binary", [0, 1], [-2.0, 3.0], {"threshold": 0}),
+        ("binary", [0, 1], [[0.2, 0.8]] * 3, {}),
+        ("binary", [0, 1], {"model": [0.2, 0.8]}, {}),
+        ("binary", ["a", "b"], [0.2, 0.8], {"pos_label": "a"}),
+        ("multilabel", [[0, 1]], [[0.2, 0.8]], {}),
+    ],
+)
+def test_the_predictions_first(task, truth, scores, options, metric, backend):
+    meter = ge.Meter(task=task, metrics=metric, **options)
+    with pytest.raises((TypeError, ValueError), match="swapped, note that y_true comes first"):
+        meter.update(scores, truth)
+        meter.compute()  # a GPU finds bad values only here
 
 
 def test_a_list_of_batches():

@@ -3,8 +3,9 @@
 import pytest
 
 from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
+from benchmarks.coverage.slices import SLICES
 
-CASES = {(case.title, case.HEADINGS[0]): case for case in TARGETS + OTHERS}
+CASES = {(case.title, case.HEADINGS[0]): case for case in TARGETS + OTHERS + SLICES}
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,26 @@ def test_verdicts_among_many_models_hold():
 def test_a_threshold_holds_on_new_data(title):
     found = simulate(CASES[title, "Misses"], 300)
     assert found["Misses"] <= 0.065 and found["Reachable"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("title", "widest"),
+    [
+        ("Each recall 0.95, slices of 30 to 1,000", 0.22),
+        ("Gap of equal accuracy, 2 slices of 500", 0.08),
+        ("Gap of equal accuracy, 5 slices of 30", 0.4),
+        ("Gap of equal accuracy, 2 slices across 25 groups", 0.26),
+        ("Worst of equal recall 0.95, slices of 30 to 1,000", 0.4),
+        ("Mean Dice, 20 cases", 0.18),
+        ("Mean Dice, 20 cases, 5% fail outright", 0.23),
+    ],
+)
+def test_intervals_of_slices_cover_where_percentiles_do_not(title, widest):
+    found = simulate(CASES[title, "Covers, by slice"], 100)
+    assert found["Covers, by slice"] >= 0.93 > found["Percentile covers"]
+    assert found["Width"] < widest
+
+
+def test_equal_mean_dice_is_seldom_called_different():
+    found = simulate(CASES["Mean Dice, 20 cases", "False alarms, by slice"], 200)
+    assert found["False alarms, by slice"] <= 0.065 and found["Power"] > 0.6

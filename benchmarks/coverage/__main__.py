@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
+from benchmarks.coverage.slices import SLICES
 
 # A figure outside these is printed in bold.
 AT_LEAST = {"Covers": 0.92, "Bound holds": 0.93}
@@ -11,6 +12,7 @@ AT_MOST = {"False alarms": 0.065, "Misses": 0.065, "An equal model is worse": 0.
 
 def cell(heading, value):
     shown = f"{value:.3g}" if "idth" in heading else f"{value:.1%}"
+    heading = heading.removesuffix(", by slice")
     met = AT_LEAST.get(heading, value) <= value <= AT_MOST.get(heading, value)
     return shown if met else f"**{shown}**"
 
@@ -21,7 +23,7 @@ def main():
     parser.add_argument("--only", default="", help="rows whose title or headings hold this text")
     arguments = parser.parse_args()
     tables = {}
-    for case in TARGETS + OTHERS:
+    for case in TARGETS + OTHERS + SLICES:
         if arguments.only in " ".join([case.title, *case.HEADINGS]):
             tables.setdefault(case.HEADINGS, []).append(case)
     for headings, cases in tables.items():

@@ -21,8 +21,8 @@ def gap_for(auc):
 
 def _noise(rng, models, shape, shared=0.5):
     """Standard normal, with a correlation of `shared` between models."""
-    own = rng.normal(size=(models, *shape))
-    return np.sqrt(shared) * rng.normal(size=shape) + np.sqrt(1 - shared) * own
+    apart = rng.normal(size=(models, *shape))
+    return np.sqrt(shared) * rng.normal(size=shape) + np.sqrt(1 - shared) * apart
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,8 @@ from gpueval.cli.files import model_names, open_array
 from gpueval.cli.picture import blank_figure
 from gpueval.cli.values import looks_like_a_number, number, whole_number
 from gpueval.formulas.quantiles import METHODS
+from gpueval.formulas.summaries import SUMMARIES
+from gpueval.inputs.slices import CASE
 from gpueval.inputs.stack import TASKS
 from gpueval.verbs.comparing import TESTS
 
@@ -32,6 +34,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "method": {"choices": METHODS, "help": "default: auto"},
     "stratify": {"action": "store_true", "help": "keep the class sizes in each resample"},
     "groups": {"metavar": "FILE", "help": "each row's patient or user, to be drawn whole"},
+    "by": {"metavar": "FILE", "help": "each row's slice, or 'case' for a slice for each image"},
+    "summary": {"choices": SUMMARIES[1:], "help": "how the slices' values become one"},
     "sample_weight": {"metavar": "FILE", "help": "each row's weight"},
     "threshold": {"help": "positive is above this number (default: 0.5), or a file of them"},
     "thresholds": {
@@ -42,6 +46,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "zero_division": {"type": number, "metavar": "VALUE", "help": "what 0 / 0 gives, everywhere"},
     "pos_label": {"metavar": "LABEL", "help": "the positive class, if the truth is not 0 and 1"},
     "labels": {"metavar": "A,B,...", "help": "the classes, in the order of the score columns"},
+    "exclude_classes": {"metavar": "A,B,...", "help": "classes to leave out of averages"},
     "num_classes": {"type": whole_number, "metavar": "N", "help": "default: from the data"},
     "ignore_index": {"metavar": "LABEL", "help": "skip the rows with this truth"},
     "class_axis": {"type": whole_number, "metavar": "AXIS", "help": "default: the last"},
@@ -94,6 +99,9 @@ def _read_options(given: dict[str, Any], truth: np.ndarray) -> dict[str, Any]:
         whole = re.fullmatch(r"([-+]?\d+)(\.0*)?", text)
         return int(whole[1]) if whole else math.nan if text.lower() == "nan" else text
 
+    def labels(text: str) -> list[float | str]:
+        return [label(part.strip()) for part in text.split(",")]
+
     def threshold(text: str) -> Any:
         try:
             return number(text)
@@ -109,7 +117,9 @@ def _read_options(given: dict[str, Any], truth: np.ndarray) -> dict[str, Any]:
         "threshold": threshold,
         "pos_label": label,
         "ignore_index": label,
-        "labels": lambda text: [label(part.strip()) for part in text.split(",")],
+        "labels": labels,
+        "exclude_classes": labels,
+        "by": lambda text: text if text == CASE else open_array(text),
     }
     return {
         name: readers[name](value) if name in readers else value for name, value in given.items()

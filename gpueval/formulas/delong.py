@@ -27,7 +27,10 @@ def delong_variances(
     of_positives: np.ndarray, of_negatives: np.ndarray, pairwise: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The variance of each model's AUC and, if asked, of each pair's difference."""
-    own, differences = np.zeros(len(of_positives)), np.zeros((len(of_positives),) * (2 * pairwise))
+    of_models, differences = (
+        np.zeros(len(of_positives)),
+        np.zeros((len(of_positives),) * (2 * pairwise)),
+    )
     for values, others in ((of_positives, of_negatives), (of_negatives, of_positives)):
         size, sums = values.shape[1], values.sum(axis=1, dtype=np.uint64).astype(object)
         # Exact until the one division, so that equal models differ by exactly nothing.
@@ -36,9 +39,9 @@ def delong_variances(
         )
         scale = np.float64(size * size * (size - 1) * 4 * others.shape[1] ** 2)
         diagonal = np.diagonal(spread) if pairwise else spread
-        own += divide(diagonal.astype(np.float64), scale)
+        of_models += divide(diagonal.astype(np.float64), scale)
         if pairwise:
             differences += divide(
                 (diagonal[:, None] + diagonal - 2 * spread).astype(np.float64), scale
             )
-    return own, differences
+    return of_models, differences

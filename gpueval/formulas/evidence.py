@@ -30,6 +30,7 @@ class Totals(NamedTuple):
     rows: Sides | None  # None if the cells are plain counts of rows
     units: Sides | None  # None if rows are drawn, and not groups or images
     whole: np.ndarray  # the effective number of all the rows
+    averaged: np.ndarray | bool = True  # for each class, whether averages take it in
 
     def both_sides(self) -> "Totals":
         """Binary totals as those of two classes."""
@@ -40,7 +41,7 @@ class Totals(NamedTuple):
 
         cells = Cells(*(cell[..., 0] for cell in self.cells)).both_sides()
         rows, units = (sides and turned(sides) for sides in (self.rows, self.units))
-        return Totals(MULTICLASS, cells, rows, units, self.whole)
+        return Totals(MULTICLASS, cells, rows, units, self.whole, self.averaged)
 
     def of_classes(self, classes: np.ndarray) -> "Totals":
         rows, units = (
@@ -49,7 +50,8 @@ class Totals(NamedTuple):
             for sides in (self.rows, self.units)
         )
         cells = Cells(*(cell[..., classes] for cell in self.cells))
-        return Totals(self.task, cells, rows, units, self.whole)
+        averaged = self.averaged if isinstance(self.averaged, bool) else self.averaged[classes]
+        return Totals(self.task, cells, rows, units, self.whole, averaged)
 
 
 class Evidence(NamedTuple):
@@ -87,9 +89,16 @@ def is_proportion(metric: Metric, task: str) -> bool:
     return metric.basis.proportion and metric.average is None and not of_cells
 
 
+def takes_exclusions(metric: Metric) -> bool:
+    """Whether a metric is an average that `exclude_classes` leaves classes out of."""
+    return metric.average is not None or metric.overall == "balanced_accuracy"
+
+
 def evidence_for(metric: Metric, totals: Totals, per_class: bool) -> Evidence:
     """`per_class`: whether the metric's values end in a class axis."""
     basis, average, task = metric.basis, metric.average, totals.task
+    if not takes_exclusions(metric):
+        totals = totals._replace(averaged=True)
     if task == MULTILABEL and metric.overall == "hamming_loss":
         average = "micro"
     elif basis == bases.ALL_ROWS:
@@ -97,6 +106,8 @@ def evidence_for(metric: Metric, totals: Totals, per_class: bool) -> Evidence:
         return Evidence(totals.whole, totals.whole, units)
     elif task == MULTICLASS and metric.overall == "balanced_accuracy":
         basis = bases.POSITIVES
+    elif task == BINARY and metric.overall == "balanced_accuracy" and totals.averaged is not True:
+        basis, average = bases.POSITIVES, "macro"
     elif task == MULTICLASS and metric.overall is not None:
         average = "weighted"
     if task == BINARY and (average is None or metric.area is not None):
@@ -165,6 +176,7 @@ def _of_average(each: Evidence, basis: Basis, totals: Totals, average: str | Non
     elif average != "micro":
         seen = totals.task == MULTILABEL or cells.tp + cells.fp + cells.fn > 0
         weights = 1.0 * ((weights > 0) & seen)
+    weights = weights * totals.averaged
     squares = divide(weights, sum_classes(weights)[..., None], 0.0) ** 2
     size, rows, units = (
         divide(np.ones(()), sum_classes(divide(squares, count, 0.0)), 0.0) for count in each
@@ -183,7 +195,8 @@ def fill_in_resamples(metric: Metric, totals: Totals) -> np.ndarray | None:
         cells = Cells(*(cell[..., 0] for cell in cells))
     if metric.ratio is not None:
         cells = cells.both_sides() if task == BINARY and metric.average else cells
-        cells = Cells(*map(sum_classes, cells)) if metric.average == "micro" else cells
+        if metric.average == "micro":
+            cells = Cells(*(sum_classes(cell * totals.averaged) for cell in cells))
         return np.where(metric.ratio(cells)[1] == 0, 0.0, np.nan)
     if metric.overall is None or (denominator := PER_MODEL[metric.overall].denominator) is None:
         return None

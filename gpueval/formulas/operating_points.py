@@ -56,8 +56,8 @@ def best_point(
         following = at(thresholds, np.minimum(place + 1, last))
         for dtype in set(exact_dtypes.flat):
             middle = _midway(threshold, following, dtype)
-            own = np.array([own == dtype for own in exact_dtypes.flat]).reshape(place.shape)
-            threshold = np.where(own, middle, threshold)
+            chosen = np.array([each == dtype for each in exact_dtypes.flat]).reshape(place.shape)
+            threshold = np.where(chosen, middle, threshold)
     value = np.where(reachable, at(values, place), np.nan)
     return OperatingPoint(np.where(reachable, threshold, np.inf)[()], value[()], reachable[()])
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpueval.formulas.basis import ALL_ROWS
-from gpueval.formulas.evidence import Sides
+from gpueval.formulas.evidence import Sides, takes_exclusions
 from gpueval.formulas.names import Metric
 from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.results import text
@@ -65,7 +65,7 @@ class Census(NamedTuple):
             return [*self._few_groups(), *(self._few_rows(by_class) if by_class else ())]
         if self.drawn_whole is not None:
             return [*self.undefined, *self._few_slices(self.drawn_whole)]
-        return [*self.undefined, *self._small_slices(bool(by_class))]
+        return [*self.undefined, *self._small_slices(by_class)]
 
     def _few_slices(self, count: int) -> list[str]:
         slices = self.naming.slices
@@ -81,16 +81,14 @@ class Census(NamedTuple):
             note += " If these slices are all that matter, pass stratify=True to hold them fixed."
         return [note]
 
-    def _small_slices(self, by_class: bool) -> list[str]:
+    def _small_slices(self, by_class: list[Metric]) -> list[str]:
         slices, (positives, negatives, whole) = self.naming.slices, self.counts
         assert slices is not None
         amounts = {"rows": whole}
         if by_class and self.naming.classes.task == BINARY:
             amounts = {"positive rows": positives[..., 0], "negative rows": negatives[..., 0]}
         elif by_class:
-            amounts = {
-                "rows of some class": np.where(positives > 0, positives, np.inf).min(axis=-1)
-            }
+            amounts = {"rows of some class": self._class_rows(by_class).min(axis=-1)}
         if self.groups is not None:
             amounts[self.group_word] = self.groups[0]
         notes = []
@@ -127,6 +125,12 @@ class Census(NamedTuple):
             )
         return [note]
 
+    def _class_rows(self, metrics: list[Metric]) -> np.ndarray:
+        """Each class's rows, or infinity if it has none or these metrics all leave it out."""
+        positives = self.counts.positives
+        used = self.naming.classes.averaged if all(map(takes_exclusions, metrics)) else True
+        return np.where((positives > 0) & used, positives, np.inf)
+
     def _few_rows(self, metrics: list[Metric]) -> list[str]:
         classes, (positives, negatives, _) = self.naming.classes, self.counts
         if classes.task == BINARY:
@@ -137,7 +141,7 @@ class Census(NamedTuple):
                 for side, count in sides
                 if 0 < count < FEW
             ]
-        fewest = np.where(positives > 0, positives, np.inf).reshape(-1, classes.size).min(axis=0)
+        fewest = self._class_rows(metrics).reshape(-1, classes.size).min(axis=0)
         rare = np.flatnonzero(fewest < FEW)
         if not len(rare):
             return []
@@ -145,7 +149,8 @@ class Census(NamedTuple):
         named = [f"{classes.labels[place]} ({fewest[place]:.0f})" for place in rare[:5]]
         kind = "Labels" if classes.task == MULTILABEL else "Classes"
         note = f"{kind} with fewer than {FEW} rows: {text.listed(named, len(rare))}."
-        if any(metric.average in ("macro", "weighted", "ovo") for metric in metrics):
+        averaged = not np.isin(rare, classes.excluded).all()
+        if averaged and any(metric.average in ("macro", "weighted", "ovo") for metric in metrics):
             note += (
                 " An average over such classes can be biased, and its interval may then miss the "
                 "true value."

@@ -1,6 +1,6 @@
 """`Interval`: an estimate and how sure it is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,54 @@ METHOD_NAMES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interval:
-    """Each field has the metric's shape: the models, then any classes."""
+    """An estimate and its confidence interval, from `bootstrap`, `compare` or `delong`.
+
+    Attributes
+    ----------
+    estimate, low, high, std_error
+        Of the metric's shape, (*models[, slices][, classes]).
+    confidence, method
+        The interval's level, and how its ends were found.
+    samples
+        From a bootstrap: the metric in each resample, with one more axis at the end.
+    n_undefined
+        From a bootstrap: how many resamples were left out because the metric was NaN.
+    models, slices
+        The names along the first axis and the ids along the slice axis, if there are any.
+
+    Examples
+    --------
+    >>> y = [1] * 20 + [0] * 80
+    >>> interval = ge.bootstrap(y, y, task="binary", metrics="recall")["recall"]
+    >>> round(float(interval.low), 2), interval.samples.shape
+    (0.84, (1000,))
+    """
 
     estimate: Any
     low: Any
     high: Any
     std_error: Any
     confidence: float
-    samples: Any = None  # from a bootstrap: the metric in each resample, resamples last
-    n_undefined: Any = None  # from a bootstrap: the resamples left out because it was NaN
-    models: list | None = field(default=None, compare=False)  # names along the first axis
-    method: str = "auto"  # how the ends were found
+    samples: Any = None
+    n_undefined: Any = None
+    models: list | None = None
+    method: str = "auto"
+    slices: list | None = None
+    _slice_axis: int = 0
 
     def text_at(self, index: tuple[int, ...]) -> str:
+        """One estimate and its interval, as tables print them.
+
+        Parameters
+        ----------
+        index
+            A place along each of the metric's axes; `()` if it has none.
+
+        Examples
+        --------
+        >>> ge.delong([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.6, 0.4, 0.7, 0.9]).text_at(())
+        '0.8889 [0.4074, 0.9998]'
+        """
         estimate, low, high = (
             text.number(np.asarray(x)[index]) for x in (self.estimate, self.low, self.high)
         )
@@ -48,6 +83,9 @@ class Interval:
             if index is None:
                 rows.append(["..."])
                 continue
-            place = (self.models[index[0]], *index[1:]) if self.models else index
+            place = list(index)
+            for axis, names in ((0, self.models), (self._slice_axis, self.slices)):
+                if names:
+                    place[axis] = names[index[axis]]
             rows.append([", ".join(map(str, place)), self.text_at(index)])
         return f"{text.table(rows)}\n\n{self._caption()}"

@@ -174,6 +174,9 @@ def bootstrap(
             intervals[name] = replicates.interval(method, confidence, naming.models)
             if found.present is not None and replicates.estimate.shape != naming.shape:
                 intervals[name] = found.present.widened(intervals[name])
+            if naming.slices is not None:
+                ids, axis = list(naming.slices.ids), len(naming.model_shape)
+                intervals[name] = replace(intervals[name], slices=ids, _slice_axis=axis)
         report = scoring.report(intervals, naming)
         report._census = found.census
         report.notes += notes_on(intervals, scoring, found.census)
@@ -261,7 +264,7 @@ def replicate(
         if summary is not None:
             found = slices_last(found, len(naming.model_shape))
             if summary == "mean":
-                found = mean_of(found, units if whole else None)
+                found = mean_of(found, units if whole else None, len(stack.sample_shape) > 1)
             else:
                 found = extreme_of(found, summary, totals.units is None and given is None)
         replicates[name] = found._replace(
@@ -293,7 +296,7 @@ def _undrawn(
     for name, value in measured.values.items():
         found = with_evidence(scoring.metrics[name], value, totals)
         if scoring.summary is not None:  # of no slices, so every summary is NaN as the mean is
-            found = mean_of(slices_last(found, len(measured.naming.model_shape)), None)
+            found = mean_of(slices_last(found, len(measured.naming.model_shape)))
         replicates[name] = found._replace(samples=np.repeat(found.estimate[..., None], total, -1))
     return replicates
 

@@ -29,7 +29,7 @@ class Estimates(NamedTuple):
     def totals(self, units: Units | None = None) -> tuple[Totals, Census]:
         """From the counts alone, unless rows have weights or are drawn in larger `units`."""
         problem, cells, stack = self.problem, self.cells, self.problem.stacks[0]
-        task = problem.options.task
+        task, averaged = problem.options.task, problem.classes.averaged
         units = units or Units(None, np.array([stack.samples]))
         grouped = units.of_sample is not None and units.size != stack.samples
         if cells is not None and ((stack.weight is None and not grouped) or not stack.samples):
@@ -37,10 +37,12 @@ class Estimates(NamedTuple):
             whole = self.label_rows
             whole = (positives + negatives).max(axis=-1) if whole is None else whole
             counts = Sides(positives, negatives, whole)
-            return Totals(task, cells, None, None, whole), Census(self.naming, counts, counts)
+            totals = Totals(task, cells, None, None, whole, averaged)
+            return totals, Census(self.naming, counts, counts)
         truth = summarise_truth(problem, units, self.backend)
         cells = cells or _undecided(truth.weights.positives, truth.weights.negatives)
-        totals = Totals(task, cells, truth.rows, truth.units if grouped else None, truth.rows.whole)
+        of_units = truth.units if grouped else None
+        totals = Totals(task, cells, truth.rows, of_units, truth.rows.whole, averaged)
         groups = (truth.groups, truth.units.whole) if grouped else None
         return totals, Census(self.naming, truth.counts, truth.rows, groups)
 

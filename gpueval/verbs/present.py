@@ -9,6 +9,7 @@ import numpy as np
 
 from gpueval.backends.protocol import Outcomes
 from gpueval.formulas.counts import Cells
+from gpueval.inputs.classes import Classes
 from gpueval.numerics.counts import Counts
 from gpueval.results.confusion import Confusion
 from gpueval.results.interval import Interval
@@ -24,15 +25,17 @@ class PresentClasses(NamedTuple):
     size: int  # the number of all classes
 
     @classmethod
-    def find(cls, outcomes: list[Outcomes], size: int) -> "PresentClasses | None":
+    def find(cls, outcomes: list[Outcomes], classes: Classes) -> "PresentClasses | None":
         """None unless most classes are absent. The outcomes must be of margins."""
+        size = classes.size
         if size <= _MANY_CLASSES:
             return None
         seen = np.zeros(3 * size + 1, bool)
         for part in outcomes:
             cells = part.cells["margins"].astype(np.int64)
             seen[np.where(cells < math.prod(part.shapes["margins"]), cells % (3 * size), -1)] = True
-        present = seen[:-1].reshape(3, size).any(axis=0)
+        present: Any = seen[:-1].reshape(3, size).any(axis=0)
+        present[list(classes.excluded)] = True  # so that no other class stands for these
         if 4 * np.count_nonzero(present) > size:
             return None
         return cls(np.append(np.flatnonzero(present), present.argmin()), size)
@@ -53,8 +56,7 @@ class PresentClasses(NamedTuple):
         )
 
     def naming(self, naming: Naming) -> Naming:
-        values = tuple(naming.classes.labels[self.kept].tolist())
-        return replace(naming, classes=replace(naming.classes, size=len(values), values=values))
+        return replace(naming, classes=naming.classes.only(self.kept))
 
     def with_absent(self, cells: Cells) -> Cells:
         """A micro average adds up the true negatives of every absent class."""

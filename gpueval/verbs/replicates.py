@@ -36,7 +36,7 @@ class Replicates(NamedTuple):
     runs: Runs | None = None
     # These three are for a summary of slices.
     widening: np.ndarray | float = 1.0  # how many times the samples understate the standard error
-    unseen_share: np.ndarray | None = None  # the weight that one more slice would have in a mean
+    may_fail: bool = False  # whether a slice of a mean may fail outright, as a missed organ does
     from_slices: Callable[[float], Ends] | None = None  # a worst value's or a gap's ends
 
     def spread(self) -> Moments:
@@ -57,20 +57,13 @@ class Replicates(NamedTuple):
         """
         if self.from_slices is not None:
             return self.from_slices(confidence)
-        ends = self._score_ends(confidence, spread, exact)
-        if self.unseen_share is None:
-            return ends
-        # Few slices may all have missed a rare failure. So each end also allows for how far one
-        # more slice, at the bound on its side, would move the mean.
-        estimate, bounds = self.estimate, self.metric.bounds
-        with np.errstate(invalid="ignore"):  # a function of the caller's may give infinities
-            below, above = (
-                np.hypot(
-                    end - estimate, np.isfinite(bound) and self.unseen_share * (bound - estimate)
-                )
-                for end, bound in zip(ends, bounds, strict=True)
-            )
-            return np.maximum(estimate - below, bounds[0]), np.minimum(estimate + above, bounds[1])
+        low, high = self._score_ends(confidence, spread, exact)
+        if not self.may_fail:
+            return low, high
+        # This share of all slices could lie at a bound, and by chance be missing from the data.
+        unseen = 1 - (1 - confidence) ** (1 / np.maximum(self.evidence.units, 1))
+        below, above = (self.estimate + unseen * (b - self.estimate) for b in self.metric.bounds)
+        return np.minimum(low, below), np.maximum(high, above)
 
     def _score_ends(self, confidence: float, spread: Moments | None, exact: bool) -> Ends:
         bounds, std_error, bias = self.metric.bounds, self.known_error, None

@@ -9,10 +9,12 @@ from itertools import chain
 import numpy as np
 
 from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Rankings, Resampler
-from gpueval.flow.ranking import check_ranked_size, ranked_stacks
+from gpueval.flow.ranking import check_ranked_size, pooled_stacks, ranked_stacks
 from gpueval.flow.scoring import Scoring
+from gpueval.formulas.areas import Pooled, pooling
 from gpueval.formulas.evidence import Totals
 from gpueval.formulas.names import ONE_VS_ONE
+from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.counts import Counts
@@ -56,7 +58,7 @@ class Resampled:
         outcomes = [part for job in jobs for part in encoder.outcomes(*job)]
         self.present = None
         if totals.task == MULTICLASS and not scoring.kinds and scoring.counting.matrix is False:
-            self.present = PresentClasses.find(outcomes, classes)
+            self.present = PresentClasses.find(outcomes, naming.classes)
         if self.present is not None:
             outcomes = [self.present.narrowed(part) for part in outcomes]
         self._metrics = ResampledMetrics(scoring, naming, totals, self.present)
@@ -75,7 +77,7 @@ class Resampled:
         grid = None if scoring.grid is None else scoring.grid.ascending
         rankings: list[Rankings] = []
         self._modes: dict[str, slice] = {}
-        for mode in sorted({_mode(a, naming.has_class_axis) for a in scoring.averages}):
+        for mode in sorted({_mode(average, naming.classes) for average in scoring.averages}):
             check_ranked_size(stack, mode == POOLED)
             first = len(rankings)
             rank = partial(
@@ -85,7 +87,10 @@ class Resampled:
                 grid=grid,
                 roc_only=PR not in scoring.kinds,
             )
-            rankings += chain.from_iterable(encoder.each(rank, ranked_stacks(problem, grid)))
+            stacks = ranked_stacks(problem, grid)
+            if mode == POOLED:
+                stacks = pooled_stacks(stacks, naming.classes.excluded, encoder)
+            rankings += chain.from_iterable(encoder.each(rank, stacks))
             self._modes[mode] = slice(first, len(rankings))
         backend = backend_for(sum(len(i.units) for i in tables + [r.incidence for r in rankings]))
         self.backend = backend.name
@@ -147,10 +152,10 @@ def run_batches(
     return joined(list(chain.from_iterable(run_all(work, numbered(), threads))))
 
 
-def _mode(average: str | None, has_class_axis: bool) -> str:
+def _mode(average: str | None, classes: Classes) -> str:
     if average == ONE_VS_ONE:
         return PAIRS
-    return POOLED if average == "micro" and has_class_axis else EACH
+    return POOLED if pooling(average, classes) else EACH
 
 
 class _BatchAreas:
@@ -162,7 +167,7 @@ class _BatchAreas:
             turned = AreaSums(*(field.swapaxes(1, 2) for field in vars(found).values()))
             self._joined[mode] = turned.reshape((models * slices, -1))
 
-    def sums(self, pooled: bool) -> AreaSums:
+    def sums(self, pooled: Pooled) -> AreaSums:
         return self._joined[POOLED if pooled else EACH]
 
     def one_vs_one(self) -> np.ndarray:

@@ -86,7 +86,7 @@ class Methods(NamedTuple):
             jackknife and jackknife._replace(values=means(jackknife.values)),
             runs=Runs(variance, counts - 1.0, means(of_runs.samples)),
             widening=means(np.broadcast_to(of_runs.widening, of_runs.estimate.shape)),
-            unseen_share=None if of_runs.unseen_share is None else means(of_runs.unseen_share),
+            may_fail=of_runs.may_fail,
             from_slices=from_slices and mean_ends,
         )
 

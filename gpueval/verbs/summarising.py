@@ -33,8 +33,11 @@ def slices_last(found: Replicates, axis: int) -> Replicates:
     )
 
 
-def mean_of(slices: Replicates, drawn: Units | None) -> Replicates:
-    """`drawn` has each slice's unit if whole slices are drawn, and is None if they are fixed."""
+def mean_of(slices: Replicates, drawn: Units | None = None, images: bool = False) -> Replicates:
+    """`drawn` has each slice's unit if whole slices are drawn, and is None if they are fixed.
+
+    `images`: the rows are pixels or tokens, so one missed object can take an overlap to 0.
+    """
     defined = ~np.isnan(slices.estimate)
     count = 1.0 * defined.sum(axis=-1)
     # The mean of k values has a k²-th of their variances, each of which goes as 1 / its rows.
@@ -48,7 +51,8 @@ def mean_of(slices: Replicates, drawn: Units | None) -> Replicates:
         shown = divide(sum_classes(shares[2] * (1 - shares[2])), sum_classes(shares[2]), 1.0)
         return mean._replace(widening=np.maximum(shown, 1 / _MOST_WIDENING) ** -0.5)
     units = count if drawn.of_sample is None else _effective_groups(defined, drawn)
-    return mean._replace(evidence=Evidence(size, rows, units), unseen_share=1 / (units + 1))
+    overlap = not any("tn" in part for part in slices.metric.basis.parts)
+    return mean._replace(evidence=Evidence(size, rows, units), may_fail=images and overlap)
 
 
 def _effective_groups(defined: np.ndarray, drawn: Units) -> np.ndarray:

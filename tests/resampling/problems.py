@@ -49,7 +49,7 @@ class Problem:
     def take(self, rows):
         axis = self.options.get("batch_dims", 0)
         if isinstance(self.y_pred, Mapping):
-            pred = {name: own.take(rows, self.pred_axis) for name, own in self.y_pred.items()}
+            pred = {name: scores.take(rows, self.pred_axis) for name, scores in self.y_pred.items()}
         else:
             pred = self.y_pred.take(rows, self.pred_axis)
         weights = None if self.weights is None else self.weights.take(rows, axis)
@@ -104,7 +104,9 @@ def _class_axis_first():
 def _mixed_dtypes(task, **options):
     problem = make(task, models=3, **options)
     dtypes = ["float16", "float64", "float32"]
-    pred = {dtype: own.astype(dtype) for dtype, own in zip(dtypes, problem.y_pred, strict=True)}
+    pred = {
+        dtype: scores.astype(dtype) for dtype, scores in zip(dtypes, problem.y_pred, strict=True)
+    }
     return replace(problem, y_pred=pred, pred_axis=0)
 
 
@@ -159,6 +161,10 @@ PROBLEMS = {
     "mixed-dtypes-float-weights": _mixed_dtypes("multiclass", weights="float"),
     "uneven-grid": _on_a_grid("multilabel", [0.75, 0.3, 0.5, 0.3], weights="integer"),
     "ignored-class": make("multiclass", classes=4).but(ignore_index=0),
+    **{f"{task}-excluded": make(task, ignore=-1).but(exclude_classes=[0]) for task in TASKS},
+    "excluded-float-weights": make("multiclass", weights="float").but(exclude_classes=[1]),
+    "excluded-on-a-grid": _on_a_grid("multiclass", 5).but(exclude_classes=[2]),
+    "excluded-folds": _folds("multilabel").but(exclude_classes=[1]),
     "hard-labels": _labels(4).but(metrics=[*COUNTS["multiclass"], COST]),
     "many-classes": _labels(20, ignore=-1).but(metrics=averaged(PER_CLASS) + PER_MODEL),
     "many-classes-top-k": make("multiclass", classes=20).but(metrics=["top5_accuracy", "mcc"]),

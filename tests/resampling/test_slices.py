@@ -76,6 +76,7 @@ def test_a_stray_large_label_among_slices():
     y, ids = np.tile([0, 1, 2, 5000], 15), np.arange(60) % 3
     pred, rows = np.where(np.arange(60) % 7 == 0, 1, y), rows_within(ids)
     options = {"task": "multiclass", "metrics": ["f1", "specificity_micro"], "num_classes": 5001}
+    options["exclude_classes"] = [0, 3]
     for summary in (None, "worst"):
         report = ge.bootstrap(y, pred, by=ids, resamples=rows, summary=summary, **options)
         drawn = rows[1]

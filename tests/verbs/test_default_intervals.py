@@ -277,3 +277,22 @@ def test_large_masks_are_groups_of_their_pixels(task):
     pixels = masks.y_true.reshape(-1), masks.y_pred.reshape(2, 5120, *masks.y_pred.shape[4:])
     expected = ge.bootstrap(*pixels, groups=np.arange(5120) // 1024, **masks.options)
     assert_same_bits(masks.call(ge.bootstrap), expected)
+
+
+def test_an_average_rests_only_on_the_classes_that_it_takes_in():
+    y = np.repeat([0, 1, 2], [5000, 30, 3])
+    names = ["recall", "recall_micro", "recall_macro", "recall_weighted", "balanced_accuracy"]
+    report = ge.bootstrap(y, y, task="multiclass", metrics=names, exclude_classes=[0, 2])
+    for name in names[1:]:
+        assert report[name].low == pytest.approx(report["recall"].low[1], abs=1e-3)
+    assert "2 (3)" in report.notes[0] and "biased" not in report.notes[0]
+    assert not ge.bootstrap(y, y, task="multiclass", metrics=names[1:], exclude_classes=[2]).notes
+    binary = ge.bootstrap(y == 1, y == 1, task="binary", metrics=names[2:], exclude_classes=[0])
+    for interval in binary.values():
+        assert interval.low == pytest.approx(report["recall"].low[1], abs=1e-3)
+
+
+def test_a_micro_average_of_excluded_rows_alone_is_zero_in_every_resample():
+    y = [0, 0, 0, 1]
+    options = {"task": "multiclass", "metrics": "precision_micro", "exclude_classes": [0]}
+    assert not ge.bootstrap(y, [0] * 4, **options)["precision_micro"].samples.any()

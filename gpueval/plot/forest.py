@@ -123,7 +123,8 @@ def _by_slice(
     coloured, rows = not kind and 1 < len(models) <= 10, []
     for place, column, model in product(places, range(len(classes)), range(len(models))):
         names = list(map(str, names_at(slice_axis, (place,))))
-        names += [f"{metric}[{classes[column]}]"] if classes[column] else []
+        if classes[column]:
+            names.append(f"{metric}[{classes[column]}]" if metric else classes[column])
         names += [models[model]] if len(models) > 1 else []
         name = ", ".join(names) + size_text([size[model, place] for size in sizes])
         estimate, low, high = (field[model, place, column] for field in fields)

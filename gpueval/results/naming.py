@@ -37,7 +37,7 @@ class Naming:
         """One for each axis of `shape`."""
         axes = numbered_axes(self.model_shape, "model", self.models)
         if self.slices is not None:
-            axes.append(list(zip(self.slices.names, self.slices.columns, strict=True)))
+            axes.append(list(zip(self.slices.names, map(_plain, self.slices.columns), strict=True)))
         return axes
 
     def value_axes(self, shape: tuple[int, ...]) -> list[Axis]:
@@ -169,6 +169,14 @@ class Named:
     def backend(self) -> str:
         """Where the counting was done: "numpy", "cupy" or, on chunks, "dask"."""
         return self._naming.backend
+
+
+def _plain(ids: np.ndarray) -> np.ndarray:
+    """The same ids, with no time of day that is always zero, and in a dtype that pandas indexes."""
+    if ids.dtype.kind == "M" and np.datetime_data(ids.dtype)[0] not in "YMWD":
+        coarser = (ids.astype(f"M8[{unit}]") for unit in "Ds")
+        return next((dates for dates in coarser if np.array_equal(dates, ids)), ids)
+    return ids.astype(np.float32) if ids.dtype == np.float16 else ids
 
 
 def numbered_axes(shape: tuple[int, ...], heading: str, names: list | None = None) -> list[Axis]:

@@ -58,7 +58,7 @@ def test_areas_equal_those_of_the_other_columns(average, task, grid):
     assert sweep.roc_auc(average, max_fpr=0.3) == close(partial)
 
 
-def test_a_micro_area_of_models_with_truths_of_their_own():
+def test_a_micro_area_of_models_with_truths_of_their_own(backend):
     options = {"task": "multiclass", "metrics": "roc_auc_micro", "exclude_classes": 0}
     y, scores = Y.reshape(2, -1), SCORES.reshape(2, -1, 4)
     expected = [

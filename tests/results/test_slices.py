@@ -73,6 +73,20 @@ def test_several_columns_name_a_slice_together():
     assert report.to_dict()["mid/1/f1"] == frame.loc[("mid", 1), "f1"] == report["f1"][3]
 
 
+@pytest.mark.parametrize(
+    ("ids", "shown"),
+    [
+        (np.array(["2024-03-01"], "M8[ns]"), "2024-03-01"),
+        (np.array(["2024-03-01T08:30"], "M8[us]"), "2024-03-01T08:30:00"),
+        (np.float16([0.5]), "0.5"),
+    ],
+)
+def test_ids_show_plainly(ids, shown):
+    report = ge.evaluate([1], [1], task="binary", metrics="f1", by=ids)
+    assert report.to_dict() == {f"{shown}/f1": 1}
+    assert report.to_pandas().loc[ids[0], "f1"] == 1
+
+
 def test_a_metric_function_must_keep_the_slices():
     with pytest.raises(ValueError, match=r"\(2, 3\) first"):
         ge.evaluate(Y, MODELS, task="binary", by=SITE, metrics={"all": lambda c: c.tp.sum(axis=1)})

@@ -102,7 +102,7 @@ def intervals(
 
 
 def _of_interval(interval: Interval) -> list[_Row]:
-    naming = getattr(interval, "_naming", None)
+    naming = interval._naming
     if naming is not None and naming.slices is not None:
         return _by_slice(interval, naming, "", "", lower_is_better=False)
     axes = axes_of(np.shape(interval.estimate), naming, interval.models)

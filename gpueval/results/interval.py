@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpueval.results import text
+from gpueval.results.display import Block, Displayed, long_table
+from gpueval.results.frames import long_frame
+from gpueval.results.naming import Naming, axes_of
 
 METHOD_NAMES = {
     "auto": "Wilson's method at an effective sample size (auto)",
@@ -18,7 +21,7 @@ METHOD_NAMES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Interval:
+class Interval(Displayed):
     """An estimate and its confidence interval, from `bootstrap`, `compare` or `delong`.
 
     Attributes
@@ -51,8 +54,26 @@ class Interval:
     n_undefined: Any = None
     models: list | None = None
     method: str = "auto"
-    slices: list | None = None
-    _slice_axis: int = 0
+    _naming: Naming | None = None  # of the report that holds it
+
+    @property
+    def slices(self) -> list | None:
+        """The ids along the slice axis, which follows the models'; None without `by`."""
+        slices = None if self._naming is None else self._naming.slices
+        return None if slices is None else list(slices.ids)
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each model, slice and class.
+
+        Examples
+        --------
+        >>> list(ge.delong([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9]).to_pandas())
+        ['estimate', 'low', 'high', 'std_error']
+        """
+        names = ("estimate", "low", "high", "std_error", "n_undefined")
+        columns = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        axes = axes_of(np.shape(self.estimate), self._naming, self.models)
+        return long_frame(axes, self._naming, columns)
 
     def text_at(self, index: tuple[int, ...]) -> str:
         """One estimate and its interval, as tables print them.
@@ -77,15 +98,8 @@ class Interval:
         source = "" if self.samples is None else f" from {self.samples.shape[-1]:,} resamples,"
         return f"{100 * self.confidence:g}% intervals{source} by {METHOD_NAMES[self.method]}."
 
-    def __repr__(self) -> str:
-        rows: list[list] = [["", f"estimate [{100 * self.confidence:g}% interval]"]]
-        for index in text.shortened(list(np.ndindex(np.shape(self.estimate)))):
-            if index is None:
-                rows.append(["..."])
-                continue
-            place = list(index)
-            for axis, names in ((0, self.models), (self._slice_axis, self.slices)):
-                if names:
-                    place[axis] = names[index[axis]]
-            rows.append([", ".join(map(str, place)), self.text_at(index)])
-        return f"{text.table(rows)}\n\n{self._caption()}"
+    def _blocks(self) -> list[Block]:
+        axes = axes_of(np.shape(self.estimate), self._naming, self.models)
+        heading = f"estimate [{100 * self.confidence:g}% interval]"
+        table = long_table(axes, self._naming, [heading], lambda index: [self.text_at(index)])
+        return [table, [self._caption()]]

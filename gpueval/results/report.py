@@ -1,6 +1,7 @@
 """`Report`: metrics by name, printed as a leaderboard."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,9 @@ class Report(Named, Displayed, Mapping[str, Any]):
         skipped: np.ndarray | None = None,
     ) -> None:
         self._values, self._naming, self._lower_is_better = values, naming, set(lower_is_better)
+        for name, value in values.items():
+            if isinstance(value, Interval):  # so that it can name its slices and classes
+                values[name] = replace(value, _naming=naming)
         self.notes: list[str] = []
         self._census: Census | None = None  # of a bootstrap's data
         self.skipped = (

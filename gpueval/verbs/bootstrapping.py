@@ -174,9 +174,6 @@ def bootstrap(
             intervals[name] = replicates.interval(method, confidence, naming.models)
             if found.present is not None and replicates.estimate.shape != naming.shape:
                 intervals[name] = found.present.widened(intervals[name])
-            if naming.slices is not None:
-                ids, axis = list(naming.slices.ids), len(naming.model_shape)
-                intervals[name] = replace(intervals[name], slices=ids, _slice_axis=axis)
         report = scoring.report(intervals, naming)
         report._census = found.census
         report.notes += notes_on(intervals, scoring, found.census)

@@ -16,6 +16,7 @@ RESULTS = {
     "point": lambda: ge.sweep(TRUTH, MODELS, **OPTIONS).best_threshold("f1"),
     "report": lambda: ge.evaluate(TRUTH, MODELS, metrics={"<b>": "f1"}, **OPTIONS),
     "bootstrap": lambda: ge.bootstrap(TRUTH, MODELS, task="binary", n_resamples=9),
+    "interval": lambda: ge.delong(TRUTH, MODELS),
     "comparison": lambda: ge.compare(TRUTH, MODELS, task="binary", metric="accuracy"),
 }
 

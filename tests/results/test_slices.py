@@ -100,3 +100,14 @@ def test_any_number_of_slices_shows_briefly(make, count):
     assert len(str(result).splitlines()) < 65
     assert result._repr_html_().count("<tr>") == (61 if count else 1)
     assert result.to_pandas().index.get_level_values("slice").nunique() == count
+
+
+def test_an_interval_names_its_slices_and_classes():
+    truth = np.array(["cat", "dog"])[Y]
+    options = {"task": "multiclass", "metrics": "recall", "n_resamples": 9}
+    interval = ge.bootstrap(truth, truth[::-1], by=SITE, **options)["recall"]
+    frame = interval.to_pandas()
+    assert frame.index.tolist() == [(site, name) for site in ORDER for name in ("cat", "dog")]
+    assert frame["low"].tolist() == interval.low.ravel().tolist()
+    assert interval.slices == ORDER
+    assert str(interval).splitlines()[1].split()[:3] == ["low", "cat", str(ROWS["low"].sum())]

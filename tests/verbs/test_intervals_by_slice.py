@@ -182,9 +182,3 @@ def test_images_are_not_taken_for_models(verb):
     metric = {"metrics" if verb is ge.bootstrap else "metric": "accuracy"}
     with pytest.raises(ValueError, match="by='case'"):
         verb(masks, nets[0], task="multiclass", batch_dims=1, **metric)
-
-
-def test_an_interval_prints_its_slices_ids():
-    y = np.arange(8) % 2
-    report = ge.bootstrap(y, {"net": y}, task="binary", metrics="f1", by=[7] * 4 + [0] * 4)
-    assert report["f1"].slices == [0, 7] and "net, 7  1.0000 [" in repr(report["f1"])

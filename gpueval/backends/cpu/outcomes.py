@@ -29,42 +29,43 @@ def plain_rows(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows:
 
 def find_outcomes(stack: Stack, wanted: Wanted) -> list[Outcomes]:
     """One entry for each truth. With slices, each table has a first axis of them."""
-    found = [
-        _outcomes(part, wanted.for_models(slice(first, first + part.models)))
-        for first, part in replace(stack, slicing=None).by_truth()
-    ]
-    numbers = slice_numbers(stack)
-    return found if numbers is None else [_sliced(part, numbers, stack.slices) for part in found]
+    found = []
+    for first, part in stack.by_truth():
+        of_models = wanted.for_models(slice(first, first + part.models))
+        outcomes = _outcomes(replace(part, slicing=None), of_models)
+        found.append(outcomes if stack.slicing is None else _sliced(outcomes, part))
+    return found
 
 
-def slice_numbers(stack: Stack) -> np.ndarray | None:
-    """Each sample's slice, in row-major order."""
-    if stack.slicing is None:
-        return None
-    return stack.slicing.numbers.numbers().astype(narrow_dtype(stack.slices)).reshape(-1)
+def slice_numbers(stack: Stack) -> np.ndarray:
+    """Each sample's slice, in a dtype so narrow that NumPy can sort it by radix."""
+    return chunks.read_slices(stack, ()).astype(narrow_dtype(stack.slices))
 
 
-def at_one_scale(weights: np.ndarray, numbers: np.ndarray, slices: int) -> tuple[np.ndarray, int]:
-    """Float weights, each slice's times a power of two, and the position of limb 0 for them all.
+def at_one_scale(weights: np.ndarray, stack: Stack) -> tuple[np.ndarray, int | None]:
+    """A sliced stack's weights, and one position of limb 0 for them all.
 
-    Each weight then has the digits that it would have if its slice were alone.
+    Each slice's floats are multiplied by a power of two, so that they keep the digits that they
+    would have if the slice were alone.
     """
-    weights, largest, low = weights.astype(np.float64), np.zeros(slices), int(lowest_position(1.0))
-    np.maximum.at(largest, numbers, weights)
-    return scale(weights, (DIGIT_BITS * (low - lowest_position(largest))).take(numbers)), low
+    lows, low = chunks.slice_lows(stack), int(lowest_position(1.0))
+    if lows is None:
+        return weights, None
+    exponents = (DIGIT_BITS * (low - lows)).take(slice_numbers(stack))
+    return scale(weights.astype(np.float64, copy=False), exponents), low
 
 
-def _sliced(outcomes: Outcomes, numbers: np.ndarray, slices: int) -> Outcomes:
-    cells, weights, low = {}, outcomes.weights, outcomes.low
+def _sliced(outcomes: Outcomes, stack: Stack) -> Outcomes:
+    cells, numbers, slices = {}, slice_numbers(stack), stack.slices
     for name, shape in outcomes.shapes.items():
         size, within = math.prod(shape), outcomes.cells[name]
         dtype = narrow_dtype((slices + 1) * size + 1)
         cells[name] = within.astype(dtype) + numbers.astype(dtype)[:, None] * size
         cells[name][within == size] = slices * size
-    if weights is not None and low is not None:
-        weights, low = at_one_scale(weights, numbers, slices)
     shapes = {name: (slices, *shape) for name, shape in outcomes.shapes.items()}
-    return Outcomes(cells, shapes, weights, low)
+    if outcomes.weights is None:
+        return Outcomes(cells, shapes, None, None)
+    return Outcomes(cells, shapes, *at_one_scale(outcomes.weights, stack))
 
 
 def _outcomes(stack: Stack, wanted: Wanted) -> Outcomes:

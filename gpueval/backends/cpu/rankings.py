@@ -16,7 +16,6 @@ from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
 from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings, Result
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import ROC
-from gpueval.numerics.keys import is_float
 from gpueval.numerics.limbs import stacked_digits
 
 _LONG_ROW = 2048  # from here on a row is worth a call of its own, which is quicker for each step
@@ -36,7 +35,7 @@ class _Samples(NamedTuple):
 
     classes: np.ndarray | None  # if each pair of classes is ranked apart
     slices: np.ndarray | None
-    weights: tuple[np.ndarray, int] | None  # from `at_one_scale`, in place of the rows' own
+    weights: tuple[np.ndarray, int | None] | None  # from `at_one_scale`, which changes no area
 
 
 def rank_into_steps(
@@ -90,15 +89,13 @@ def _map_rankings(
             results.append(use(_as_rankings(entries, rows, units)))
         return results
 
-    numbers, results = slice_numbers(stack), []
-    for _, part in replace(stack, slicing=None).by_truth():
-        classes, weights = whole_truth(part).codes if mode == PAIRS else None, None
-        if numbers is not None and part.weight is not None and is_float(part.weight.dtype):
-            given = whole_truth(part).weights
-            assert given is not None
-            weights = at_one_scale(given, numbers, stack.slices)  # which changes no area
-        shared = _Samples(classes, numbers, weights)
-        for group in map_rows(partial(work, shared), part, mode == POOLED):
+    numbers, results = None if stack.slicing is None else slice_numbers(stack), []
+    for _, part in stack.by_truth():
+        rescaled = numbers is not None and part.weight is not None
+        classes, _, given = whole_truth(part) if mode == PAIRS or rescaled else (None,) * 3
+        weights = at_one_scale(given, part) if rescaled and given is not None else None
+        shared = _Samples(classes if mode == PAIRS else None, numbers, weights)
+        for group in map_rows(partial(work, shared), replace(part, slicing=None), mode == POOLED):
             results += group
     return results
 

@@ -115,13 +115,12 @@ def logits(bench, models, rows, classes, dtype="float32"):
     given = (ty, scores) if bench.gpu or dtype == "bfloat16" else (y, scores.numpy())
     peers = bench.torchmetrics(
         lambda check: [
-            tmf.multiclass_confusion_matrix(s, ty, classes, validate_args=check).diagonal()
-            for s in scores
+            tmf.multiclass_confusion_matrix(s, ty, classes, validate_args=check) for s in scores
         ]
     )
     return Contest(
         f"{models} x {rows:,} x {classes:,}, {dtype}",
-        lambda: ge.confusion(*given, task="multiclass").tp,
+        lambda: ge.confusion(*given, task="multiclass", matrix=True).matrix,
         peers,
         scores.nbytes,
     )

@@ -52,6 +52,25 @@ def bootstrap(models=2, rows=100 * K, resamples=K):
     return lambda: ge.bootstrap(y, scores, task="binary", metrics="roc_auc", n_resamples=resamples)
 
 
+def counts_by_slice(rows=M, slices=10 * K):
+    y, ids = BENCH.binary_truth(rows, 0.3), BENCH.rng.integers(0, slices, rows)
+    scores = BENCH.probabilities(y, 1)
+    return lambda: ge.evaluate(y, scores, task="binary", metrics="f1", by=ids)
+
+
+def areas_by_slice(rows=M, slices=10 * K):
+    y, ids = BENCH.binary_truth(rows, 0.3), BENCH.rng.integers(0, slices, rows)
+    scores = BENCH.probabilities(y, 1)
+    return lambda: ge.evaluate(y, scores, task="binary", metrics="roc_auc", by=ids)
+
+
+def mean_dice(cases=4 * K, pixels=K, classes=5):
+    y = BENCH.rng.integers(0, classes, (cases, pixels), np.uint8)
+    pred = BENCH.predictions(y, classes, 1)
+    options = {"by": "case", "summary": "mean", "num_classes": classes}
+    return lambda: ge.evaluate(y, pred, task="multiclass", metrics="f1_macro", **options)
+
+
 def meter(updates=10 * K):
     y = BENCH.rng.integers(0, 10, 256)
     scores = np.full((256, 10), 0.1, np.float32)
@@ -72,6 +91,9 @@ CALLS = {
     "Exact AUC and AP": areas,
     "One-vs-rest AUC": one_vs_rest,
     "Bootstrap AUC": bootstrap,
+    "F1 by slice": counts_by_slice,
+    "AUC by slice": areas_by_slice,
+    "Mean Dice over cases": mean_dice,
     "A grid meter": meter,
 }
 

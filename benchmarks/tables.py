@@ -24,7 +24,7 @@ def row(title, builder, target=1, bandwidth=None, **arguments):
 K, M = 1_000, 1_000_000
 LABELS, LOGITS, GRID, AREAS = "counting.labels", "counting.logits", "counting.grid", "ranking.areas"
 AUC, METER, WRAPPER = "resampling.auc", "counting.meter", "ranking.wrapper"
-TOKENS = "counting.token_accuracy"
+TOKENS, SLICED, DICE = "counting.token_accuracy", "slices.by_slice", "slices.mean_dice"
 
 # fmt: off
 CPU = [
@@ -44,6 +44,13 @@ CPU = [
     row("Bootstrap AUC, paired", AUC, 30, models=8, rows=100 * K),
     row("Bootstrap binary F1", "resampling.binary_f1", 200, rows=100 * K),
     row("Bootstrap macro F1", "resampling.macro_f1", 100, models=8, rows=50 * K, classes=K),
+    row("AUC by slice, few", SLICED, 3, metrics=["roc_auc"], rows=M, slices=10),
+    row("AUC by slice, many", SLICED, 3, metrics=["roc_auc"], rows=M, slices=10 * K),
+    row("F1 and accuracy by slice, few", SLICED, 10, metrics=["f1", "accuracy"], rows=M, slices=10),
+    row("F1 and accuracy by slice, many", SLICED, 10, metrics=["f1", "accuracy"], rows=M,
+        slices=10 * K),
+    row("Mean Dice over cases", DICE, 20, cases=16, side=512, classes=14),
+    row("Bootstrap AUC by slice", "slices.bootstrap_auc", 300, rows=100 * K, slices=10),
     row("Meter.update, few classes", METER, 2, rows=256, classes=10),
     row("Meter.update, many classes", METER, 2, rows=256, classes=K),
     row("metrics.roc_auc_score", WRAPPER, 10, name="roc_auc_score", rows=K),
@@ -125,6 +132,9 @@ WIDE = [
     row("compare, many models", "resampling.compare", models=100, rows=K),
     row("compare", "resampling.compare", models=5, rows=M),
     row("The command line", "resampling.compare", models=3, rows=100 * K, command_line=True),
+    row("AUC by slice, float64", SLICED, metrics=["roc_auc"], rows=M, slices=K, dtype="float64"),
+    row("Mean Dice, wide labels", DICE, cases=16, side=512, classes=14, dtype="int64"),
+    row("Mean Dice, small cases", DICE, cases=K, side=32, classes=4),
     row("Meter.update, small batches", METER, rows=8, classes=2),
     row("Meter.update, large batches", METER, rows=4096, classes=100, updates=100),
 ]

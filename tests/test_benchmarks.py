@@ -18,7 +18,8 @@ WORKLOADS = [
 
 @pytest.fixture
 def peers():
-    for module in ("torch", "torchmetrics", "torcheval", "scors", "rapidstats", "pytest_benchmark"):
+    modules = "torch torchmetrics torcheval scors rapidstats polarbearings fairlearn monai"
+    for module in (*modules.split(), "pytest_benchmark"):
         pytest.importorskip(module)
 
 

@@ -1,15 +1,17 @@
 """Exact areas of rows of scores, without their curves: only steps with positives add anything."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import repeat
+from itertools import pairwise, repeat
+from typing import Any
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.cpu.curves import SlicedWalk, Walk, stretches
+from gpueval.backends.cpu.curves import SlicedWalk, Walk
 from gpueval.backends.cpu.rows import Rows
 from gpueval.backends.cpu.sorting import Segments, low_bit, sort_segments, sort_with
-from gpueval.numerics.areas import AreaSums, Steps, segment_adder, sum_steps
+from gpueval.numerics.areas import AreaSums, Steps, sum_steps
+from gpueval.threads import run_all
 
 _RARE = 16  # searching for a positive costs about as much as packing this many scores
 
@@ -37,22 +39,24 @@ def sliced_areas(rows: Rows, segments: Segments, kinds: Collection[str]) -> Area
     if rows.weights is not None:
         return _weighted_areas(SlicedWalk(rows, segments), kinds)
     ranked, floors = sort_segments(rows.keys[0], segments, rows.positive[0], 1)
-    packed = ranked.packed[0]
-    sizes = np.diff(packed.searchsorted(floors << 1))
-    positives = segment_adder(sizes)(low_bit(packed).astype(np.int32)).astype(np.int64)
-    negatives = sizes - positives
-    tp_later, fp_later = (side.sum() - side.cumsum() for side in (positives, negatives))
-    tp_floors = -np.append(positives.sum(), tp_later)  # negated, so that they ascend
+    edges, piece = ranked.packed[0].searchsorted(floors << 1), chunks.CHUNK_VALUES // 4
 
-    def split(steps: Steps) -> tuple[slice, Steps]:
-        """Steps of the whole row, as those of its segments."""
-        rankings, lengths = stretches(-steps.tp_after, tp_floors)
-        tp, fp = (later[rankings].repeat(lengths) for later in (tp_later, fp_later))
-        counts = steps.tp_before - tp, steps.tp_after - tp, steps.fp_before - fp
-        return rankings, Steps(*counts, steps.fp_after - fp, lengths)
+    def areas(span: tuple[int, int]) -> AreaSums:
+        within = edges[span[0] : span[1] + 1]
+        packed, sizes = ranked.packed[:, within[0] : within[-1]], np.diff(within)
+        if len(sizes) == 1:
+            positives = np.array([np.count_nonzero(low_bit(packed))], np.int64)
+            steps = _sorted_steps(packed)
+            return _summed(zip(repeat(slice(1)), steps), positives, sizes - positives, kinds)
+        together, positives = _steps_of(packed, edges=within - within[0])
+        return sum_steps(together, positives, sizes - positives, kinds)
 
-    pieces = (split(steps) for steps in _sorted_steps(ranked.packed) if len(steps.tp_after))
-    return _summed(pieces, positives, negatives, kinds)
+    # Short segments go together in pieces that stay in cache, and a long one goes alone.
+    long = np.flatnonzero(np.diff(edges) > piece)
+    firsts = edges.searchsorted(np.arange(0, edges[-1], piece))
+    cuts = np.unique(np.concatenate([[0, segments.size], firsts, long, long + 1])).tolist()
+    spans = list(pairwise(cuts)) or [(0, 0)]
+    return AreaSums.concatenate(run_all(areas, spans, 1 + edges[-1] // piece))
 
 
 def _summed(
@@ -149,50 +153,55 @@ def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
 
 def _sorted_steps(packed: np.ndarray) -> Iterator[Steps]:
     if len(packed) > 1:
-        yield _steps_of(packed, 0, 0)[0]
+        yield _steps_of(packed, edges=np.arange(len(packed) + 1) * packed.shape[1])[0]
         return
     row, stop, tp = packed[0], packed.shape[1], 0
     while stop:  # from the top down, in pieces that stay in cache and split no tie
         start = max(0, stop - chunks.CHUNK_VALUES // 4)
         start = start and int(row.searchsorted(row[start] & ~1))
-        steps, count = _steps_of(packed[:, start:stop], tp, len(row) - stop - tp)
+        steps, (count,) = _steps_of(packed[:, start:stop], tp, len(row) - stop - tp)
         yield steps
         stop, tp = start, tp + count
 
 
-def _steps_of(packed: np.ndarray, tp_above: int, fp_above: int) -> tuple[Steps, int]:
-    """The steps of sorted rows, in which negatives come first in a tie; and their positives."""
-    count, size = packed.shape
+def _steps_of(
+    packed: np.ndarray, tp_above: int = 0, fp_above: int = 0, edges: np.ndarray | None = None
+) -> tuple[Steps, Any]:
+    """The steps of sorted rows, in which negatives come first in a tie; and each one's positives.
+
+    With `edges`, each stretch between them is a ranking. Without, this is a piece of one ranking,
+    which has `tp_above` and `fp_above` more above it.
+    """
     flat = packed.reshape(-1)
     places = low_bit(flat).nonzero()[0]
     values, total = flat.take(places), len(places)
     opens = np.empty(total + 1, bool)
     np.not_equal(values[1:], values[:-1], out=opens[1:-1])
-    if count == 1:
+    if edges is None:
         opens[0] = opens[-1] = True
     else:
-        row_bounds = places.searchsorted(np.arange(0, flat.size + 1, size))
+        row_bounds = places.searchsorted(edges)
         opens[row_bounds] = True
     bounds = opens.nonzero()[0]  # each step's first positive, then the number of positives
     if len(bounds) <= total:
         places, values = places.take(bounds[:-1]), values.take(bounds[:-1])
-    if count == 1:
-        lengths = np.array([len(places)])
+    if edges is None:
+        lengths, positives = np.array([len(places)]), [total]
         tp = total + tp_above - bounds
-        tp_before, tp_after, above = tp[1:], tp[:-1], size + tp_above + fp_above - places
+        tp_before, tp_after, above = tp[1:], tp[:-1], flat.size + tp_above + fp_above - places
     else:
         step_bounds = bounds.searchsorted(row_bounds)
-        lengths = step_bounds[1:] - step_bounds[:-1]
+        lengths, positives = step_bounds[1:] - step_bounds[:-1], row_bounds[1:] - row_bounds[:-1]
         last_positive = row_bounds[1:].repeat(lengths)
         tp_before, tp_after = last_positive - bounds[1:], last_positive - bounds[:-1]
-        above = np.arange(size, flat.size + 1, size).repeat(lengths) - places
+        above = edges[1:].repeat(lengths) - places
     fp_before = fp_after = above - tp_after
     values -= 1  # what a negative with the same score looks like
     tied = (flat.take(places - 1) == values).nonzero()[0]
     if len(tied):
         fp_after = fp_before.copy()
         fp_after[tied] += places[tied] - _first_places(packed, places[tied], values[tied])
-    return Steps(tp_before, tp_after, fp_before, fp_after, lengths), total
+    return Steps(tp_before, tp_after, fp_before, fp_after, lengths), positives
 
 
 def _first_places(packed: np.ndarray, places: np.ndarray, values: np.ndarray) -> np.ndarray:

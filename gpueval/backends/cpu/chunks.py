@@ -64,10 +64,9 @@ def read_truth(stack: Stack, block: tuple[slice, ...], columns: range | None = N
 
 
 def read_slices(stack: Stack, block: tuple[slice, ...]) -> np.ndarray:
-    """The slice of each sample in a block. A stack with no slices has one 0 for them all."""
-    if stack.slicing is None:
-        return np.zeros(1, np.uint8)
-    numbers = stack.slicing.numbers.stored((0, *block)).reshape(-1)
+    """The slice of each sample in a block, in the block's shape. Axes may be broadcast."""
+    assert stack.slicing is not None
+    numbers = stack.slicing.numbers.stored((0, *block))
     return numbers.view(np.int64) if numbers.dtype == np.uint64 else numbers
 
 
@@ -174,7 +173,8 @@ def slice_lows(stack: Stack) -> np.ndarray | None:
         return None
     tops = np.zeros(stack.slices)
     for block, weights in _weights(stack):
-        np.maximum.at(tops, read_slices(stack, block), weights.astype(np.float64, copy=False))
+        numbers = read_slices(stack, block).reshape(-1)
+        np.maximum.at(tops, numbers, weights.astype(np.float64, copy=False))
     return lowest_position(tops)
 
 

@@ -1,13 +1,15 @@
 """Counting on NumPy: cut a stack into chunks, count them on threads, and add up the tables."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
-from gpueval.backends.cpu.plain import count_plainly
+from gpueval.backends.cpu.plain import count_case, count_plainly
 from gpueval.backends.cpu.small import small_matrix
 from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.inputs.array import Array
@@ -56,7 +58,9 @@ class CpuCounter:
                 return [partial(self._sums.__setitem__, (1, None), {"matrix": matrix})]
         limbs, lows, tasks = stack.limbs, [], []
         ledger = Ledger(self._shapes, limbs, self._tables)
-        for first, part in chunks.in_memory_order(stack).by_truth():
+        stack = chunks.in_memory_order(stack)
+        case = _large_case(stack) if self._wanted.fused and not fused else None
+        for first, part in stack.by_truth():
             low = chunks.weights_low(part) if part.slicing is None else chunks.slice_lows(part)
             if low is not None:
                 lows.append(np.asarray(low, np.int64).tobytes() * (part.models + len(others)))
@@ -64,10 +68,10 @@ class CpuCounter:
             tasks += [
                 Chunk(wanted, ledger, part, others, first, low, *cut, columns)
                 for wanted, columns in passes
-                for cut in _cut(part, len(others), wanted, columns, fused)
+                for cut in _cut(part, len(others), wanted, columns, case)
             ]
         threads = len(tasks) if stack.pred.data.size > 1 << 16 else 1
-        run_all(count_chunk if fused else count_plainly, tasks, threads)
+        run_all(count_chunk if fused else count_case if case else count_plainly, tasks, threads)
         key = (limbs, b"".join(lows) if lows else None)
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables
@@ -110,20 +114,32 @@ class CpuCounter:
         return self.finish()
 
 
+def _large_case(stack: Stack) -> int | None:
+    """How many samples in a row are sure to share a slice, if that repays chunks of their own."""
+    assert stack.slicing is not None
+    numbers = stack.slicing.numbers.data
+    shared = takewhile(lambda axis: not numbers.strides[axis], range(numbers.ndim - 1, 0, -1))
+    samples = math.prod(numbers.shape[axis] for axis in shared)
+    return samples if samples * stack.rules.columns >= chunks.CHUNK_VALUES // 4 else None
+
+
 def _cut(
-    stack: Stack, others: int, wanted: Wanted, some: range | None, fused: bool
+    stack: Stack, others: int, wanted: Wanted, some: range | None, case: int | None
 ) -> list[tuple[tuple[slice, ...], range, int]]:
-    """Chunks as a block of samples, the models to count on it, and how many to read at once."""
+    """Chunks as a block of samples, the models to count on it, and how many to read at once.
+
+    Given the samples in a `case`, no block holds more than one.
+    """
     values, samples = chunks.CHUNK_VALUES, stack.samples
     columns = stack.rules.columns if some is None else len(some)
     models, rules = stack.models + others, stack.rules
     total = samples * columns * models
-    if total <= values // 4 and some is None:
+    if total <= values // 4 and some is None and not case:
         return [((), range(models), stack.models)] if samples else []
     threads, gridded = thread_count(), wanted.grid is not None
     bytes_each = 96 if stack.weight else 40 if gridded else 20
     by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded and wanted.fused
-    if not fused:
+    if not (wanted.fused and (case or stack.slicing is None)):
         bytes_each = 200 if stack.weight else 64
     if by_argmax:
         bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
@@ -134,7 +150,7 @@ def _cut(
         # Quick passes need long chunks, or threads spend their time on handing over the GIL.
         values = min(4 * values, max(values, -(-total // threads)))
     values = min(values, _WORKING_BYTES // (threads * bytes_each))
-    rows = max(1, values // (columns * together))
+    rows = max(1, min(case or samples, values // (columns * together)))
     blocks = sample_blocks(stack.sample_shape, rows)
     step = 1 if others or some else max(1, values // (columns * min(rows, samples)))
     # Models that share a block share the work on its truth, so split them only to fill threads.

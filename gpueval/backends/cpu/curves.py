@@ -142,15 +142,11 @@ class SlicedWalk(Walk):
     def __iter__(self) -> Iterator[Points]:
         for _, _, levels, above in super().__iter__():
             if len(levels):
-                rankings, lengths = stretches(levels, self._floors)
+                first, last = self._floors.searchsorted(levels[[0, -1]], "right").tolist()
+                rankings = slice(first - 1, last)
+                lengths = np.diff(levels.searchsorted(self._floors[first - 1 : last + 1]))
                 above -= self._later[..., rankings].repeat(lengths, axis=2)
                 yield Points(rankings, lengths, levels, above)
-
-
-def stretches(values: np.ndarray, floors: np.ndarray) -> tuple[slice, np.ndarray]:
-    """The ranges between `floors` that some ascending values reach, and how many are in each."""
-    first, last = floors.searchsorted(values[[0, -1]], "right").tolist()
-    return slice(first - 1, last), np.diff(values.searchsorted(floors[first - 1 : last + 1]))
 
 
 def _pieces(rows: Rows) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ import numpy as np
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.outcomes import plain_rows
-from gpueval.backends.cpu.tally import Chunk
+from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.numerics.extremes import largest, smallest
 from gpueval.numerics.keys import narrow_dtype
 from gpueval.numerics.limbs import to_digits
@@ -16,13 +16,10 @@ from gpueval.numerics.limbs import to_digits
 
 def count_plainly(chunk: Chunk) -> None:
     stack, low = chunk.stack, chunk.low
-    truth, numbers = chunks.read_truth(stack, chunk.block), chunks.read_slices(stack, chunk.block)
-    digits = None
-    if truth.weights is not None:
-        digits = to_digits(truth.weights, low.take(numbers) if isinstance(low, np.ndarray) else low)
-    # Only the slices that the block reaches are added to, so many slices cost a block nothing.
-    lowest, highest = smallest(numbers), int(largest(numbers))
-    numbers = (numbers - lowest if lowest else numbers).astype(narrow_dtype(highest - lowest + 1))
+    truth, (lowest, highest, numbers) = chunks.read_truth(stack, chunk.block), _reach(chunk)
+    if isinstance(low, np.ndarray):
+        low = low[lowest:].take(numbers)
+    digits = None if truth.weights is None else to_digits(truth.weights, low)
     for start in chunk.models[:: chunk.step]:
         stop = min(start + chunk.step, chunk.models.stop)
         wanted = chunk.wanted.for_models(slice(chunk.first + start, chunk.first + stop))
@@ -34,6 +31,35 @@ def count_plainly(chunk: Chunk) -> None:
             tables = np.arange(0, reached, stack.slices)[:, None] + numbers
         for name, cells in wanted.cells(rows).items():
             _post(chunk.ledger, name, range(first, first + reached), tables, cells, digits)
+
+
+def count_case(chunk: Chunk) -> None:
+    """Counts a block that lies within one slice. The fused ways can, a model at a time."""
+    stack, number = chunk.stack, _reach(chunk)[0]
+    low = int(chunk.low[number]) if isinstance(chunk.low, np.ndarray) else None
+    for model in chunk.models:
+        place = chunk.first + model
+        wanted = chunk.wanted.for_models(slice(place, place + 1))
+        alone, table = stack.part(slice(model, model + 1)), place * stack.slices + number
+        count_chunk(Chunk(wanted, chunk.ledger, alone, (), table, low, chunk.block, range(1), 1))
+
+
+def _reach(chunk: Chunk) -> tuple[int, int, np.ndarray]:
+    """The block's lowest and highest slice, and how far above the lowest each row's is.
+
+    Only the tables between the two are added to, so a block pays nothing for the other slices.
+    """
+    if chunk.stack.slicing is None:
+        return 0, 0, np.zeros(1, np.uint8)
+    numbers = chunks.read_slices(chunk.stack, chunk.block)
+    given = numbers[tuple(slice(None if stride else 1) for stride in numbers.strides)]
+    # Narrowed first, since that leaves less to read twice.
+    given = given.astype(narrow_dtype(chunk.stack.slices), copy=False)
+    lowest, highest = smallest(given), int(largest(given))
+    if lowest == highest:
+        return lowest, highest, np.zeros(1, np.uint8)
+    given = given - lowest if lowest else given
+    return lowest, highest, np.broadcast_to(given, numbers.shape).reshape(-1)
 
 
 def _post(

@@ -42,7 +42,7 @@ def _map_segments(
     work: Callable[[Rows, Segments], Result], stack: Stack, pooled: bool
 ) -> list[Result]:
     """`work` of each group of rows, joined into one row with a segment for each row and slice."""
-    numbers, size = chunks.read_slices(stack, ()), stack.slices
+    numbers, size = chunks.read_slices(stack, ()).reshape(-1), stack.slices
 
     def joined(lows: np.ndarray | None, rows: Rows) -> Result:
         count = len(rows.keys)

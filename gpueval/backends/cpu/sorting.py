@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpueval.numerics.extremes import largest, smallest
+from gpueval.threads import run_all, thread_count
 
-_PACKED_AT_ONCE = 1 << 14  # keys, so that each step of packing finds them in cache
+_PACKED_AT_ONCE = 1 << 16  # keys, so that each step of packing finds them in cache
 
 
 class Sorted(NamedTuple):
@@ -101,7 +102,7 @@ def sort_segments(
     room, firsts = 63 - segments.size.bit_length(), np.arange(segments.size + 1)
     if key_bits + bits <= room:
         packed = _packed(segments.numbers, keys, low, 0, key_bits, payload, bits)
-        packed.sort()
+        _sort_on_threads(packed)
         mask = (1 << key_bits) - 1
         return Sorted(packed[None], bits, lambda levels: (levels & mask) + low), firsts << key_bits
     # Sort by the keys' leading bits, and then put right the few that those do not tell apart.
@@ -109,7 +110,7 @@ def sort_segments(
     kept = min(key_bits, room - entry_bits)
     entries = np.arange(len(keys))
     rough = _packed(segments.numbers, keys, low, key_bits - kept, kept, entries, entry_bits)
-    rough.sort()
+    _sort_on_threads(rough)
     order = np.bitwise_and(rough, (1 << entry_bits) - 1, out=entries)
     rough >>= entry_bits
     bounds, opens = rough.searchsorted(firsts << kept), _settle_ties(rough, order, keys)
@@ -134,7 +135,8 @@ def _packed(
     """Int64 of three fields: the number, `(key - low) >> dropped`, and the payload."""
     packed = np.empty(len(keys), np.int64)
 
-    def pack(part: slice) -> None:
+    def pack(start: int) -> None:
+        part = slice(start, start + _PACKED_AT_ONCE)
         fields = np.subtract(keys[part], low, dtype=np.int64, out=packed[part])
         if dropped:  # unsigned, since the difference may have wrapped round
             np.right_shift(fields.view(np.uint64), dropped, out=fields.view(np.uint64))
@@ -142,9 +144,21 @@ def _packed(
         fields <<= bits
         fields |= payload[part]
 
-    for start in range(0, len(keys), _PACKED_AT_ONCE):
-        pack(slice(start, start + _PACKED_AT_ONCE))
+    run_all(pack, range(0, len(keys), _PACKED_AT_ONCE))
     return packed
+
+
+def _sort_on_threads(values: np.ndarray) -> None:
+    """In place. Splitting at the median is quick, and leaves halves that are sorted apart."""
+
+    def halves(part: np.ndarray) -> list[np.ndarray]:
+        part.partition(len(part) // 2)
+        return np.split(part, [len(part) // 2])
+
+    parts = [values]
+    while len(parts[0]) >= 2 * _PACKED_AT_ONCE and 2 * len(parts) <= thread_count():
+        parts = [half for pair in run_all(halves, parts) for half in pair]
+    run_all(np.ndarray.sort, parts)
 
 
 def _settle_ties(rough: np.ndarray, order: np.ndarray, keys: np.ndarray) -> np.ndarray:

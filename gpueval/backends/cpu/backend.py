@@ -40,7 +40,10 @@ class CpuBackend(HostEncoding):
                 joint = CpuCounter(wanted, stack.rules, len(jobs))
                 joint.add(stack, others)
                 return joint.finish
-        return count_each(partial(CpuCounter, slices=jobs[0][0].slices), jobs)
+        stack = jobs[0][0]
+        if stack.slicing is None:
+            return count_each(CpuCounter, jobs)
+        return count_each(partial(CpuCounter, slices=stack.slices, samples=stack.samples), jobs)
 
     def tally(self, jobs: Sequence[Job]) -> Tally:
         return CounterTally(Backlog, _add_together, jobs)

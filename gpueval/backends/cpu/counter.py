@@ -22,16 +22,19 @@ from gpueval.threads import run_all, thread_count
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
 _FEWEST_COLUMNS = 32
-_QUICK_MATRIX_CELLS = 1 << 13  # up to here margins are quickest by way of the matrix
+_QUICK_MATRIX_CELLS = 1 << 13  # so few that they cost nothing, however few the samples
+_MOST_MATRIX_CELLS = 1 << 19  # that are built only to be summed into margins
 
 
 class CpuCounter:
     """Counts stacks into a table for each model and slice."""
 
-    def __init__(self, wanted: Wanted, rules: Rules, models: int, slices: int = 1) -> None:
+    def __init__(
+        self, wanted: Wanted, rules: Rules, models: int, slices: int = 1, samples: int = 0
+    ) -> None:
         self._wanted, self._tables, self._shapes = wanted, models * slices, wanted.shapes(rules)
         self._by_matrix = False
-        if "margins" in self._shapes and self._tables * rules.classes**2 <= _QUICK_MATRIX_CELLS:
+        if "margins" in self._shapes and _matrix_is_quicker(rules.classes, models, slices, samples):
             self._wanted = Wanted((Decisions(), *wanted.without(Decisions).statistics))
             self._by_matrix, self._shapes["matrix"] = True, (rules.classes,) * 2
             del self._shapes["margins"]
@@ -112,6 +115,14 @@ class CpuCounter:
     def read(self) -> tuple[Counts, None]:
         self._lent = set(self._sums)
         return self.finish()
+
+
+def _matrix_is_quicker(classes: int, models: int, slices: int, samples: int) -> bool:
+    """With few classes the whole matrix is cheaper: a row adds to one cell, not to two margins."""
+    cells = slices * classes**2
+    if slices > 1 and 4 * cells <= samples:
+        return models * cells <= _MOST_MATRIX_CELLS
+    return models * cells <= _QUICK_MATRIX_CELLS
 
 
 def _large_case(stack: Stack) -> int | None:

@@ -35,7 +35,9 @@ class Contest:
 
     def __post_init__(self):
         absent = tuple(name for name in ("TorchEval", "scors") if not optional(name.lower()))
-        self.peers = {name: own for name, own in self.peers.items() if not name.startswith(absent)}
+        self.peers = {
+            name: peer for name, peer in self.peers.items() if not name.startswith(absent)
+        }
 
 
 @dataclass

@@ -30,10 +30,12 @@ def areas(bench, models, rows, rate=0.3, decimals=None, dtype="float32", lead=1.
         report = ge.evaluate(*given, task="binary", metrics=AREAS, sample_weight=weights)
         return np.transpose([report[name] for name in AREAS])
 
-    def by_scors(own):
-        own = own.astype(np.promote_types(own.dtype, np.float32), copy=False)
-        options = {"weights": None if weights is None else weights.astype(own.dtype)}
-        return [area(bytes_y, own, **options) for area in (scors.roc_auc, scors.average_precision)]
+    def by_scors(model):
+        model = model.astype(np.promote_types(model.dtype, np.float32), copy=False)
+        options = {"weights": None if weights is None else weights.astype(model.dtype)}
+        return [
+            area(bytes_y, model, **options) for area in (scors.roc_auc, scors.average_precision)
+        ]
 
     some = max(1, min(models, 200_000 // rows))
     peers = {}
@@ -55,14 +57,14 @@ def areas(bench, models, rows, rate=0.3, decimals=None, dtype="float32", lead=1.
         peers["cupy.argsort"] = Peer(lambda: [_by_argsort(bench.xp, ty, s) for s in ts])
     else:
         bytes_y = y.astype(np.uint8)
-        peers["scors"] = Peer(lambda: [by_scors(own) for own in scores])
+        peers["scors"] = Peer(lambda: [by_scors(model) for model in scores])
         peers["scikit-learn"] = Peer(
             lambda: [
                 [
-                    area(y, own, sample_weight=weights)
+                    area(y, model, sample_weight=weights)
                     for area in (sk.roc_auc_score, sk.average_precision_score)
                 ]
-                for own in scores[:some]
+                for model in scores[:some]
             ],
             checks_input=True,
             scale=models / some,

@@ -139,8 +139,8 @@ def delong(bench, models, rows):
     def by_midranks():
         everyone, variance = scipy.stats.rankdata(scores, axis=1), 0
         for side in (y == 1, y == 0):
-            own = scipy.stats.rankdata(scores[:, side], axis=1)
-            variance += ((everyone[:, side] - own) / (~side).sum()).var(1, ddof=1) / side.sum()
+            within = scipy.stats.rankdata(scores[:, side], axis=1)
+            variance += ((everyone[:, side] - within) / (~side).sum()).var(1, ddof=1) / side.sum()
         return np.sqrt(variance)
 
     return Contest(

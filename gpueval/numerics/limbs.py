@@ -71,7 +71,9 @@ def used_limbs(used: Sequence[bool], low: int | None) -> tuple[slice, int | None
     """The limbs to keep, and their `low`. A float's lowest and an integer's highest limbs change no
     bit of a count if they are 0 throughout.
     """
-    places = [limb for limb, own in enumerate(used) if own] or [0 if low is None else len(used) - 1]
+    places = [limb for limb, nonzero in enumerate(used) if nonzero] or [
+        0 if low is None else len(used) - 1
+    ]
     if low is None:
         return slice(places[-1] + 1), None
     return slice(places[0], None), low + places[0]

@@ -75,14 +75,16 @@ class Backlog:
         self._room = _WAITING_VALUES // (stack.models * stack.rules.columns)
         self._dtypes = [array.dtype for array in stack.arrays]
         self._buffers = [
-            np.empty((own.shape[0], self._room, *own.shape[1 + axes :]), storage_dtype(own.dtype))
-            for own in stack.arrays
+            np.empty(
+                (array.shape[0], self._room, *array.shape[1 + axes :]), storage_dtype(array.dtype)
+            )
+            for array in stack.arrays
         ]
         self._kind = kind
 
     def _flush(self) -> None:
         if self._used:
-            arrays = map(Array, [own[:, : self._used] for own in self._buffers], self._dtypes)
+            arrays = map(Array, [buffer[:, : self._used] for buffer in self._buffers], self._dtypes)
             steps = self._counter.steps(Stack.of(arrays, self._kind[0]))
             take_steps([*steps, partial(setattr, self, "_used", 0)])
 

@@ -42,7 +42,7 @@ class Ledger:
         self._pending: list[tuple[str, int, int, np.ndarray | None, np.ndarray | int]] = []
         self._pending_bytes = 0
         self._bytes = 8 * limbs * models * sum(map(math.prod, shapes.values()))
-        self._own: dict[str, np.ndarray] | None = None
+        self._summed: dict[str, np.ndarray] | None = None
 
     def empty_tables(self) -> dict[str, np.ndarray]:
         lead = (self._limbs, self._models)
@@ -94,20 +94,20 @@ class Ledger:
         with one_at_a_time():
             self._pending.append(entry)
             self._pending_bytes += size
-            if self._own is not None or self._pending_bytes > min(self._bytes, _PENDING_BYTES):
+            if self._summed is not None or self._pending_bytes > min(self._bytes, _PENDING_BYTES):
                 self.tables()
 
     def tables(self) -> dict[str, np.ndarray]:
         """Everything so far, in tables of the ledger's own."""
-        self._own = self._own or self.empty_tables()
-        take_steps(self._pending_steps(self._own))
+        self._summed = self._summed or self.empty_tables()
+        take_steps(self._pending_steps(self._summed))
         self._pending, self._pending_bytes = [], 0
-        return self._own
+        return self._summed
 
     def steps_into(self, tables: dict[str, np.ndarray]) -> list[Step]:
         """The steps that add everything to `tables`."""
-        own = (self._own or {}).items()
-        sums = [partial(np.add, tables[name], table, tables[name]) for name, table in own]
+        summed = (self._summed or {}).items()
+        sums = [partial(np.add, tables[name], table, tables[name]) for name, table in summed]
         return [*sums, *self._pending_steps(tables)]
 
     def _pending_steps(self, tables: dict[str, np.ndarray]) -> list[Step]:

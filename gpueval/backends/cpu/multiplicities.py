@@ -1,17 +1,26 @@
 """A batch of resamples side by side, so that one sparse product counts them all."""
 
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.protocol import Draws, Incidence
 
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
 
 
-def multiplicities(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
-    """How often each resample draws each unit, (resamples, units); and room for int16 lanes."""
+def drawing_bytes(resamples: int, units: int) -> int:
+    """The room that `multiplicities` takes."""
+    return (resamples + 5 * _drawn_at_once(resamples, units)) * units
+
+
+def _drawn_at_once(resamples: int, units: int) -> int:
+    return min(resamples, max(1, 4 * _PIECE_VALUES // max(1, units)))
+
+
+def multiplicities(draws: Draws, room: Room) -> np.ndarray:
+    """How often each resample draws each unit, (resamples, units)."""
     from scipy.sparse import csr_array
 
     starts, landed = draws.block_starts, draws.landed
@@ -19,24 +28,22 @@ def multiplicities(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     stride = -(-units // 16)  # Philox blocks, of sixteen 16-bit words
     stream = np.random.Philox(key=draws.key, counter=draws.first * stride)
     firsts, masks = starts[:-1].astype(np.int32), (np.diff(starts) - 1).astype(np.uint16)
-    step = min(resamples, max(1, 4 * _PIECE_VALUES // units))
-    # One block for all four: as separate arrays, they would be paged in anew for each batch.
-    edges = [0, *accumulate(size * units for size in (4 * step, 2 * resamples, resamples, step))]
-    block = np.empty(edges[-1], np.uint8)
-    picks, room, drawn, ones = (block[start:end] for start, end in pairwise(edges))
-    picks, ones[:] = picks.view(np.int32), 1
+    step = _drawn_at_once(resamples, units)
+    picks, ones = room.take((step * units,), np.int32), room.take((step * units,), np.uint8)
+    ones[:] = 1
     # A unit is drawn about once; 256 times or more has a probability below 10^-500.
-    drawn = drawn.reshape(resamples, units)
+    drawn = room.take((resamples, units), np.uint8)
     for start in range(0, resamples, step):
         counts = landed[start : start + step]
         rows, size = len(counts), len(counts) * units
         words = stream.random_raw(4 * stride * rows).view(np.uint16).reshape(rows, -1)
-        _pick(words[:, :units].reshape(-1), counts, firsts, masks, picks[:size])
+        words = words[:, :units].reshape(-1)
+        _pick(words, counts, firsts, masks, picks[:size])
         bounds = np.arange(0, size + 1, units, dtype=np.int32)
         # SciPy adds up repeated entries in half of `bincount`'s time, and needs no wide table.
         entries = csr_array((ones[:size], picks[:size], bounds), (rows, units))
         entries.toarray(out=drawn[start : start + rows])
-    return drawn, room.view(np.int16).reshape(units, resamples)
+    return drawn
 
 
 def _pick(
@@ -45,7 +52,8 @@ def _pick(
     counts = landed.reshape(-1)
     firsts, masks = np.tile(firsts, len(landed)), np.tile(masks, len(landed))
     if len(words) < 4096 * len(counts):
-        np.add(words & masks.repeat(counts), firsts.repeat(counts), out=picks)
+        words &= masks.repeat(counts)
+        np.add(words, firsts.repeat(counts), out=picks)
         return
     ends = counts.cumsum().tolist()
     for start, end, first, mask in zip([0, *ends], ends, firsts, masks, strict=False):
@@ -56,7 +64,7 @@ def _pick(
 class Lanes:
     """Multiplicities as (units, resamples). The narrower they are, the more SciPy takes at once."""
 
-    def __init__(self, drawn: np.ndarray, room: np.ndarray | None = None) -> None:
+    def __init__(self, drawn: np.ndarray, room: Room) -> None:
         self.resamples, self.most = len(drawn), int(drawn.max(initial=0))
         self._drawn, self._room = drawn, room
         self._turned: dict[type, np.ndarray] = {}
@@ -69,9 +77,7 @@ class Lanes:
     def for_sums_of(self, count: int | None) -> np.ndarray:
         dtype = self.sum_dtype(count)
         if dtype not in self._turned:
-            lanes = self._room
-            if lanes is None or lanes.dtype != dtype:
-                lanes = np.empty(self._drawn.shape[::-1], dtype)
+            lanes = self._room.take(self._drawn.shape[::-1], dtype)
             step = max(64, _PIECE_VALUES // self.resamples)
             for start in range(0, len(lanes), step):
                 lanes[start : start + step] = self._drawn[:, start : start + step].T.copy()
@@ -90,5 +96,6 @@ def as_matrices(incidence: Incidence, units: int, spare_cells: int = 0) -> list[
     if amounts is None:
         return [csr_array((np.ones(entries, np.int16), incidence.units, starts), shape)]
     return [
-        csr_array((own, incidence.units, starts), shape) if own.any() else None for own in amounts
+        csr_array((limb, incidence.units, starts), shape) if limb.any() else None
+        for limb in amounts
     ]

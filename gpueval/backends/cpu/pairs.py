@@ -55,9 +55,9 @@ def scores_of(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def true_ranks(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """How many classes come before each row's true class, lower classes winning ties."""
-    own = scores_of(scores, truth)[:, :, None]
-    ranks = count_along(scores > own, axis=2)
-    level = scores == own
+    true_scores = scores_of(scores, truth)[:, :, None]
+    ranks = count_along(scores > true_scores, axis=2)
+    level = scores == true_scores
     if np.count_nonzero(level) > ranks.size:
         level &= np.arange(scores.shape[2], dtype=truth.dtype) < truth[:, None]
         ranks += count_along(level, axis=2)
@@ -103,10 +103,10 @@ def post_matrix(
         return
     # A large matrix lies outside the cache, so only the errors go there one by one.
     support, diagonal = np.bincount(truth, minlength=classes), np.arange(classes) * (classes + 1)
-    for model, own in enumerate(pred, first_model):
-        wrong = np.flatnonzero(own != truth)
+    for model, labels in enumerate(pred, first_model):
+        wrong = np.flatnonzero(labels != truth)
         missed = truth.take(wrong)
-        cells = missed * dtype.type(classes) + own.take(wrong)
+        cells = missed * dtype.type(classes) + labels.take(wrong)
         ledger.post_cells("matrix", model, cells[None], None)
         right = support - np.bincount(missed, minlength=classes)
         ledger.post_amounts("matrix", model, diagonal, right)

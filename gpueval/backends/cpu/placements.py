@@ -25,9 +25,9 @@ def _placements(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         of_all = 2 * (ends - row * size + 1) - sizes
         del row, ends, passed
         of_positives, of_all = of_positives.repeat(sizes), of_all.repeat(sizes)
-        own = np.where(positive.reshape(-1), of_all - of_positives, of_positives)
-        twice_below[np.arange(count)[:, None], ranked.entries(ranked.packed)] = own.reshape(
-            count, size
+        others_below = np.where(positive.reshape(-1), of_all - of_positives, of_positives)
+        twice_below[np.arange(count)[:, None], ranked.entries(ranked.packed)] = (
+            others_below.reshape(count, size)
         )
     sides = rows.positive[0]
     return twice_below.compress(sides, axis=1), twice_below.compress(~sides, axis=1)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.backends.cpu.multiplicities import Lanes, as_matrices
+from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.protocol import Rankings
 from gpueval.numerics.areas import (
     PR,
@@ -40,7 +41,7 @@ class RankedProduct:
         incidence, lengths = rankings.incidence, rankings.lengths
         steps, cells = int(lengths.sum()), len(incidence.starts) - 1
         matrices = as_matrices(incidence, units, spare_cells=1)
-        kept, self._low = used_limbs([own is not None for own in matrices], incidence.low)
+        kept, self._low = used_limbs([matrix is not None for matrix in matrices], incidence.low)
         self._weighted, self._planes = incidence.amounts is not None, cells // steps
         self._depth = depth = min(max(steps // len(lengths) // 4, 1), _BLOCK_STEPS)
         self._blocks = blocks = -(-lengths // depth)  # of each ranking
@@ -56,46 +57,53 @@ class RankedProduct:
         entries = np.diff(incidence.starts, append=len(incidence.units))[rows]
         self._slabs, width = [], _SLAB_STEPS // depth
         for start in range(0, len(firsts), width):
-            own = slice(start, start + width)
-            order = rows[:, :, own].reshape(-1)
+            span = slice(start, start + width)
+            order = rows[:, :, span].reshape(-1)
             parts = [None if matrix is None else matrix[order] for matrix in matrices[kept]]
-            fullest = int(entries[:, :, own].max()), int(entries[:, :, own].sum(axis=(0, 1)).max())
-            self._slabs.append(_Slab(own, parts, *((None, None) if self._weighted else fullest)))
+            fullest = (
+                int(entries[:, :, span].max()),
+                int(entries[:, :, span].sum(axis=(0, 1)).max()),
+            )
+            self._slabs.append(_Slab(span, parts, *((None, None) if self._weighted else fullest)))
 
     def kept_bytes(self, kinds: Collection[str]) -> int:
         """About how much `sums` holds at once, for each resample."""
         blocks, limbs = int(self._ends[-1]), len(self._slabs[0].matrices)
         cell = 8 * limbs if self._weighted else 2 * (PR in kinds)
-        return blocks * (self._depth * self._planes * cell + 48 * limbs)
+        return blocks * (self._depth * self._planes * cell + 32 * limbs + 32)
 
-    def sums(self, lanes: Lanes, kinds: Collection[str]) -> AreaSums:
+    def sums(self, lanes: Lanes, kinds: Collection[str], room: Room) -> AreaSums:
         """Of shape (resamples, rankings)."""
-        by_pairs = None if self._weighted or PR in kinds else self._roc_from_pairs(lanes)
-        return by_pairs or self._from_terms(lanes, kinds)
+        by_pairs = None if self._weighted or PR in kinds else self._roc_from_pairs(lanes, room)
+        return by_pairs or self._from_terms(lanes, kinds, room)
 
-    def _products(self, lanes: Lanes) -> Iterator[tuple[slice, np.ndarray]]:
+    def _products(
+        self, lanes: Lanes, room: Room | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """Each slab's (limbs, planes, step in block, block, resample).
 
-        Plane 1 is made to hold the block's negatives up to and level with each step.
+        Plane 1 is made to hold the block's negatives up to and level with each step. Slabs that
+        will be kept together are put in `room`.
         """
         for blocks, matrices, cell_entries, block_entries in self._slabs:
             turned = lanes.for_sums_of(cell_entries)
-            size = self._planes * self._depth * len(range(self._ends[-1])[blocks])
-            limbs = [
-                np.zeros((size, lanes.resamples), np.int64) if own is None else own @ turned
-                for own in matrices
-            ]
-            cells = limbs[0][None] if len(limbs) == 1 else np.array(limbs)
-            cells = cells.reshape(len(limbs), self._planes, self._depth, -1, lanes.resamples)
-            cells = cells.astype(lanes.sum_dtype(block_entries), copy=False)
+            dtype = lanes.sum_dtype(block_entries)
+            if room is None:  # one limb, with no weights
+                cells = (matrices[0] @ turned).astype(dtype, copy=False)
+            else:
+                size = self._planes * self._depth * len(range(self._ends[-1])[blocks])
+                cells = room.take((len(matrices), size, lanes.resamples), dtype)
+                for limb, matrix in zip(cells, matrices, strict=True):
+                    limb[:] = 0 if matrix is None else matrix @ turned
+            cells = cells.reshape(len(matrices), self._planes, self._depth, -1, lanes.resamples)
             if self._planes == 3:
                 cells[:, 1] += cells[:, 2]
             _sum_within_blocks(cells[:, 1])
             yield blocks, cells
 
-    def _through_and_total(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _through_and_total(self, amounts: np.ndarray, room: Room) -> tuple[np.ndarray, np.ndarray]:
         """For (..., resamples, blocks): the sums up to each block, and of each ranking."""
-        through = amounts.cumsum(axis=-1, dtype=np.int64)
+        through = amounts.cumsum(axis=-1, out=room.take(amounts.shape, np.int64))
         totals = through[..., self._ends - 1]
         if len(self._ends) > 1:
             before = np.zeros_like(totals)
@@ -104,9 +112,9 @@ class RankedProduct:
             totals -= before
         return through, totals
 
-    def _roc_from_pairs(self, lanes: Lanes) -> AreaSums | None:
+    def _roc_from_pairs(self, lanes: Lanes, room: Room) -> AreaSums | None:
         """ROC AUC from whole numbers of pairs, with no floats; None if the counts are too large."""
-        gained, passed, twice_won = np.empty((3, lanes.resamples, self._ends[-1]), np.int64)
+        gained, passed, twice_won = room.take((3, lanes.resamples, self._ends[-1]), np.int64)
         for blocks, (cells,) in self._products(lanes):
             cells = cells.astype(np.int32 if cells.itemsize == 2 else np.int64, copy=False)
             gained[:, blocks] = np.add.reduce(cells[0], 0, cells.dtype).T
@@ -115,7 +123,7 @@ class RankedProduct:
             if self._planes == 3:
                 within -= np.einsum("sbr,sbr->br", cells[0], cells[2])
             twice_won[:, blocks] = within.T
-        through, negatives = self._through_and_total(passed)
+        through, negatives = self._through_and_total(passed, room)
         positives = self._add_up(gained)
         if not whole_pairs_fit(positives + negatives).all():
             return None
@@ -126,38 +134,41 @@ class RankedProduct:
         )
         return AreaSums(1.0 * positives, 1.0 * negatives, roc, np.zeros_like(roc))
 
-    def _from_terms(self, lanes: Lanes, kinds: Collection[str]) -> AreaSums:
-        slabs, count = list(self._products(lanes)), int(self._ends[-1])
-        each = np.empty((len(self._slabs[0].matrices), 2, lanes.resamples, count), np.int64)
+    def _from_terms(self, lanes: Lanes, kinds: Collection[str], room: Room) -> AreaSums:
+        slabs, count = list(self._products(lanes, room)), int(self._ends[-1])
+        each = room.take((len(self._slabs[0].matrices), 2, lanes.resamples, count), np.int64)
         for blocks, cells in slabs:
             _sum_within_blocks(cells[:, 0])
             each[..., blocks] = cells[:, :2, -1].swapaxes(-1, -2)
-        through, limbs = self._through_and_total(each)
+        through, limbs = self._through_and_total(each, room)
         # From here on (..., block, resample), like the cells: the counts from each block upwards.
-        upwards = (limbs.repeat(self._blocks, axis=-1) - through + each).swapaxes(-1, -2).copy()
+        each -= through
+        each += limbs.repeat(self._blocks, axis=-1)
+        upwards = through.reshape(*each.shape[:2], count, lanes.resamples)
+        upwards[...] = each.swapaxes(-1, -2)
         totals = from_limbs(limbs, self._low)
         totals_at = totals.swapaxes(-1, -2).repeat(self._blocks, axis=1)[..., None]
-        parts = np.empty((2, count, lanes.resamples, 2), np.int64)
+        parts = room.take((2, count, lanes.resamples, 2), np.int64)
         width = max(1, _TERM_VALUES // (self._depth * lanes.resamples))
         for blocks, cells in slabs:
             for start in range(0, cells.shape[3], width):
                 part = cells[:, :, :, start : start + width]
-                own = slice(blocks.start + start, blocks.start + start + part.shape[3])
-                steps = self._steps(part, upwards[:, :, None, own])
-                sums = sum_steps(steps, totals_at[0, own], totals_at[1, own], kinds)
-                parts[0, own], parts[1, own] = sums.roc[:, :, 0], sums.pr[:, :, 0]
+                span = slice(blocks.start + start, blocks.start + start + part.shape[3])
+                steps = self._steps(part, upwards[:, :, None, span])
+                sums = sum_steps(steps, totals_at[0, span], totals_at[1, span], kinds)
+                parts[0, span], parts[1, span] = sums.roc[:, :, 0], sums.pr[:, :, 0]
         roc, pr = self._add_up(parts.transpose(0, 2, 3, 1)).swapaxes(-1, -2)
         return AreaSums(1.0 * totals[0], 1.0 * totals[1], roc, pr)
 
     def _steps(self, cells: np.ndarray, upwards: np.ndarray) -> Steps:
-        """Blocks as rankings of their own, (block, resample, step), with their true counts."""
+        """Blocks as rankings of their span, (block, resample, step), with their true counts."""
         tp = np.empty((len(cells), self._depth + 1, *cells.shape[3:]), np.int64)
         tp[:, :1] = upwards[:, 0]
         np.subtract(upwards[:, 0], cells[:, 0], out=tp[:, 1:])
         fp = upwards[:, 1] - cells[:, 1]
         tp, fp_before = from_limbs(tp, self._low), from_limbs(fp, self._low)
         fp_after = from_limbs(fp + cells[:, 2], self._low) if self._planes == 3 else fp_before
-        tp, fp_before, fp_after = (own.transpose(1, 2, 0) for own in (tp, fp_before, fp_after))
+        tp, fp_before, fp_after = (side.transpose(1, 2, 0) for side in (tp, fp_before, fp_after))
         return Steps(tp[..., 1:], tp[..., :-1], fp_before, fp_after, np.array([self._depth]))
 
 

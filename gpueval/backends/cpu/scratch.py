@@ -1,9 +1,10 @@
-"""Working arrays that each thread keeps from chunk to chunk.
+"""Working arrays that are reused: by each thread from chunk to chunk, or within a batch.
 
 glibc hands a chunk's freed temporaries back to the system once they add up to twice the largest,
 and faulting them in again can double a call's time. Reusing the large ones prevents that.
 """
 
+import math
 import threading
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 _FEWEST_BYTES = 1 << 16  # the allocator reuses smaller arrays by itself
 _MOST_BYTES = 4 << 20  # that a thread keeps in each slot
+_ALIGNMENT = 64
 _buffers = threading.local()
 
 
@@ -38,3 +40,19 @@ def converted(slot: str, values: np.ndarray, dtype: Any) -> np.ndarray:
         return values.astype(dtype, copy=False)
     np.copyto(out, values, casting="unsafe")
     return out
+
+
+class Room:
+    """One block that a batch's arrays are cut from, so that they are allocated and freed as one."""
+
+    def __init__(self, block: np.ndarray) -> None:
+        self._block = block  # of bytes
+        self._used = 0
+
+    def take(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Like `np.empty`, which it falls back on when the block is full."""
+        start, size = self._used, math.prod(shape) * np.dtype(dtype).itemsize
+        if start + size > len(self._block):
+            return np.empty(shape, dtype)
+        self._used += size + -size % _ALIGNMENT
+        return np.ndarray(shape, dtype, self._block, start)

@@ -103,8 +103,8 @@ def _count_grid(
         cells = grid_for(chunk.wanted, dtype).bins(order_keys(stored, dtype))
     cells += starts
     if chunk.stack.rules.task == MULTICLASS:
-        own = np.flatnonzero((truth.codes >= start) & (truth.codes < start + columns))
-        cells[:, own, truth.codes[own] - np.intp(start)] += bins
+        inside = np.flatnonzero((truth.codes >= start) & (truth.codes < start + columns))
+        cells[:, inside, truth.codes[inside] - np.intp(start)] += bins
     cells = cells.reshape(models, -1)
     if digits is not None:
         digits = [None if digit is None else np.repeat(digit, columns) for digit in digits]

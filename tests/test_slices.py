@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import gpueval as ge
 from gpueval.backends.cpu import chunks
 from tests.reference import assert_same_bits, cells_of, is_float
 from tests.strategies import ANY_DTYPE, INTEGERS, LAYOUTS, cases, laid_out
@@ -75,3 +76,62 @@ def test_a_slice_equals_its_rows_alone(backend, sliced, chunk, threads):
             if name.startswith("exact"):  # a shorter curve is padded to the longest
                 found = found[..., : alone.shape[-1]]
             assert_same_bits(found, alone, name)
+
+
+def large_scores(rng, rows, kind):
+    if kind == "crowded":  # they differ only in bits that one sort key has no room for
+        return np.append(0.5 + rng.integers(0, 500, rows - 2) * 2.0**-53, [-1e300, 1e300])
+    return {
+        "float32": rng.random(rows, np.float32),
+        "logits": rng.standard_normal(rows),
+        "ties": rng.random(rows).round(2),
+    }[kind]
+
+
+@on_numpy
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", ["float32", "logits", "ties", "crowded"])
+def test_long_slices_among_thousands_of_short_ones(backend, kind, weighted):
+    rng, rows = np.random.default_rng(0), 200_000
+    ids = np.where(rng.random(rows) < 0.8, rng.choice([0, 1500], rows), rng.integers(0, 3000, rows))
+    y, scores = rng.integers(0, 2, rows), large_scores(rng, rows, kind)
+    weights = rng.random(rows) * 2.0 ** (ids % 200) if weighted else None
+    options = {"task": "binary", "metrics": ["f1", "roc_auc", "average_precision"]}
+    options |= {"threshold": 0.5, "zero_division": np.nan}
+    report = ge.evaluate(y, scores, by=ids, sample_weight=weights, **options)
+    for one in (0, 1, 700, 1499, 1500, 1501, 2999):
+        kept = ids == one
+        weight = weights[kept] if weighted else None
+        alone = ge.evaluate(y[kept], scores[kept], sample_weight=weight, **options)
+        assert_same_bits({name: report[name][one] for name in report}, dict(alone))
+
+
+@on_numpy
+def test_yardstick_on_each_fold(backend, dataset):
+    data = dataset("hpc_cv")
+    metrics = ["accuracy", "roc_auc_ovo"]
+    report = ge.evaluate(
+        data["y"], data["proba"], task="multiclass", metrics=metrics, by=data["fold"]
+    )
+    assert report["accuracy"][:3] == pytest.approx([0.726, 0.712, 0.758], abs=5e-4)
+    assert report["roc_auc_ovo"][:3] == pytest.approx([0.813, 0.817, 0.869], abs=5e-4)
+
+
+@on_numpy
+@pytest.mark.filterwarnings("ignore")  # MONAI's imports warn
+@pytest.mark.parametrize("side", [12, 256])
+def test_dice_of_each_case_agrees_with_monai(backend, side):
+    torch, monai = pytest.importorskip("torch"), pytest.importorskip("monai.metrics")
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 5, (6, side, side))
+    pred = np.where(rng.random(y.shape) < 0.7, y, rng.integers(0, 5, y.shape))
+    y[1][y[1] == 3] = pred[1][pred[1] == 3] = 0  # absent, and not predicted
+    pred[2][pred[2] == 4] = 0  # missed
+    masks = [torch.from_numpy(labels[:, None]) for labels in (pred, y)]
+    theirs = monai.compute_dice(*masks, include_background=False, num_classes=5).numpy()
+    assert np.isnan(theirs[1, 2]) and theirs[2, 3] == 0
+    options = {"task": "multiclass", "by": "case", "exclude_classes": [0]}
+    each = ge.evaluate(y, pred, metrics="f1", **options)["f1"]
+    np.testing.assert_allclose(each[:, 1:], theirs, atol=1e-6)
+    mean = ge.evaluate(y, pred, metrics="f1_macro", summary="mean", **options)["f1_macro"]
+    assert mean == pytest.approx(np.nanmean(theirs, axis=1).mean(), abs=1e-6)

@@ -1,6 +1,7 @@
 """The confusion: each row's predicted class against its true one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,14 +34,24 @@ class Decisions:
             return self
         return replace(self, threshold=self.threshold[models])
 
+    def thresholds_for(self, dtype: np.dtype) -> np.ndarray:
+        """The thresholds, ready to compare with the comparable scores of `dtype`."""
+        if dtype not in self._comparable:
+            assert self.threshold is not None
+            self._comparable[dtype] = comparable_thresholds(self.threshold, dtype)
+        return self._comparable[dtype]
+
+    @cached_property
+    def _comparable(self) -> dict[np.dtype, np.ndarray]:
+        return {}
+
     def predicted(self, rows: Rows) -> np.ndarray:
         """Classes (models, rows); for multi-label, 0 or 1 (models, rows, labels)."""
         if not rows.rules.scores:
             return rows.pred
         if rows.rules.task == MULTICLASS:
             return rows.highest
-        assert self.threshold is not None
-        positive = rows.pred > comparable_thresholds(self.threshold, rows.dtype)[:, None]
+        positive = rows.pred > self.thresholds_for(rows.dtype)[:, None]
         return positive if rows.rules.task == MULTILABEL else positive[:, :, 0]
 
     def cells(self, rows: Rows) -> dict[str, np.ndarray]:
@@ -48,7 +59,8 @@ class Decisions:
         by_margins = task == MULTICLASS and not self.matrix
         cells = 4 * size if task == MULTILABEL else 3 * size if by_margins else size * size
         dtype = narrow_dtype(cells + 1)
-        truth, pred = rows.truth.astype(dtype, copy=False), self.predicted(rows).astype(dtype)
+        truth, pred = rows.truth.astype(dtype, copy=False), self.predicted(rows)
+        pred = (pred.view(np.uint8) if pred.dtype == bool else pred).astype(dtype, copy=False)
         if task == MULTILABEL:
             matrix = np.arange(0, cells, 4, dtype=dtype) + 2 * truth + pred
             known = np.ones(truth.shape, bool) if rows.ignored is None else ~rows.ignored

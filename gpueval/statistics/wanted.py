@@ -69,19 +69,23 @@ class Wanted:
     @cached_property
     def fused(self) -> bool:
         """Whether both backends have a way of their own to fill every table."""
-        return not self.without(Decisions, TopK, GridBins).statistics
+        return all(isinstance(s, Decisions | TopK | GridBins) for s in self.statistics)
+
+    @cached_property
+    def decider(self) -> Decisions | None:
+        return self.find(Decisions)
 
     @cached_property
     def decisions(self) -> bool:
-        return self.find(Decisions) is not None
+        return self.decider is not None
 
     @cached_property
     def matrix(self) -> bool:
-        return getattr(self.find(Decisions), "matrix", True)
+        return getattr(self.decider, "matrix", True)
 
     @cached_property
     def threshold(self) -> np.ndarray | None:
-        return getattr(self.find(Decisions), "threshold", None)
+        return getattr(self.decider, "threshold", None)
 
     @cached_property
     def top_k(self) -> tuple[int, ...]:

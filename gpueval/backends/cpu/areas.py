@@ -8,7 +8,7 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.curves import SlicedWalk, Walk
-from gpueval.backends.cpu.rows import Rows
+from gpueval.backends.cpu.rows import ScoreRows
 from gpueval.backends.cpu.sorting import Segments, low_bit, sort_segments, sort_with
 from gpueval.numerics.areas import AreaSums, Steps, sum_steps
 from gpueval.threads import run_all
@@ -16,7 +16,7 @@ from gpueval.threads import run_all
 _RARE = 16  # searching for a positive costs about as much as packing this many scores
 
 
-def exact_areas(rows: Rows, kinds: Collection[str]) -> AreaSums:
+def exact_areas(rows: ScoreRows, kinds: Collection[str]) -> AreaSums:
     if rows.weights is not None:
         return _weighted_areas(Walk(rows), kinds)
     count, size = rows.keys.shape
@@ -34,7 +34,7 @@ def exact_areas(rows: Rows, kinds: Collection[str]) -> AreaSums:
     return _summed(zip(repeat(slice(count)), steps), positives, size - positives, kinds)
 
 
-def sliced_areas(rows: Rows, segments: Segments, kinds: Collection[str]) -> AreaSums:
+def sliced_areas(rows: ScoreRows, segments: Segments, kinds: Collection[str]) -> AreaSums:
     """The areas of the segments of one row."""
     if rows.weights is not None:
         return _weighted_areas(SlicedWalk(rows, segments), kinds)
@@ -102,7 +102,7 @@ def _weighted_steps(walk: Walk) -> Iterator[tuple[slice, Steps]]:
             yield rankings, Steps(tp, tp_after, fp, fp_after, lengths)
 
 
-def _counted_steps(rows: Rows) -> Steps:
+def _counted_steps(rows: ScoreRows) -> Steps:
     """Scores of 16 bits or fewer need no sort: each possible one has a bin."""
     low, high = int(rows.keys.min()), int(rows.keys.max())
     bins = high - low + 1
@@ -120,7 +120,7 @@ def _counted_steps(rows: Rows) -> Steps:
     return Steps(tp_before, tp, fp_before, fp, np.full(len(table), bins))
 
 
-def _searched_steps(rows: Rows, positives: np.ndarray) -> Steps:
+def _searched_steps(rows: ScoreRows, positives: np.ndarray) -> Steps:
     """With few positives, sort the scores as they are and look the positives up among them."""
     size = rows.keys.shape[1]
     sides = np.broadcast_to(rows.positive, rows.keys.shape)
@@ -185,6 +185,7 @@ def _steps_of(
     bounds = opens.nonzero()[0]  # each step's first positive, then the number of positives
     if len(bounds) <= total:
         places, values = places.take(bounds[:-1]), values.take(bounds[:-1])
+    positives: Any
     if edges is None:
         lengths, positives = np.array([len(places)]), [total]
         tp = total + tp_above - bounds

@@ -5,10 +5,7 @@ import numpy as np
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
 from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.protocol import Truth
-from gpueval.numerics.keys import (
-    comparable_thresholds,
-    threshold_keys,
-)
+from gpueval.numerics.keys import threshold_keys
 from gpueval.statistics.wanted import Wanted
 
 _LOOKUP_BITS = 16
@@ -18,10 +15,8 @@ _FEW_SCORES = 8192  # too few to repay building a lookup table
 
 def thresholds_for(wanted: Wanted, dtype: np.dtype, models: slice) -> np.ndarray:
     """Some models' thresholds (1 or models, 1 or labels), ready for comparable scores."""
-    found = wanted.prepared.get(("threshold", dtype))
-    if found is None:
-        assert wanted.threshold is not None
-        found = wanted.prepared["threshold", dtype] = comparable_thresholds(wanted.threshold, dtype)
+    assert wanted.decider is not None
+    found = wanted.decider.thresholds_for(dtype)
     return found if len(found) == 1 else found[models]
 
 

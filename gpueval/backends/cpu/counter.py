@@ -35,7 +35,6 @@ class CpuCounter:
         self._wanted, self._tables, self._shapes = wanted, models * slices, wanted.shapes(rules)
         self._by_matrix = False
         if "margins" in self._shapes and _matrix_is_quicker(rules.classes, models, slices, samples):
-            self._wanted = Wanted((Decisions(), *wanted.without(Decisions).statistics))
             self._by_matrix, self._shapes["matrix"] = True, (rules.classes,) * 2
             del self._shapes["margins"]
         # Tables by their number of limbs and the position of each one's lowest, as int64 bytes.
@@ -67,7 +66,7 @@ class CpuCounter:
             low = chunks.weights_low(part) if part.slicing is None else chunks.slice_lows(part)
             if low is not None:
                 lows.append(np.asarray(low, np.int64).tobytes() * (part.models + len(others)))
-            passes = self._passes(part) if fused else [(self._wanted, None)]
+            passes = self._passes(part) if fused else [(self._plainly_wanted(), None)]
             tasks += [
                 Chunk(wanted, ledger, part, others, first, low, *cut, columns)
                 for wanted, columns in passes
@@ -85,6 +84,12 @@ class CpuCounter:
             self._sums[key] = {name: table.copy() for name, table in self._sums[key].items()}
             self._lent.remove(key)
         return ledger.steps_into(self._sums[key])
+
+    def _plainly_wanted(self) -> Wanted:
+        """The statistics whose plain rules fill this counter's tables."""
+        if not self._by_matrix:
+            return self._wanted
+        return Wanted((Decisions(), *self._wanted.without(Decisions).statistics))
 
     def _passes(self, stack: Stack) -> list[tuple[Wanted, range | None]]:
         """A grid too large for the cache is counted a few columns at a time."""

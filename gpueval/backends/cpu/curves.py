@@ -7,7 +7,7 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.ledger import Digits
-from gpueval.backends.cpu.rows import Rows
+from gpueval.backends.cpu.rows import ScoreRows
 from gpueval.backends.cpu.sorting import (
     Segments,
     entry_payload,
@@ -21,7 +21,7 @@ from gpueval.numerics.keys import key_values
 from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs, to_digits, used_limbs
 
 
-class Points(NamedTuple):
+class Levels(NamedTuple):
     """Distinct scores, ascending and row by row, with the counts above each."""
 
     rankings: slice  # those that `lengths` is of
@@ -33,7 +33,7 @@ class Points(NamedTuple):
 class Walk:
     """Walks up sorted rows. Several rows are one piece; a long row is many."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: ScoreRows) -> None:
         count, size = rows.keys.shape
         self._rows, self._pieces = rows, _pieces(rows)
         self._limbs, self._low, self.floats = slice(1), rows.low, rows.low is not None
@@ -64,11 +64,11 @@ class Walk:
         assert self._rows.weights is not None
         return to_digits(self._rows.weights.take(entries), self._rows.low)
 
-    def sides(self, limbs: np.ndarray, at: Points | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def sides(self, limbs: np.ndarray, at: Levels | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The counts of positives and of negatives, from limbs `at` some points, or `totals`."""
         return from_limbs(limbs[0], self._low), from_limbs(limbs[1], self._low)
 
-    def __iter__(self) -> Iterator[Points]:
+    def __iter__(self) -> Iterator[Levels]:
         above, every = self._row_totals[..., None], slice(len(self._rows.keys))
         packed, bits, _ = self.ranked
         for start, stop in self._pieces:
@@ -78,12 +78,12 @@ class Walk:
             above = counts[..., -1:].copy()
             counts, levels = counts.reshape(*counts.shape[:2], -1), part.reshape(-1)
             if np.count_nonzero(ends) == ends.size:
-                yield Points(every, np.full(len(part), stop - start), levels >> bits, counts)
+                yield Levels(every, np.full(len(part), stop - start), levels >> bits, counts)
             else:
                 places = ends.reshape(-1).nonzero()[0]
                 lengths = np.array([len(places)]) if len(part) == 1 else ends.sum(axis=1)
                 levels, counts = levels.take(places), counts.take(places, axis=2)
-                yield Points(every, lengths, levels >> bits, counts)
+                yield Levels(every, lengths, levels >> bits, counts)
 
     def _passed(self, part: np.ndarray) -> np.ndarray:
         """The running sums of each side along some sorted entries: (2, limbs, rows, entries)."""
@@ -105,7 +105,7 @@ class Walk:
 class SlicedWalk(Walk):
     """Walks up one row that holds many rankings, and takes off the counts of the later ones."""
 
-    def __init__(self, rows: Rows, segments: Segments) -> None:
+    def __init__(self, rows: ScoreRows, segments: Segments) -> None:
         self._rows, self._pieces, self._segments = rows, _pieces(rows), segments
         weighted, self.floats = rows.weights is not None, segments.lows is not None
         totals = np.zeros((FLOAT_LIMBS if weighted else 1, 2 * segments.size), np.int64)
@@ -133,23 +133,23 @@ class SlicedWalk(Walk):
         low = None if lows is None else lows.take(numbers.take(entries))
         return to_digits(self._rows.weights.take(entries), low)
 
-    def sides(self, limbs: np.ndarray, at: Points | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def sides(self, limbs: np.ndarray, at: Levels | None = None) -> tuple[np.ndarray, np.ndarray]:
         low = self._lows
         if low is not None and at is not None:
             low = low[at.rankings].repeat(at.lengths)
         return from_limbs(limbs[0], low), from_limbs(limbs[1], low)
 
-    def __iter__(self) -> Iterator[Points]:
+    def __iter__(self) -> Iterator[Levels]:
         for _, _, levels, above in super().__iter__():
             if len(levels):
                 first, last = self._floors.searchsorted(levels[[0, -1]], "right").tolist()
                 rankings = slice(first - 1, last)
                 lengths = np.diff(levels.searchsorted(self._floors[first - 1 : last + 1]))
                 above -= self._later[..., rankings].repeat(lengths, axis=2)
-                yield Points(rankings, lengths, levels, above)
+                yield Levels(rankings, lengths, levels, above)
 
 
-def _pieces(rows: Rows) -> list[tuple[int, int]]:
+def _pieces(rows: ScoreRows) -> list[tuple[int, int]]:
     count, size = rows.keys.shape
     piece = size if count > 1 else chunks.CHUNK_VALUES // (8 if rows.weights is None else 12)
     piece = max(1, piece)

@@ -36,7 +36,7 @@ def multiplicities(draws: Draws, room: Room) -> np.ndarray:
     for start in range(0, resamples, step):
         counts = landed[start : start + step]
         rows, size = len(counts), len(counts) * units
-        words = stream.random_raw(4 * stride * rows).view(np.uint16).reshape(rows, -1)
+        words: np.ndarray = stream.random_raw(4 * stride * rows).view(np.uint16).reshape(rows, -1)
         words = words[:, :units].reshape(-1)
         _pick(words, counts, firsts, masks, picks[:size])
         bounds = np.arange(0, size + 1, units, dtype=np.int32)
@@ -66,7 +66,7 @@ class Lanes:
 
     def __init__(self, drawn: np.ndarray, room: Room) -> None:
         self.resamples, self.most = len(drawn), int(drawn.max(initial=0))
-        self._drawn, self._room = drawn, room
+        self.drawn, self._room = drawn, room
         self._turned: dict[type, np.ndarray] = {}
 
     def sum_dtype(self, count: int | None) -> type:
@@ -77,10 +77,10 @@ class Lanes:
     def for_sums_of(self, count: int | None) -> np.ndarray:
         dtype = self.sum_dtype(count)
         if dtype not in self._turned:
-            lanes = self._room.take(self._drawn.shape[::-1], dtype)
+            lanes = self._room.take(self.drawn.shape[::-1], dtype)
             step = max(64, _PIECE_VALUES // self.resamples)
             for start in range(0, len(lanes), step):
-                lanes[start : start + step] = self._drawn[:, start : start + step].T.copy()
+                lanes[start : start + step] = self.drawn[:, start : start + step].T.copy()
             self._turned[dtype] = lanes
         return self._turned[dtype]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpueval.backends.cpu.rows import Rows, map_rows
+from gpueval.backends.cpu.rows import ScoreRows, map_rows
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
 from gpueval.inputs.stack import Stack
 
@@ -11,7 +11,7 @@ def placements(stack: Stack) -> list[tuple[np.ndarray, np.ndarray]]:
     return map_rows(_placements, stack)
 
 
-def _placements(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+def _placements(rows: ScoreRows) -> tuple[np.ndarray, np.ndarray]:
     count, size = rows.keys.shape
     twice_below = np.empty((count, size), np.uint32)
     if size:

@@ -11,7 +11,7 @@ from gpueval import limits
 from gpueval.backends.cpu.bins import GridLookup
 from gpueval.backends.cpu.outcomes import at_one_scale, slice_numbers
 from gpueval.backends.cpu.resampler import CpuResampler
-from gpueval.backends.cpu.rows import Rows, map_rows, whole_truth
+from gpueval.backends.cpu.rows import ScoreRows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
 from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings, Result
 from gpueval.inputs.stack import Stack
@@ -69,7 +69,7 @@ def _map_rankings(
     bins: GridLookup | None,
     roc_only: bool,
 ) -> list[Result]:
-    def work(samples: _Samples, rows: Rows) -> list[Result]:
+    def work(samples: _Samples, rows: ScoreRows) -> list[Result]:
         def of_entries(values: np.ndarray) -> np.ndarray:
             return values if rows.samples is None else values.take(rows.samples)
 
@@ -151,7 +151,7 @@ def _by_other_class(entries: _Entries, classes: np.ndarray, size: int) -> _Entri
     return _Entries(entries.place.take(picked), step, entries.plane.take(picked), lengths)
 
 
-def _as_rankings(entries: _Entries, rows: Rows, units: np.ndarray | None) -> Rankings:
+def _as_rankings(entries: _Entries, rows: ScoreRows, units: np.ndarray | None) -> Rankings:
     steps = int(entries.lengths.sum())
     planes = [np.flatnonzero(entries.plane == plane) for plane in range(3)]
     planes = planes if len(planes[2]) else planes[:2]

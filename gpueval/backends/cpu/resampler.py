@@ -1,6 +1,7 @@
 """Resamples on NumPy: draw multiplicities, then count a batch of them with sparse products."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from gpueval.threads import thread_count
 _BATCH_VALUES = 1 << 19
 _LANE_BYTES = 64  # resamples go side by side until a unit's multiplicities fill a cache line
 _WORKING_BYTES = 512 << 20
+_DENSE_VALUES = 64
 _PADDING = 1 << 12  # for the gaps that align a batch's arrays
 
 
@@ -25,7 +27,7 @@ class CpuResampler:
         rankings: Sequence[Rankings],
         kinds: Collection[str],
     ) -> None:
-        self._tables = [_TableProduct(table, units) for table in tables]
+        self._tables = [_product(table, units) for table in tables]
         self._rankings = [RankedProduct(ranking, units) for ranking in rankings]
         self._kinds = kinds
         incidences = [*tables, *(ranking.incidence for ranking in rankings)]
@@ -55,7 +57,26 @@ class CpuResampler:
         return tables, [product.sums(lanes, self._kinds, Room(kept)) for product in self._rankings]
 
 
-class _TableProduct:
+def _product(incidence: Incidence, units: int) -> "_DenseProduct | _SparseProduct":
+    few = units * (len(incidence.starts) - 1) <= _DENSE_VALUES
+    return (_DenseProduct if few else _SparseProduct)(incidence, units)
+
+
+class _DenseProduct:
+    """For a few kinds of row, where making SciPy's matrix would take longer than the product."""
+
+    def __init__(self, incidence: Incidence, units: int) -> None:
+        sizes, amounts = np.diff(incidence.starts), incidence.amounts
+        self.limbs, self.cells = 1 if amounts is None else len(amounts), len(sizes)
+        self._matrices = np.zeros((self.limbs, units, self.cells), np.int64)
+        places: Any = (slice(None), incidence.units, np.arange(self.cells).repeat(sizes))
+        np.add.at(self._matrices, places, 1 if amounts is None else amounts)
+
+    def counts(self, lanes: Lanes, room: Room) -> np.ndarray:
+        return lanes.drawn @ self._matrices
+
+
+class _SparseProduct:
     def __init__(self, incidence: Incidence, units: int) -> None:
         sizes = np.diff(incidence.starts)
         self.cells, self._matrices = len(sizes), as_matrices(incidence, units)

@@ -21,7 +21,7 @@ _CACHE_LINE = 64
 _TRANSPOSE_VALUES = 1 << 15
 
 
-class Rows(NamedTuple):
+class ScoreRows(NamedTuple):
     keys: np.ndarray  # (rows, n); may be a view of the caller's scores
     positive: np.ndarray  # (rows or 1, n) bool
     weights: np.ndarray | None  # (n,), all above 0
@@ -29,7 +29,9 @@ class Rows(NamedTuple):
     samples: np.ndarray | None  # (n,): each entry's sample, where that is not 0, 1, 2, ...
 
 
-def map_rows(work: Callable[[Rows], Result], stack: Stack, pooled: bool = False) -> list[Result]:
+def map_rows(
+    work: Callable[[ScoreRows], Result], stack: Stack, pooled: bool = False
+) -> list[Result]:
     """`work` of groups of rows: model by model, and within a model column by column."""
     columns, samples = stack.rules.columns, max(1, stack.samples)
     rows_at_once = max(1, chunks.CHUNK_VALUES // samples)
@@ -86,7 +88,7 @@ def whole_truth(stack: Stack) -> Truth:
 
 def _groups(
     stack: Stack, truth: Truth, low: int | None, pooled: bool, models: slice, columns: slice
-) -> Iterator[Rows]:
+) -> Iterator[ScoreRows]:
     rules, samples = stack.rules, stack.samples
     scores = stack.pred.stored((models, ..., columns if rules.has_columns else None))
     count, width = len(scores), scores.shape[-1]
@@ -121,10 +123,10 @@ def _groups(
         part = keys[start : start + step]
         sides = positive if width == 1 else positive[np.arange(start, start + len(part)) % width]
         if present is None:
-            yield Rows(part, sides, weights, low, numbers)
+            yield ScoreRows(part, sides, weights, low, numbers)
             continue
-        kept = np.flatnonzero(present[start % len(present)]).astype(np.int32)  # `Rows` holds it
-        yield Rows(
+        kept = np.flatnonzero(present[start % len(present)]).astype(np.int32)
+        yield ScoreRows(
             part.take(kept, axis=1),
             sides.take(kept, axis=1),
             None if weights is None else weights.take(kept),

@@ -12,7 +12,7 @@ import numpy as np
 
 _FEWEST_BYTES = 1 << 16  # the allocator reuses smaller arrays by itself
 _MOST_BYTES = 4 << 20  # that a thread keeps in each slot
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # a cache line
 _buffers = threading.local()
 
 
@@ -47,7 +47,7 @@ class Room:
 
     def __init__(self, block: np.ndarray) -> None:
         self._block = block  # of bytes
-        self._used = 0
+        self._used = -block.ctypes.data % _ALIGNMENT
 
     def take(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         """Like `np.empty`, which it falls back on when the block is full."""
@@ -55,4 +55,5 @@ class Room:
         if start + size > len(self._block):
             return np.empty(shape, dtype)
         self._used += size + -size % _ALIGNMENT
-        return np.ndarray(shape, dtype, self._block, start)
+        # By way of a buffer, since SciPy copies an array that is a small view of a large one.
+        return np.frombuffer(self._block[start : start + size].data, dtype).reshape(shape)

@@ -8,7 +8,7 @@ import numpy as np
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import sliced_areas
 from gpueval.backends.cpu.curves import SlicedWalk, exact_curves
-from gpueval.backends.cpu.rows import Rows, map_rows
+from gpueval.backends.cpu.rows import ScoreRows, map_rows
 from gpueval.backends.cpu.sorting import Segments
 from gpueval.backends.protocol import Curves, Result
 from gpueval.inputs.stack import Stack
@@ -25,7 +25,7 @@ def areas_by_slice(stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSu
 
 
 def curves_by_slice(stack: Stack) -> Curves:
-    def work(rows: Rows, segments: Segments) -> Curves:
+    def work(rows: ScoreRows, segments: Segments) -> Curves:
         return exact_curves(SlicedWalk(rows, segments), stack.pred.dtype)
 
     curves = Curves.concatenate(_map_segments(work, stack, pooled=False))
@@ -39,12 +39,12 @@ def curves_by_slice(stack: Stack) -> Curves:
 
 
 def _map_segments(
-    work: Callable[[Rows, Segments], Result], stack: Stack, pooled: bool
+    work: Callable[[ScoreRows, Segments], Result], stack: Stack, pooled: bool
 ) -> list[Result]:
     """`work` of each group of rows, joined into one row with a segment for each row and slice."""
     numbers, size = chunks.read_slices(stack, ()).reshape(-1), stack.slices
 
-    def joined(lows: np.ndarray | None, rows: Rows) -> Result:
+    def joined(lows: np.ndarray | None, rows: ScoreRows) -> Result:
         count = len(rows.keys)
         segments = numbers if rows.samples is None else numbers.take(rows.samples)
         if count > 1:

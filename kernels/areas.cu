@@ -20,7 +20,8 @@ struct Ranking {
     first = steps.starts ? steps.starts[ranking] : ranking * steps.spacing;
     end = steps.starts ? steps.starts[ranking + 1] : first + steps.length;
     first += resample * steps.resample_stride, end += resample * steps.resample_stride;
-    low = lowest_position(steps.tops, ranking / steps.rankings_per_top);
+    unsigned model = ranking / steps.rankings_per_model;
+    low = lowest_position(steps.tops, model * steps.slices + ranking % steps.slices);
   }
 
   __device__ __forceinline__ u64 sum_before(i64 cell) const {
@@ -104,14 +105,21 @@ struct FixedSum {
   }
 };
 
-// Each ranking of each resample has `areas.warps` warps, which take its steps in turn.
+// Each ranking of each resample has `areas.warps` warps, which take its steps in turn. Slices
+// may be of any sizes, so there a ranking has one warp, and one more for every `warp_steps` steps.
 extern "C" __global__ void __launch_bounds__(512, 2) sum_areas(
     const __grid_constant__ Steps steps, const __grid_constant__ Areas areas) {
   unsigned warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP;
-  unsigned number = warp / areas.warps, count = steps.resamples * steps.rankings;
+  unsigned count = steps.resamples * steps.rankings, warps = areas.warps;
+  auto first_warp = [&](unsigned number) {
+    return areas.warps ? number * areas.warps : number + unsigned(steps.starts[number]) / areas.warp_steps;
+  };
+  unsigned number =
+      warps ? warp / warps : count_while(count, [&](unsigned i) { return first_warp(i + 1) <= warp; });
   if (number >= count) return;
+  warps = first_warp(number + 1) - first_warp(number);
   Ranking ranking(steps, number);
-  unsigned place = warp % areas.warps * WARP + threadIdx.x % WARP;
+  unsigned place = (warp - first_warp(number)) * WARP + threadIdx.x % WARP;
   if (place < steps.limbs) {
     Pair total = ranking.limb_from(place, ranking.first, ranking.first);
     u64* totals = areas.totals + 2 * (i64(place) * count + number);
@@ -123,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_areas(
   frexp(positives, &positive_exponent), frexp(negatives, &negative_exponent);
 
   FixedSum roc, pr;
-  for (i64 last = ranking.first + place; last < ranking.end; last += areas.warps * WARP) {
+  for (i64 last = ranking.first + place; last < ranking.end; last += warps * WARP) {
     i64 first = last;
     if (steps.keys) {
       if (last + 1 < ranking.end && ranking.key(last + 1) == ranking.key(last)) continue;
@@ -145,10 +153,12 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_areas(
 }
 
 // Writes each ranking's totals, and then the key and the counts above each of its marked steps.
-// A thread takes one step; the rankings are equally long and follow one another.
+// A thread takes one step; the rankings follow one another. An empty one writes nothing.
 extern "C" __global__ void __launch_bounds__(512) list_points(
     const __grid_constant__ Steps steps, const __grid_constant__ Points points) {
-  unsigned step = blockIdx.x * blockDim.x + threadIdx.x, number = step / steps.length;
+  unsigned step = blockIdx.x * blockDim.x + threadIdx.x;
+  auto ends_before = [&](unsigned i) { return steps.starts[i + 1] <= step; };
+  unsigned number = steps.starts ? count_while(steps.rankings, ends_before) : step / steps.length;
   if (number >= steps.rankings) return;
   Ranking ranking(steps, number);
   u64 origin = ranking.sum_before(points.marks);

@@ -78,11 +78,11 @@ struct Argmax {
   static constexpr int DEPTH = sizeof(Bits) == 8 ? 2 : 4;
 
   // Top-k comes here in any layout, since a rank needs the true class's score before the others.
-  template <class S, bool Weighted>
-  static __device__ __forceinline__ void walk_rows(const Block<Weighted>& block) {
+  template <class S, class Block>
+  static __device__ __forceinline__ void walk_rows(const Block& block) {
     const Inputs& in = block.in;
     const Job& job = block.job;
-    RowWalk walk(in, block.model, block.worker(), job.team, job.spans);
+    RowWalk walk(in, block.source, block.worker(), job.team, job.spans);
     for (; walk.more(); walk.next()) {
       Sample sample = walk.sample();
       int truth = walk.real() ? read_true_class(sample.truth, in) : IGNORED;
@@ -103,9 +103,9 @@ struct Argmax {
   }
 
   // One lane's part of a span: every `team`-th run.
-  template <class S, bool Weighted>
+  template <class S, class Block>
   static __device__ __forceinline__ RowScan<S> scan_span(
-      const Block<Weighted>& block, const Sample& sample, int span, int lane, int truth) {
+      const Block& block, const Sample& sample, int span, int lane, int truth) {
     typedef typename S::Bits Bits;
     constexpr int V = RUN_LENGTH<Bits>, U = DEPTH<Bits>;
     const Inputs& in = block.in;
@@ -147,15 +147,15 @@ struct Argmax {
   }
 
   // A thread keeps a leader for each sample of its run, and goes through the span class by class.
-  template <class S, bool Weighted>
-  static __device__ __forceinline__ void walk_runs(const Block<Weighted>& block) {
+  template <class S, class Block>
+  static __device__ __forceinline__ void walk_runs(const Block& block) {
     typedef typename S::Bits Bits;
     typedef typename S::Key Key;
     constexpr int V = RUN_LENGTH<Bits>, U = DEPTH<Bits>;
     const Inputs& in = block.in;
     const Job& job = block.job;
     i64 stride = in.pred.sample_strides[2], column_stride = in.pred.column_stride;
-    RunWalk<Bits, V> walk(in, block.model, block.worker(), job.spans);
+    RunWalk<Bits, V> walk(in, block.source, block.worker(), job.spans);
     for (; walk.more(); walk.next()) {
       const char* scores = walk.first().pred;
       int count = walk.count();
@@ -201,8 +201,9 @@ struct Argmax {
       }
       Sample first = walk.first();
       if (job.spans == 1) {
+        SliceRun<Block, V> slices(block, first, count);
         truth.read_truth(first.truth, in.truth.sample_strides[2], count, in);
-        count_pairs(block, first, count, truth, pred, NO_CAUSE);
+        count_pairs(block, first, count, truth, pred, slices, NO_CAUSE);
         continue;
       }
 #pragma unroll 1
@@ -243,18 +244,18 @@ struct Argmax {
   //
   // The record holds only the leading column, since a 64-bit key would leave no room beside it. A
   // challenger reads the holder's score from the input. An empty record names column 0.
-  template <class S, bool Weighted>
+  template <class S, class Block>
   static __device__ __forceinline__ bool join_spans(
-      const Block<Weighted>& block, const Sample& sample, unsigned row, int& pred, int& cause,
+      const Block& block, const Sample& sample, unsigned row, int& pred, int& cause,
       int& ahead) {
     const Inputs& in = block.in;
     RowRecord* record = record_of(block, row);
     auto entrant = [&](int column) -> Leader<typename S::Key> {
       return {S::read(sample.pred + column * in.pred.column_stride, in.ordering), column};
     };
-    auto own = entrant(pred);
+    auto challenger = entrant(pred);
     // The holder only ever improves, so a span that loses to any holder has lost for good.
-    for (int holder = 0; own.beats(entrant(holder));) {
+    for (int holder = 0; challenger.beats(entrant(holder));) {
       int seen = atomicCAS(&record->leader, u64(holder), u64(pred));
       if (seen == holder) break;
       holder = seen;

@@ -9,6 +9,7 @@ typedef unsigned long long u64;
 struct View {
   const char* data;
   i64 model_stride;
+  i64 case_stride;
   i64 sample_strides[3];
   i64 column_stride;
   int size;           // of a value, in bytes
@@ -42,17 +43,22 @@ struct Ordering {
 };
 
 // A stack with three sample axes, the last of them the fastest, and fewer than 2^31 samples.
+// Where each block takes one case, the sample axes are those of one case.
 struct Inputs {
   View truth;
   View pred;
   View weight;  // its size is 0 if there are no weights
+  View slice;   // numbers of 2 bytes, or of 4 past 2^16 slices; its size is 0 if there are none
   Shortcuts true_labels;
   Shortcuts predicted_labels;
   Ordering ordering;
   const i64* values;  // the class values ascending, then the class of each; null for 0, 1, 2, ...
-  const int* tops;    // each model's top limb above LOWEST_TOP; null unless weights are floats
+  const int* tops;    // each table's top limb above LOWEST_TOP; null unless weights are floats
   int classes;        // how many a label can name
   int models;
+  int slices;     // the tables of each model
+  int cases;      // 1 unless each block takes one case
+  int by_sample;  // 1 if the samples of a block may differ in their slices
   int extents[3];
   int samples;
   int columns;
@@ -77,8 +83,8 @@ struct RowRecord {
 // A counting kernel's work on one table. count.cu explains the words, and plan.py picks the values.
 struct Job {
   // What to count, and where its cells lie.
-  u64* table;             // (limbs, models, cells)
-  u64* errors;            // (limbs, models, classes, classes) beside margins; null for none
+  u64* table;             // (limbs, models, slices, cells)
+  u64* errors;            // (limbs, models, slices, classes, classes) beside margins; null for none
   const i64* thresholds;  // keys, `steps` to a column; for pairs of classes, the k of each top-k
   i64 threshold_model_stride;
   int threshold_column_stride;
@@ -94,18 +100,19 @@ struct Job {
   int sign_bits;     // and 1 if there are negative scores
 
   // Who reads what.
-  int blocks;  // shares * models * tiles
+  int blocks;  // shares * cases * models * tiles
   int shares;
   int tiles;
   int tile_columns;
   int spans;
   int span_columns;
   int team;
-  RowRecord* records;  // (models, samples); null unless rows are split
+  RowRecord* records;  // (models, cases, samples); null unless rows are split
 
   // A block's shared memory.
   int staged;       // thresholds
-  int local_cells;  // cells, from the tile's first
+  int tile_cells;   // of one slice
+  int local_cells;  // cells, from the tile's first, slice after slice
   int copies;       // of each counter; a power of two
   int halved;       // 1 if the counters have 16 bits
   int all_local;    // 1 if no cell or threshold of the tile is left out
@@ -131,13 +138,14 @@ struct Search {
   int* tops;
   u64* found;
   int models;  // how many models to look at; 1 stands for all
+  int local_slices;  // how many slices have their top in shared memory
 };
 
 struct Realignment {
-  u64* table;  // (limbs, models, cells)
+  u64* table;  // (limbs, tables, cells)
   const int* tops;
   int* settled;  // (blocks,): the top that each block's cells are aligned to
-  int models;
+  int tables;
   int cells;
 };
 
@@ -151,7 +159,7 @@ struct Sorting {
   i64 lowest;  // the key that becomes 1; 0 stands for cells that are absent
   int key_bits;
   int cells;
-  int length;  // of each ranking
+  int length;  // of each ranking, if there are no slices
   int pooled;
   int samples_adjacent;  // whether samples lie closer together in memory than columns do
   int limbs;
@@ -159,12 +167,21 @@ struct Sorting {
   int capacity;  // the thresholds of each ranking, when only positives are sorted
 };
 
+// The search for where each ranking starts among sorted words.
+struct Bounds {
+  const void* words;
+  i64* starts;  // (rankings + 1,)
+  int cells;
+  int rankings;
+  int shift;  // the bits between a word's lowest and its ranking
+};
+
 // Running sums of the positives and negatives at each step of some rankings, by ascending score.
 struct Steps {
   const u64* sums;
   const i64* starts;  // (rankings + 1,); null if each has `length` steps, `spacing` apart
   const void* keys;   // if not null, neighbours whose keys are equal make one step
-  const int* tops;    // each model's top limb above LOWEST_TOP; null for integer counts
+  const int* tops;    // (models, slices): top limbs above LOWEST_TOP; null for integer counts
   const u64* masks;   // if not null, these and the sums are as `tabulate_packed` writes them
   i64 limb_stride;
   i64 resample_stride;
@@ -177,14 +194,16 @@ struct Steps {
   int key_shift;  // how many low bits of a key do not count
   int limbs;
   int rankings;
-  int rankings_per_top;
+  int rankings_per_model;
+  int slices;  // the fastest axis of the rankings
   int resamples;
 };
 
 struct Areas {
   u64* sums;    // (resamples, rankings, 4): ROC and then PR, whole parts and then fractions
   u64* totals;  // (limbs, resamples, rankings, 2): positives and negatives
-  int warps;    // for each ranking
+  int warps;    // for each ranking; 0 if each gets its share, by `warp_steps`
+  int warp_steps;
   int roc;
   int pr;
 };

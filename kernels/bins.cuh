@@ -33,17 +33,19 @@ struct Bins {
       !Weighted && sizeof(typename S::Key) == 4 && LENGTH<S, false> == 4 ? 8 : LENGTH<S, Weighted>;
 
   // A team reads a row's part of the tile, with neighbouring lanes on neighbouring runs.
-  template <class S, bool Weighted>
-  static __device__ __forceinline__ void walk_rows(const Block<Weighted>& block) {
-    constexpr int V = ROW_LENGTH<S, Weighted>;
+  template <class S, class Block>
+  static __device__ __forceinline__ void walk_rows(const Block& block) {
+    constexpr int V = ROW_LENGTH<S, Block::WEIGHTED>;
     const Inputs& in = block.in;
     const Job& job = block.job;
     i64 stride = in.pred.column_stride, truth_stride = in.truth.column_stride;
-    for (RowWalk walk(in, block.model, block.worker(), job.team); walk.more(); walk.next()) {
+    for (RowWalk walk(in, block.source, block.worker(), job.team); walk.more(); walk.next()) {
       Sample sample = walk.sample();
       Cuts<typename S::Bits, V> cuts(sample.pred + block.first_column * stride, block.columns);
       int true_class = !walk.real() ? IGNORED : in.one_vs_rest ? read_true_class(sample.truth, in) : 0;
-      Weight weights[1] = {walk.real() ? block.weight(sample) : Weight()};
+      Weight weight = walk.real() ? block.weight(sample) : Weight();
+      auto weight_of = [&](int) { return weight; };
+      auto start_of = [&](int) { return block.slice_start(weight.slice); };
       int runs = true_class == IGNORED ? 0 : cuts.runs();
       Marks row;
       for (int run = walk.lane; run < runs; run += job.team) {
@@ -59,7 +61,7 @@ struct Bins {
         } else {
           truth.read_truth(sample.truth + column * truth_stride, truth_stride, count, in);
         }
-        Marks marks = count_run<S, 1>(block, scores, truth, weights, column, count);
+        Marks marks = count_run<S, 1>(block, scores, truth, weight_of, start_of, column, count);
         for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)  // each set bit, lowest first
           meet_bad_cell<S>(block, sample, column + __ffs(bad) - 1);
         row.merge(marks);
@@ -69,23 +71,27 @@ struct Bins {
       for (int gap = job.team / 2; gap != 0; gap /= 2)
         flags |= __shfl_xor_sync(ALL_LANES, flags, gap);
       if (walk.lane == 0 && walk.real())
-        count_row(block, walk.row(), flags & 1, flags & 2, flags & 4, weights[0]);
+        count_row(block, walk.row(), flags & 1, flags & 2, flags & 4, weight);
     }
   }
 
   // A thread takes a run of samples through the tile, column by column.
-  template <class S, bool Weighted>
-  static __device__ __forceinline__ void walk_runs(const Block<Weighted>& block) {
-    constexpr int V = LENGTH<S, Weighted>;
+  template <class S, class Block>
+  static __device__ __forceinline__ void walk_runs(const Block& block) {
+    constexpr int V = LENGTH<S, Block::WEIGHTED>;
     const Inputs& in = block.in;
-    RunWalk<typename S::Bits, V> walk(in, block.model, block.worker());
+    RunWalk<typename S::Bits, V> walk(in, block.source, block.worker());
     for (; walk.more(); walk.next()) {
       Sample first = walk.first();
       int count = walk.count();
       if (count < 1) continue;
+      SliceRun<Block, V> slices(block, first, count);
       Weight weights[V];
+      if constexpr (Block::WEIGHTED) {
 #pragma unroll
-      for (int e = 0; e < V; ++e) weights[e] = block.weight(first.plus(in, min(e, count - 1)));
+        for (int e = 0; e < V; ++e) weights[e] = block.weight(first.plus(in, min(e, count - 1)));
+      }
+      auto weight_of = [&](int e) { return Block::WEIGHTED ? weights[e] : slices.one(e); };
       Marks rows;
       for (int column = block.first_column; column < block.first_column + block.columns; ++column) {
         Run<typename S::Bits, V> scores;
@@ -98,7 +104,7 @@ struct Bins {
           for (int& label : truth.of)
             if (label >= 0) label = label == in.first_class + column;
         }
-        Marks marks = count_run<S, 0>(block, scores, truth, weights, column, count);
+        Marks marks = count_run<S, 0>(block, scores, truth, weight_of, slices, column, count);
         for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)
           meet_bad_cell<S>(block, first.plus(in, __ffs(bad) - 1), column);
         rows.merge(marks);
@@ -109,17 +115,18 @@ struct Bins {
       for (int e = 0; e < V; ++e) {
         if (e < count)
           count_row(
-              block, row + e, rows.counted >> e & 1, rows.wrong >> e & 1, rows.bad >> e & 1, weights[e]);
+              block, row + e, rows.counted >> e & 1, rows.wrong >> e & 1, rows.bad >> e & 1, weight_of(e));
       }
     }
   }
 
   // Counts the good scores of a run, whose columns are `ColumnStep` apart. `truth` is 1 for a
-  // positive and 0 for a negative. There is a weight for each score, or one for all.
-  template <class S, int ColumnStep, bool Weighted, int V, int W>
+  // positive and 0 for a negative. The two functions give, for score e, its sample's weight and
+  // where its slice's local cells start.
+  template <class S, int ColumnStep, class Block, int V, class WeightOf, class StartOf>
   static __device__ __forceinline__ Marks count_run(
-      const Block<Weighted>& block, const Run<typename S::Bits, V>& scores, const Classes<V>& truth,
-      const Weight (&weights)[W], int column, int count) {
+      const Block& block, const Run<typename S::Bits, V>& scores, const Classes<V>& truth,
+      WeightOf weight_of, const StartOf& start_of, int column, int count) {
     typedef typename S::Key Key;
     const Inputs& in = block.in;
     const Job& job = block.job;
@@ -134,7 +141,8 @@ struct Bins {
     Marks marks;
 
     // The hot path: one test for the run, and none for each score.
-    if (!Weighted && Rule::COMPARES && job.all_local && good_scores && truth.worst >= 0 && count == V) {
+    constexpr bool has_hot_path = !Block::WEIGHTED && Rule::COMPARES;
+    if (has_hot_path && job.all_local && good_scores && truth.worst >= 0 && count == V) {
       unsigned bins[V], cells[V];
       if (!Rule::quick_bins(keys, bins, in, job)) {
         StagedThresholds<Key> thresholds(block);
@@ -147,7 +155,8 @@ struct Bins {
       unsigned start = job.first_cell + (column - block.first_column) * job.column_cells;
 #pragma unroll
       for (int e = 0; e < V; ++e) {
-        cells[e] = start + e * ColumnStep * job.column_cells + Rule::cell(bins[e], truth.of[e], job);
+        cells[e] = start + start_of(e) + e * ColumnStep * job.column_cells +
+                   Rule::cell(bins[e], truth.of[e], job);
         if (Rule::DECIDES) marks.wrong |= (bins[e] ^ truth.of[e]) << e;
       }
       block.add_local(cells);
@@ -158,16 +167,16 @@ struct Bins {
     Thresholds<Key> thresholds(block, job.staged != 0);
 #pragma unroll
     for (int e = 0; e < V; ++e) {
-      const Weight& weight = weights[e % W];
-      int side = truth.of[e], own = column + e * ColumnStep;
+      Weight weight = weight_of(e);
+      int side = truth.of[e], its_column = column + e * ColumnStep;
       // A multi-label row's weight is looked at even if its cells are ignored.
       if (e >= count || (side == IGNORED && (weight.valid || !in.multilabel))) continue;
       if (side == BAD || !weight.valid || !(good_scores || acceptable(keys[e], keys[e], in.ordering))) {
         marks.bad |= 1u << e;
         continue;
       }
-      unsigned bin = Rule::bin(keys[e], own * job.threshold_column_stride, thresholds, in, job);
-      block.add(job.first_cell + own * job.column_cells + Rule::cell(bin, side, job), weight);
+      unsigned bin = Rule::bin(keys[e], its_column * job.threshold_column_stride, thresholds, in, job);
+      block.add(job.first_cell + its_column * job.column_cells + Rule::cell(bin, side, job), weight);
       marks.counted |= 1u << e;
       if (Rule::DECIDES) marks.wrong |= (bin ^ side) << e;
     }
@@ -175,9 +184,9 @@ struct Bins {
   }
 
   // Counts a multi-label row as wrong or right, once all its tiles have been read.
-  template <bool Weighted>
+  template <class Block>
   static __device__ __forceinline__ void count_row(
-      const Block<Weighted>& block, unsigned row, bool counted, bool wrong, bool bad,
+      const Block& block, unsigned row, bool counted, bool wrong, bool bad,
       const Weight& weight) {
     Findings found = {wrong, counted, bad};
     if (block.job.tiles != 1 && !arrive(record_of(block, row), block.job.tiles, found)) return;
@@ -186,9 +195,9 @@ struct Bins {
 
   // Cells are counted before the rest of their row is seen, perhaps by other blocks. So whoever
   // meets a row's first bad cell takes its good cells back.
-  template <class S, bool Weighted>
+  template <class S, class Block>
   static __device__ __forceinline__ void meet_bad_cell(
-      const Block<Weighted>& block, const Sample& sample, int bad_column) {
+      const Block& block, const Sample& sample, int bad_column) {
     const Inputs& in = block.in;
     const Job& job = block.job;
     Weight weight = block.weight(sample);

@@ -1,7 +1,7 @@
 // The counting kernel: one launch checks every value and fills up to two tables for every model.
 //
-//   in    predictions (models, samples[, columns]), their truth, and perhaps weights
-//   out   += a table (limbs, models, cells) of 64-bit counts. A limb is one digit of the weights.
+//   in    predictions (models, samples[, columns]), their truth, and perhaps weights and slices
+//   out   += (limbs, models, slices, cells) 64-bit counts. A limb is one digit of the weights.
 //
 // A role says which cell a value adds to, and holds the hot loops:
 //
@@ -18,6 +18,7 @@
 //   run     4 to 16 neighbouring values, which one thread loads at once (loading.cuh)
 //   team    1 to 32 lanes of a warp that read one row together
 //   tile    the columns of one block, so that their cells fit its shared memory
+//   case    a place along the first sample axis, such as an image, that lies in one slice
 //   share   one block's part of a tile's samples
 //   span    the columns that one team or thread scans for an argmax, when rows are few and long
 //   local   a cell that the block counts in shared memory, and adds to the table at its end
@@ -25,6 +26,10 @@
 // Neighbouring lanes must read neighbouring bytes, so each role has two loops (walks.cuh). Where a
 // row's columns are adjacent, as in (samples, classes), `walk_rows` gives a row to a team. Where
 // samples are, as in (batch, classes, height, width), `walk_runs` gives a run of them to a thread.
+//
+// Slices are counted in one of two ways. Where cases are large, each block takes a part of one case
+// and runs the very code that has no slices. Otherwise a `Sliced` instance reads each sample's slice,
+// which offsets its cell.
 //
 // One launch, worked through: a grid of 1,000 thresholds on float32 scores of 1,000,000 rows and
 // 256 labels, on a GPU with 132 multiprocessors. A label has 2 x 1,001 cells, so a tile is 32
@@ -63,7 +68,7 @@ constexpr bool BEFORE_HOPPER = false;
 #endif
 
 // Two resident blocks leave a thread 64 registers. These variants would spill, so they get 128.
-template <class S, bool Weighted, bool SamplesAdjacent, class First, class Second>
+template <class S, bool Weighted, bool SamplesAdjacent, class First, class Second, bool Sliced>
 __host__ __device__ constexpr int resident_blocks() {
   constexpr int bytes = sizeof(typename S::Bits);
   constexpr bool grid = First::MAY_HALVE || Second::MAY_HALVE;
@@ -72,10 +77,10 @@ __host__ __device__ constexpr int resident_blocks() {
 }
 
 // One block's whole work. Returns its model.
-template <class S, bool Weighted, bool SamplesAdjacent, class Role>
+template <class S, bool Weighted, bool SamplesAdjacent, class Role, bool Sliced>
 __device__ __forceinline__ int fill_table(const Inputs& in, const Job& job, unsigned number) {
   constexpr bool may_halve = Role::MAY_HALVE && !Weighted && !SamplesAdjacent;
-  Block<Weighted> block(in, job, number, sizeof(typename S::Key), may_halve && job.halved);
+  Block<Weighted, Sliced> block(in, job, number, sizeof(typename S::Key), may_halve && job.halved);
   block.clear();
   if constexpr (Role::STAGES) stage_thresholds<typename S::Key>(block);
   __syncthreads();
@@ -83,7 +88,7 @@ __device__ __forceinline__ int fill_table(const Inputs& in, const Job& job, unsi
   else Role::template walk_rows<S>(block);
   __syncthreads();
   block.flush();
-  return block.model;
+  return block.source.model;
 }
 
 // Records bad rows, with the number of the call that had them. The clock is on the device so that a
@@ -101,18 +106,18 @@ __device__ __forceinline__ void report_block(const Report& report, unsigned bloc
 }
 
 // The first job's blocks come first. Both roles leave out the same rows, so only one reports them.
-template <class S, bool Weighted, bool SamplesAdjacent, class First, class Second>
-__global__ void __launch_bounds__(512, (resident_blocks<S, Weighted, SamplesAdjacent, First, Second>()))
+template <class S, bool Weighted, bool SamplesAdjacent, class First, class Second, bool Sliced = false>
+__global__ void __launch_bounds__(512, (resident_blocks<S, Weighted, SamplesAdjacent, First, Second, Sliced>()))
     count(const __grid_constant__ Counting counting) {
   const Inputs& in = counting.inputs;
   const Job &first = counting.jobs[0], &second = counting.jobs[1];
   const Report& report = counting.report;
   if constexpr (IS_ROLE<Second>) {
     if (blockIdx.x >= first.blocks) {
-      fill_table<S, Weighted, SamplesAdjacent, Second>(in, second, blockIdx.x - first.blocks);
+      fill_table<S, Weighted, SamplesAdjacent, Second, Sliced>(in, second, blockIdx.x - first.blocks);
       return;
     }
   }
-  int model = fill_table<S, Weighted, SamplesAdjacent, First>(in, first, blockIdx.x);
+  int model = fill_table<S, Weighted, SamplesAdjacent, First, Sliced>(in, first, blockIdx.x);
   if (threadIdx.x == 0 && report.status) report_block(report, first.blocks, model);
 }

@@ -4,25 +4,50 @@
 
 #include "values.cuh"
 
+// Whose samples a block reads: a model's, and perhaps only those of one case.
+struct Source {
+  int model, case_number;
+
+  // Counts through the models, and then through the cases.
+  static __device__ __forceinline__ Source numbered(unsigned number, unsigned models, unsigned cases) {
+    return {int(number % models), cases == 1 ? 0 : int(number / models % cases)};
+  }
+
+  __device__ __forceinline__ const char* start(const View& view) const {
+    return view.data + model * view.model_stride + case_number * view.case_stride;
+  }
+};
+
+__device__ __forceinline__ unsigned read_slice(const char* at, const Inputs& in) {
+  if (in.slice.size == 2) return __ldg(reinterpret_cast<const unsigned short*>(at));
+  return __ldg(reinterpret_cast<const unsigned*>(at));
+}
+
+// The slice that all of a source's samples are in, where `by_sample` is 0.
+__device__ __forceinline__ unsigned common_slice(Source source, const Inputs& in) {
+  return in.slice.size == 0 ? 0 : read_slice(source.start(in.slice), in);
+}
+
 // The address of one sample of one model in each array.
 struct Sample {
-  const char *truth, *pred, *weight;
+  const char *truth, *pred, *weight, *slice;
 
   // A line is the samples along the last axis. `line` counts through the two axes before it.
-  __device__ __forceinline__ Sample(const Inputs& in, int model, unsigned line, unsigned place) {
+  __device__ __forceinline__ Sample(const Inputs& in, Source source, unsigned line, unsigned place) {
     unsigned outer = in.extents[0] == 1 ? 0 : line / unsigned(in.extents[1]);
     unsigned middle = line - outer * in.extents[1];
     auto address = [&](const View& view) {
       const i64* strides = view.sample_strides;
-      const char* at = view.data + model * view.model_stride + place * strides[2];
+      const char* at = source.start(view) + place * strides[2];
       return line == 0 ? at : at + outer * strides[0] + middle * strides[1];
     };
     truth = address(in.truth), pred = address(in.pred), weight = address(in.weight);
+    slice = address(in.slice);
   }
 
-  static __device__ __forceinline__ Sample numbered(const Inputs& in, int model, unsigned number) {
+  static __device__ __forceinline__ Sample numbered(const Inputs& in, Source source, unsigned number) {
     unsigned line = in.samples == in.extents[2] ? 0 : number / unsigned(in.extents[2]);
-    return Sample(in, model, line, number - line * in.extents[2]);
+    return Sample(in, source, line, number - line * in.extents[2]);
   }
 
   __device__ __forceinline__ Sample plus(const Inputs& in, int places) const {
@@ -30,6 +55,7 @@ struct Sample {
     later.truth += places * in.truth.sample_strides[2];
     later.pred += places * in.pred.sample_strides[2];
     later.weight += places * in.weight.sample_strides[2];
+    later.slice += places * in.slice.sample_strides[2];
     return later;
   }
 };

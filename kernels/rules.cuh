@@ -8,8 +8,8 @@ template <class Key>
 struct StagedThresholds {
   int first;
 
-  template <bool Weighted>
-  __device__ __forceinline__ explicit StagedThresholds(const Block<Weighted>& block)
+  template <class Block>
+  __device__ __forceinline__ explicit StagedThresholds(const Block& block)
       : first(block.first_column * block.job.threshold_column_stride) {}
 
   __device__ __forceinline__ Key& operator[](int index) const {
@@ -24,10 +24,10 @@ struct Thresholds {
   const char* start;
   int spacing;
 
-  template <bool Weighted>
-  __device__ __forceinline__ Thresholds(const Block<Weighted>& block, bool staged) {
+  template <class Block>
+  __device__ __forceinline__ Thresholds(const Block& block, bool staged) {
     const Job& job = block.job;
-    const void* all = job.thresholds + block.model * job.threshold_model_stride;
+    const void* all = job.thresholds + block.source.model * job.threshold_model_stride;
     start = static_cast<const char*>(staged ? shared_words + HEADER_WORDS : all);
     spacing = staged ? sizeof(Key) : sizeof(i64);
     if (staged) start -= i64(StagedThresholds<Key>(block).first) * spacing;
@@ -39,8 +39,8 @@ struct Thresholds {
 };
 
 // Copies the tile's thresholds into shared memory.
-template <class Key, bool Weighted>
-__device__ __forceinline__ void stage_thresholds(const Block<Weighted>& block) {
+template <class Key, class Block>
+__device__ __forceinline__ void stage_thresholds(const Block& block) {
   const Job& job = block.job;
   Thresholds<Key> all(block, false);
   StagedThresholds<Key> staged(block);

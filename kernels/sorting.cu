@@ -1,5 +1,6 @@
 // What comes before and after a sort of scores whose values have been checked. A thread takes one
 // cell, and cells are numbered in the order of memory: the sort puts each ranking's together.
+// Rankings are numbered by model, then column, then slice.
 #include "loading.cuh"
 
 struct Cell {
@@ -14,11 +15,13 @@ struct Cell {
     unsigned model = number / (samples * columns), rest = number - model * samples * columns;
     unsigned inner = job.samples_adjacent ? samples : columns, slow = rest / inner, fast = rest - slow * inner;
     unsigned column = job.samples_adjacent ? slow : fast;
-    Sample sample = Sample::numbered(in, model, job.samples_adjacent ? fast : slow);
+    Sample sample = Sample::numbered(in, {int(model), 0}, job.samples_adjacent ? fast : slow);
     int truth = read_true_class(sample.truth + column * in.truth.column_stride, in);
-    if (in.weight.size != 0) weight = Weight(sample.weight, in.weight, lowest_position(in.tops, model));
+    unsigned slice = in.slice.size == 0 ? 0 : read_slice(sample.slice, in);
+    if (in.weight.size != 0)
+      weight = Weight(sample.weight, in.weight, lowest_position(in.tops, model * in.slices + slice));
     score = sample.pred + column * in.pred.column_stride;
-    ranking = job.pooled ? model : model * columns + column;
+    ranking = (job.pooled ? model : model * columns + column) * in.slices + slice;
     present = truth > IGNORED && weight.present;
     positive = present && truth == (in.one_vs_rest ? in.first_class + int(column) : 1);
   }
@@ -67,7 +70,8 @@ __global__ void __launch_bounds__(512) list_cells(
 }
 
 // Fills a zeroed (limbs, 2, cells) table with the digits of the sorted negatives and positives.
-// For curves, one more plane marks the last cell of each distinct score.
+// For curves, one more plane marks the last cell of each distinct score. With slices, rankings
+// differ in length, and the sorted tags show where each ends.
 template <class Word>
 __global__ void __launch_bounds__(512) tabulate_listed(
     const __grid_constant__ Inputs in, const __grid_constant__ Sorting job) {
@@ -80,7 +84,18 @@ __global__ void __launch_bounds__(512) tabulate_listed(
   });
   if (!job.mark_points) return;
   const Word* keys = static_cast<const Word*>(job.keys);
-  job.table[i64(2 * job.limbs) * job.cells + i] = (i + 1) % job.length == 0 || keys[i + 1] > keys[i];
+  bool last = (i + 1) % job.length == 0 || (job.tags && job.tags[i + 1] != job.tags[i]);
+  job.table[i64(2 * job.limbs) * job.cells + i] = last || keys[i + 1] > keys[i];
+}
+
+// A thread finds where one ranking starts, or where the last one ends.
+template <class Word>
+__global__ void __launch_bounds__(512) find_starts(const __grid_constant__ Bounds job) {
+  unsigned ranking = thread_number();
+  if (ranking > job.rankings) return;
+  const Word* words = static_cast<const Word*>(job.words);
+  job.starts[ranking] =
+      count_while(job.cells, [&](unsigned i) { return u64(words[i]) >> 1 >> job.shift < ranking; });
 }
 
 // Appends key - 1 and key for each positive to its ranking's thresholds, so that a bin between
@@ -91,7 +106,7 @@ extern "C" __global__ void __launch_bounds__(512) gather_positives(
   if (i >= job.cells) return;
   if (in.one_vs_rest) {  // a thread a sample, which goes straight to the one positive cell
     unsigned model = i / in.samples, number = i % in.samples;
-    int column = read_true_class(Sample::numbered(in, model, number).truth, in) - in.first_class;
+    int column = read_true_class(Sample::numbered(in, {int(model), 0}, number).truth, in) - in.first_class;
     if (column < 0 || column >= in.columns) return;
     i = model * in.samples * in.columns +
         (job.samples_adjacent ? column * in.samples + number : number * in.columns + column);

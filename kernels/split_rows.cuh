@@ -17,17 +17,18 @@ struct Findings {
 //   | sum: 25 bits | second flag: 13 | first flag: 13 | parts so far: 13 |
 constexpr int PART_BITS = 13;
 
-template <bool Weighted>
-__device__ __forceinline__ RowRecord* record_of(const Block<Weighted>& block, unsigned row) {
-  return block.job.records + (block.model * block.in.samples + row);
+template <class Block>
+__device__ __forceinline__ RowRecord* record_of(const Block& block, unsigned row) {
+  const Source& source = block.source;
+  return block.job.records + ((source.model * block.in.cases + source.case_number) * block.in.samples + row);
 }
 
 // Returns whether this part was the last. If so, `found` is now the whole row's.
 __device__ __forceinline__ bool arrive(RowRecord* record, int parts, Findings& found) {
   constexpr u64 FIELD = (1 << PART_BITS) - 1;
-  u64 own = u64(found.sum) << 3 * PART_BITS | u64(found.second_flag) << 2 * PART_BITS |
+  u64 part = u64(found.sum) << 3 * PART_BITS | u64(found.second_flag) << 2 * PART_BITS |
             u64(found.first_flag) << PART_BITS | 1;
-  u64 all = atomicAdd(&record->tally, own) + own;
+  u64 all = atomicAdd(&record->tally, part) + part;
   if ((all & FIELD) != parts) return false;
   atomicExch(&record->tally, 0ull);
   found.sum = all >> 3 * PART_BITS;

@@ -28,6 +28,16 @@ __device__ __forceinline__ i64 sign_extended(u64 bits, int size) {
   return i64(bits << spare) >> spare;
 }
 
+// How many of 0, 1, ..., size - 1 pass a test that holds up to some point: a binary search.
+template <class Test>
+__device__ __forceinline__ unsigned count_while(unsigned size, Test holds) {
+  unsigned passed = 0;
+#pragma unroll 1
+  for (unsigned left = size + 1; left >= 2; left -= left / 2)
+    if (holds(passed + left / 2 - 1)) passed += left / 2;
+  return passed;
+}
+
 // Scores of one width, and the keys that order them as in gpueval.numerics.keys.
 //
 // Bits whose top bit is 0 are their own key. With the top bit set, n bits read as the signed
@@ -154,9 +164,9 @@ __device__ __forceinline__ int read_true_class(const char* at, const Inputs& in)
   return read_class(at, in.truth, in.true_labels, in);
 }
 
-// The position of a model's limb 0.
-__device__ __forceinline__ int lowest_position(const int* tops, int model) {
-  return tops ? tops[model] + LOWEST_TOP - (FLOAT_LIMBS - 1) : 0;
+// The position of a table's limb 0.
+__device__ __forceinline__ int lowest_position(const int* tops, unsigned table) {
+  return tops ? tops[table] + LOWEST_TOP - (FLOAT_LIMBS - 1) : 0;
 }
 
 // A weight's digits in base 2^24, from the lowest that may not be 0. The default is 1.
@@ -166,6 +176,7 @@ struct Weight {
   u64 higher = 0;
   bool valid = true;
   bool present = true;  // above 0, though perhaps too small to have a digit
+  unsigned slice = 0;   // where it counts, if the samples of a block differ in that
 
   __device__ __forceinline__ Weight() {}
 

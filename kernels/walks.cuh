@@ -48,9 +48,9 @@ struct Cuts {
 template <class Bits, int V>
 class RunWalk {
  public:
-  __device__ __forceinline__ RunWalk(const Inputs& in, int model, Worker worker, int spans = 1)
-      : in(in), model(model), step(worker.count), end(in.samples == 0 ? 0 : lines() * spans),
-        run(worker.number), start(in, model, 0, 0), cuts(start.pred, in.extents[2]) {
+  __device__ __forceinline__ RunWalk(const Inputs& in, Source source, Worker worker, int spans = 1)
+      : in(in), source(source), step(worker.count), end(in.samples == 0 ? 0 : lines() * spans),
+        run(worker.number), start(in, source, 0, 0), cuts(start.pred, in.extents[2]) {
     settle();
   }
 
@@ -74,12 +74,12 @@ class RunWalk {
     unsigned runs = max(1, Cuts<Bits, V>::most_runs(in.extents[2]));
     if (run < runs) return;
     line += run / runs, run %= runs;
-    start = Sample(in, model, end == lines() ? line : line % lines(), 0);
+    start = Sample(in, source, end == lines() ? line : line % lines(), 0);
     cuts = Cuts<Bits, V>(start.pred, in.extents[2]);
   }
 
   const Inputs& in;
-  int model;
+  Source source;
   unsigned step, end, line = 0, run;
   Sample start;  // of the line
   Cuts<Bits, V> cuts;
@@ -92,8 +92,8 @@ class RowWalk {
   int lane;  // within the team
 
   __device__ __forceinline__ RowWalk(
-      const Inputs& in, int model, Worker worker, int team, int spans = 1)
-      : lane(threadIdx.x & (team - 1)), in(in), model(model), end(in.samples * spans) {
+      const Inputs& in, Source source, Worker worker, int team, int spans = 1)
+      : lane(threadIdx.x & (team - 1)), in(in), source(source), end(in.samples * spans) {
     int team_bits = __ffs(team) - 1;
     step = worker.count >> team_bits, item = worker.number >> team_bits;
     in_warp = threadIdx.x % WARP >> team_bits;
@@ -107,12 +107,12 @@ class RowWalk {
   __device__ __forceinline__ unsigned row() const { return item - span() * in.samples; }
 
   __device__ __forceinline__ Sample sample() const {
-    if (in.samples == in.extents[2]) return Sample(in, model, 0, row());  // the one line of most inputs
-    return Sample::numbered(in, model, row());
+    if (in.samples == in.extents[2]) return Sample(in, source, 0, row());  // the one line of most inputs
+    return Sample::numbered(in, source, row());
   }
 
  private:
   const Inputs& in;
-  int model;
+  Source source;
   unsigned end, step, item, in_warp;
 };

@@ -37,7 +37,7 @@ HOT = [
     _count("Multi-label scores", "Bits32, false, false, Decisions", 4),
     _count("Grid sweep", "Bits32, false, false, Grid", 4, 1),
     _count("16-bit areas", "Bits16, false, true, Keys", 4),
-    Hot("Inferring classes", "extremes.cu", "highest_label", 2),
+    Hot("Inferring classes", "extremes.cu", "highest_label<Bits64>", 2),
     Hot("Before a sort", "sorting.cu", "pack_cells<unsigned>", 0),
     Hot("Exact areas", "areas.cu", "sum_areas", 0),
     Hot("Bootstrap draws", "resample.cu", "draw_units", 0),

@@ -15,9 +15,20 @@ COUNTS = [
     *product([*WIDTHS, "Integer32"], BOTH, BOTH, ROLES),
     *product(["Bits16"], BOTH, BOTH, [(KEYS, ALONE)]),
 ]
-SORTING = ("pack_cells", "tabulate_packed", "list_cells", "tabulate_listed")
+SORTING = ("pack_cells", "tabulate_packed", "list_cells", "tabulate_listed", "find_starts")
+# Those that read each sample's slice have one role. With weights, only labels come in runs.
+SLICED = [
+    (scores, weighted, adjacent, roles)
+    for scores, weighted, adjacent, roles in COUNTS
+    if roles[0] == LABELS or (roles in ROLES[:3] and not (weighted and adjacent))
+]
 OTHERS = {
-    "extremes.cu": ["highest_label", "heaviest_weight", "realign_limbs"],
+    "extremes.cu": [
+        *(f"highest_label<{width}>" for width in WIDTHS),
+        "heaviest_weight",
+        "heaviest_weights",
+        "realign_limbs",
+    ],
     "sorting.cu": ["gather_positives", *(f"{k}<{w}>" for k in SORTING for w in WORDS.values())],
     "areas.cu": ["sum_areas", "list_points"],
     "resample.cu": ["draw_units", "tally_cells<false>", "tally_cells<true>"],
@@ -28,4 +39,5 @@ def count_names(keep=lambda scores, weighted, across, roles: True):
     return [count_instance(*case[:3], *case[3]) for case in COUNTS if keep(*case)]
 
 
-INSTANCES = {"count.cu": count_names(), **OTHERS}
+SLICED_NAMES = [count_instance(*case[:3], *case[3], sliced=True) for case in SLICED]
+INSTANCES = {"count.cu": count_names() + SLICED_NAMES, **OTHERS}

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from gpueval.backends.counters import CounterTally, count_each
+from gpueval.backends.counters import CounterTally, joined
+from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
@@ -19,6 +20,9 @@ from gpueval.inputs.stack import Rules, Stack
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import AreaSums
 from gpueval.statistics.wanted import Wanted
+
+_CHEAPEST = Wanted.of(matrix=False, threshold=np.zeros((1, 1)))  # a kernel checks as it counts
+_NUMPY = CpuBackend()  # for statistics that have no kernel
 
 
 class GpuBackend(HostEncoding):
@@ -56,19 +60,34 @@ class GpuBackend(HostEncoding):
         return highest_label(self._device, labels) if labels.models * labels.samples else -1
 
     def check(self, stack: Stack) -> None:
-        cheapest = Wanted.of(
-            matrix=False, threshold=np.zeros((1, 1))
-        )  # a kernel checks as it counts
-        if self.count([(stack, cheapest)])()[1] is not None:
+        if self.count([(Stack.of(stack.arrays, stack.rules), _CHEAPEST)])()[1] is not None:
             raise BadValues
 
     def counter(self, wanted: Wanted, rules: Rules, models: int) -> GpuCounter:
         return GpuCounter(self._device, wanted, rules, models)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
-        return count_each(self.counter, jobs)
+        waits = [self._start(job, number) for number, job in enumerate(jobs)]
+        if len(waits) == 1:
+            return waits[0]
+        models = [stack.models for stack, _ in jobs]
+        return lambda: joined([wait() for wait in waits], models)
+
+    def _start(self, job: Job, number: int) -> Callable[[], Counted]:
+        stack, wanted = job
+        if not wanted.fused:
+            try:
+                return _NUMPY.count([job])
+            except BadValues as bad:
+                raise BadValues(bad.fault, number) from None
+        counter = GpuCounter(self._device, wanted, stack.rules, stack.models)
+        counter.add(stack)
+        counter.close()
+        return counter.finish
 
     def tally(self, jobs: Sequence[Job]) -> Tally:
+        if not all(wanted.fused for _, wanted in jobs):
+            return _NUMPY.tally(jobs)
         return CounterTally(self.counter, add_together, jobs)
 
     def each(self, work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:

@@ -16,7 +16,8 @@ from gpueval.backends.gpu.launches import (
     not_captured,
     planner_key,
 )
-from gpueval.backends.gpu.tables import STATUS_WORDS
+from gpueval.backends.gpu.layout import named_arrays
+from gpueval.backends.gpu.tables import STATUS_WORDS, Tables
 from gpueval.backends.gpu.transfer import launchable_parts
 from gpueval.backends.gpu.words import download, zeroed
 from gpueval.backends.protocol import Skipped
@@ -27,15 +28,16 @@ from gpueval.statistics.wanted import Wanted
 
 
 class GpuCounter:
-    """Tables on the device. It is for one thread at a time."""
+    """Tables on the device. It is for one thread at a time, and for one number of slices."""
 
     def __init__(self, device: Device, wanted: Wanted, rules: Rules, models: int) -> None:
         self.device, self._wanted, self._rules, self._models = device, wanted, rules, models
         self._key = planner_key(device, wanted, rules, models)
         self._planner: Any = take_idle(self._key) or Planner(device, wanted, rules, models)
         self._memory = Memory(device)
-        # The tables of each kind of weights, by its number of limbs. The first holds the status.
-        self._words: dict[int, Any] = {}
+        # The memory of the tables for each kind of weights. The first holds the status.
+        self._words: dict[Tables, Any] = {}
+        self._slices = 1
         self._from_torch = False
         self._stream: Any = None  # of the last `add`
 
@@ -52,41 +54,42 @@ class GpuCounter:
         self._from_torch, self._stream = queue.from_torch, queue.stream
         self._memory.follow(queue.stream)
         self._planner.follow(queue.stream)
-        plan = self._planner.known(stack)
+        tables, self._slices = self._planner.tables(stack), stack.slices
+        plan = self._planner.known(stack, tables)
         if plan is None and queue.capturing and any(a.place != "gpu" for a in stack.arrays):
             raise RuntimeError(
                 "An update from host arrays cannot be captured in a CUDA graph. "
                 "Put every input on the GPU."
             )
-        bases = self._bases(stack.limbs, queue)  # before any upload, which can shrink to fit
+        bases = self._bases(tables, queue)  # before any upload, which can shrink to fit
         if plan is not None:
-            yield plan.aimed(bases + [array.data.pointer for array in stack.arrays], True)
+            yield plan.aimed(bases + _pointers(stack), True)
             return
         for part, last in launchable_parts(self.device, stack):
             try:
-                plan = self._planner.plan(part, queue, shared=not held)
+                plan = self._planner.plan(part, tables, queue, shared=not held)
             except MemoryError as error:
                 raise self._out_of_memory() from error
-            yield plan.aimed(bases + [array.data.pointer for array in part.arrays], last)
+            yield plan.aimed(bases + _pointers(part), last)
             if held is not None:
                 held.append(part)
             del part
 
-    def _bases(self, limbs: int, queue: Queue) -> list[int]:
+    def _bases(self, tables: Tables, queue: Queue) -> list[int]:
         """The addresses of the status and of the tables, which are allocated the first time."""
-        words = self._words.get(limbs)
+        words = self._words.get(tables)
         if words is None:
             if queue.capturing:
                 raise not_captured("with these dtypes allocates memory")
             try:
-                words = zeroed(self.device, self._planner.tables(limbs).words, queue.stream)
+                words = zeroed(self.device, tables.words, queue.stream)
             except MemoryError as error:
                 raise self._out_of_memory() from error
-            self._words[limbs] = self._memory.keep(words)
+            self._words[tables] = self._memory.keep(words)
         return [next(iter(self._words.values())).data.ptr, words.data.ptr]
 
     def _out_of_memory(self) -> MemoryError:
-        way_out = "Use fewer models or thresholds in a call, or matrix=False"
+        way_out = "Use fewer models, slices or thresholds in a call, or matrix=False"
         return out_of_memory(self.device, "the tables of counts", way_out)
 
     def read(self) -> tuple[Counts, Skipped | None]:
@@ -98,27 +101,32 @@ class GpuCounter:
             queue.stream.synchronize()  # a large matrix's copy may be read on any stream
         return results
 
+    def close(self) -> None:
+        """Take no more stacks. The planner is free for another counter, while our launches run."""
+        planner, self._planner = self._planner, None
+        if planner is not None:
+            keep_idle(self._key, planner)
+
     def finish(self) -> tuple[Counts, Skipped | None]:
+        """Waits for the stream of the last `add`. It may be called again, and on any stream."""
+        self.close()
         previous = enter_device(self.device.cupy, self.device.id)
         try:
-            results = self._results(self._stream, final=True)
+            return self._results(self._stream, final=True)
         finally:
             leave_device(self.device.cupy, previous)
-        planner, self._planner = self._planner, None  # it will be another counter's
-        keep_idle(self._key, planner)
-        return results
 
     def _results(self, stream: Any, final: bool) -> tuple[Counts, Skipped | None]:
         parts: list[Counts] = []
         status, first_bad, kinds = None, 0, 0
-        for limbs, words in self._words.items():
-            tables = self._planner.tables(limbs)
+        for tables, words in self._words.items():
             read = download(self.device, words, tables.read_words, stream)
             if status is None:
                 status = read
                 _, first_bad, kinds = read[:STATUS_WORDS].tolist()
-            if final or kinds >> limbs & 1:  # since a reset, these weights may not have come again
-                parts.append(tables.counts(read, words, final))
+            # Since a reset, these weights may not have come again.
+            if final or kinds >> tables.limbs & 1:
+                parts.append(tables.counts(read, words, self._slices, final))
         if not parts:
             shapes = self._wanted.shapes(self._rules).items()
             parts = [Counts({n: np.zeros((1, self._models, *s), np.int64) for n, s in shapes})]
@@ -148,6 +156,10 @@ def add_together(counters: Sequence[GpuCounter], stacks: Sequence[Stack], commit
             for part in counter.launches(stack, queue, held):
                 steps += part
         _run([*steps, commit])
+
+
+def _pointers(stack: Stack) -> list[int]:
+    return [array.data.pointer for array in named_arrays(stack).values()]
 
 
 def _run(steps: list[Step]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, out_of_memory
 from gpueval.backends.gpu.layout import class_table, column_count, describe
-from gpueval.backends.gpu.plan import DECISIONS, Task, plan_count, plan_search
+from gpueval.backends.gpu.plan import DECISIONS, Task, plan_count, plan_weights
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import STATUS_WORDS, lowest_positions, status_report
 from gpueval.backends.gpu.transfer import launchable_parts, resident
@@ -35,11 +35,17 @@ class Group:
 
     @property
     def rankings(self) -> int:
+        """Each of which is then cut into its slices."""
         return self.stack.models * (1 if self.pooled else self.columns)
 
     @property
+    def sliced_rankings(self) -> int:
+        """They are ordered by model, then column, then slice."""
+        return self.rankings * self.stack.slices
+
+    @property
     def length(self) -> int:
-        """Of each ranking."""
+        """Of each ranking, with all its slices."""
         return self.stack.samples * (self.columns if self.pooled else 1)
 
     def split(self, most: int) -> list["Group"]:
@@ -55,7 +61,7 @@ class Group:
     def _columns(self, start: int, stop: int) -> "Group":
         stack, index = self.stack, (..., slice(start, stop))
         truth = stack.truth[index] if stack.rules.task == MULTILABEL else stack.truth
-        part = Stack(truth, stack.pred[index], stack.weight, stack.rules)
+        part = Stack(truth, stack.pred[index], stack.weight, stack.rules, stack.slicing)
         return Group(part, False, self.first_class + start)
 
 
@@ -74,12 +80,12 @@ class Survey:
         status = device.zeros(STATUS_WORDS + stack.models)
         counts = device.zeros(1, stack.models, 4 * group.columns)
         task = Task.filling(DECISIONS, counts, device.upload([[[-1]]]), column_cells=4)
-        self.count(task, replace(stack, weight=None), status_report(address(status)))
+        self.count(task, replace(stack, weight=None, slicing=None), status_report(address(status)))
         tops = None
         if stack.weight is not None:
-            tops = device.zeros(stack.models, dtype=np.int32)
+            tops = device.zeros(stack.models, 1, stack.slices, dtype=np.int32)
             search = struct("Search", tops=address(tops), found=address(status) + 8)  # `first_bad`
-            plan_search(device, "heaviest_weight", self.inputs(), stack.truth.shape[0], search)()
+            plan_weights(device, describe(stack), stack.truth.shape[0], search)()
         if status.get()[1]:
             raise BadValues
 
@@ -93,17 +99,19 @@ class Survey:
         self.key_bits = (self.highest - self.lowest + 1).bit_length()
         self.key_of_one = self.lowest + (self.key_bits > 64)
         self.limbs = 1
-        self.low: np.ndarray | None = None  # for each ranking
+        self.low: np.ndarray | None = None  # for each sliced ranking
         if tops is not None and stack.weight is not None and is_float(stack.weight.dtype):
             self.limbs, self.tops = FLOAT_LIMBS, tops
-            self.low = lowest_positions(tops.get()).repeat(group.rankings // stack.models)
+            self.low = (
+                lowest_positions(tops.get()).repeat(group.rankings // stack.models, 1).ravel()
+            )
         elif tops is not None:
             self.limbs = max(1, int(tops.get().max()) + LOWEST_TOP + 1)
 
     def inputs(self, group: Group | None = None) -> Any:
         """The `Inputs` of the group or, if it has no weights, of a part of it."""
         group = group or self.group
-        return describe(group.stack, self._values, self.tops, group.first_class)
+        return describe(group.stack, self._values, self.tops, group.first_class, by_case=False)
 
     def count(self, task: Task, stack: Stack, report: Any) -> None:
         for part, _ in launchable_parts(self.device, stack):
@@ -118,7 +126,7 @@ def map_groups(
 ) -> list[Result]:
     """The results for each group in turn. One that does not fit is halved."""
     cells = tuning.GROUP_CELLS // (1 if whole.stack.weight is None else FLOAT_LIMBS)
-    waiting = whole.split(max(1, cells // whole.length))[::-1]
+    waiting = whole.split(max(1, cells // max(whole.length, whole.stack.slices)))[::-1]
     results = []
     while waiting:
         group = waiting.pop()

@@ -4,7 +4,7 @@ from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.idle import keep_idle, take_idle
 from gpueval.backends.gpu.launches import layout_key
 from gpueval.backends.gpu.layout import describe
-from gpueval.backends.gpu.plan import plan_search
+from gpueval.backends.gpu.plan import plan_labels
 from gpueval.backends.gpu.source import struct
 from gpueval.backends.gpu.transfer import launchable_parts
 from gpueval.backends.gpu.words import download, zeroed
@@ -29,7 +29,7 @@ def highest_label(device: Device, stack: Stack) -> int:
 def _launch(device: Device, stack: Stack, found: int, key: tuple, plan: tuple | None) -> None:
     if plan is None:
         inputs, search = describe(stack), struct("Search")
-        launch = plan_search(device, "highest_label", inputs, stack.models, search)
+        launch = plan_labels(device, inputs, stack.pred.dtype, search)
         plan = inputs.truth, inputs.pred, search, launch
     truth, pred, search, launch = plan
     truth.data, pred.data, search.found = stack.truth.data.pointer, stack.pred.data.pointer, found

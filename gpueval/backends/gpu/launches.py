@@ -1,6 +1,7 @@
 """The launches that count a stack, planned once for each layout and aimed again for each batch."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,11 +9,26 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, Queue
-from gpueval.backends.gpu.layout import class_table, describe, mantissa_bits, samples_are_closer
-from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, LABELS, Task, plan_count, plan_search
+from gpueval.backends.gpu.layout import (
+    class_table,
+    describe,
+    mantissa_bits,
+    mixed_slices,
+    named_arrays,
+    samples_are_closer,
+)
+from gpueval.backends.gpu.plan import (
+    ARGMAX,
+    DECISIONS,
+    GRID,
+    LABELS,
+    Task,
+    plan_count,
+    plan_weights,
+)
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, status_report
-from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack, sample_blocks
+from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, rounded_slices, status_report
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Slicing, Stack, sample_blocks
 from gpueval.numerics.keys import is_float, threshold_keys
 from gpueval.statistics.wanted import Wanted
 
@@ -30,7 +46,7 @@ class Plan(NamedTuple):
     last_report: Any
 
     def aimed(self, bases: list[int], ticks: bool) -> list[Step]:
-        """`bases` are the addresses of the status, the tables, and each array of the stack."""
+        """`bases` are the addresses of the status, the tables, and each of `named_arrays`."""
         for holder, field, base, offset in self.pointers:
             setattr(holder, field, bases[base] + offset)
         self.last_report.ticks = ticks
@@ -46,7 +62,7 @@ class Planner:
     def __init__(self, device: Device, wanted: Wanted, rules: Rules, models: int) -> None:
         self._device, self._wanted, self._rules, self._models = device, wanted, rules, models
         self._memory = Memory(device)
-        self._tables: dict[int, Tables] = {}  # by their number of limbs
+        self._tables: dict[Hashable, Tables] = {}
         self._constants: dict[Hashable, Any] = {}
         self._plans: dict[Hashable, Plan] = {}
 
@@ -55,38 +71,40 @@ class Planner:
         if self._constants:
             self._memory.follow(stream)
 
-    def tables(self, limbs: int) -> Tables:
-        if limbs not in self._tables:
-            self._tables[limbs] = Tables(
-                self._device, self._wanted, self._rules, self._models, limbs
-            )
-        return self._tables[limbs]
+    def tables(self, stack: Stack) -> Tables:
+        key = (stack.limbs, 1, False)
+        if stack.slicing is not None:
+            key = (stack.limbs, rounded_slices(stack.slices), mixed_slices(stack) > 1)
+        if key not in self._tables:
+            self._tables[key] = Tables(self._device, self._wanted, self._rules, self._models, *key)
+        return self._tables[key]
 
-    def known(self, stack: Stack) -> Plan | None:
-        return self._plans.get(layout_key(stack))
+    def known(self, stack: Stack, tables: Tables) -> Plan | None:
+        return self._plans.get((tables, layout_key(stack)))
 
-    def plan(self, stack: Stack, queue: Queue, shared: bool) -> Plan:
+    def plan(self, stack: Stack, tables: Tables, queue: Queue, shared: bool) -> Plan:
         """For a stack that one launch can read. Unless `shared`, it is the caller's alone."""
-        plan = self.known(stack) if shared else None
+        plan = self.known(stack, tables) if shared else None
         if plan is None:
-            plan = self._planned(stack, queue)
+            plan = self._planned(stack, tables, queue)
             if shared:
                 if len(self._plans) >= tuning.PLANS:
                     del self._plans[next(iter(self._plans))]
-                self._plans[layout_key(stack)] = plan
+                self._plans[tables, layout_key(stack)] = plan
         return plan
 
-    def _planned(self, stack: Stack, queue: Queue) -> Plan:
+    def _planned(self, stack: Stack, tables: Tables, queue: Queue) -> Plan:
+        if stack.slicing is not None:
+            stack = replace(stack, slicing=Slicing(stack.slicing.numbers, tables.slices))
         steps: list[Step] = []
         pointers: list[tuple[Any, str, int, int]] = []
         report = struct("Report")
         for part in self._parts(stack) if self._models else ():
-            counting = self._plan_part(part, queue, steps, pointers)
-            views = (counting.inputs.truth, counting.inputs.pred, counting.inputs.weight)
-            for number, whole in enumerate(stack.arrays):
-                offset = views[number].data - whole.data.pointer
-                pointers.append((views[number], "data", _ARRAYS + number, offset))
-            report = counting.report
+            countings = self._plan_part(part, tables, queue, steps, pointers)
+            for number, (name, whole) in enumerate(named_arrays(stack).items(), _ARRAYS):
+                for view in (getattr(counting.inputs, name) for counting in countings):
+                    pointers.append((view, "data", number, view.data - whole.data.pointer))
+            report = countings[0].report
         return Plan(steps, pointers, report)
 
     def _parts(self, stack: Stack) -> list[Stack]:
@@ -96,9 +114,14 @@ class Planner:
         blocks = sample_blocks(stack.sample_shape, max(1, tuning.RECORDS // stack.models))
         return [stack.part(slice(None), block) for block in blocks]
 
-    def _plan_part(self, stack: Stack, queue: Queue, steps: list[Step], pointers: list) -> Any:
-        """Adds one part's launches to `steps`, and its pointers into the counter's memory."""
-        device, rules, tables = self._device, stack.rules, self.tables(stack.limbs)
+    def _plan_part(
+        self, stack: Stack, tables: Tables, queue: Queue, steps: list[Step], pointers: list
+    ) -> list[Any]:
+        """Adds one part's launches to `steps`, and its pointers into the counter's memory.
+
+        Gives the `Counting` of each counting launch. The first reports the bad rows.
+        """
+        device, rules = self._device, stack.rules
 
         def point(holder: Any, field: str, name: str) -> None:
             pointers.append((holder, field, _TABLES, 8 * tables.starts[name]))
@@ -106,35 +129,38 @@ class Planner:
         values = None
         if rules.values is not None:
             values = self._constant(rules.values, partial(class_table, rules), queue)
-        counting = struct("Counting", inputs=describe(stack, values))
-        counting.report = status_report(0, tables.limbs)
-        pointers.append((counting.report, "status", _STATUS, 0))
-        pointers.append((counting.report, "skipped", _STATUS, 8 * STATUS_WORDS))
+        inputs, tasks = describe(stack, values), self._tasks(stack, tables, queue)
+        launches = [[name] for name in tasks] if inputs.by_sample else [list(tasks)]
+        countings = [struct("Counting", inputs=inputs) for _ in launches]
+        first = countings[0]
+        first.report = status_report(0, tables.limbs)
+        pointers.append((first.report, "status", _STATUS, 0))
+        pointers.append((first.report, "skipped", _STATUS, 8 * STATUS_WORDS))
         if tables.realigners:
-            search, truths = struct("Search"), stack.truth.shape[0]
-            point(counting.inputs, "tops", "tops")
-            point(search, "tops", "tops")
-            launch = plan_search(device, "heaviest_weight", counting.inputs, truths, search)
-            steps.append(launch.bound())
+            search = struct("Search")
+            for holder in (search, *(counting.inputs for counting in countings)):
+                point(holder, "tops", "tops")
+            steps.append(plan_weights(device, first.inputs, stack.truth.shape[0], search).bound())
         for name, shares in tables.realigners.items():
-            job = struct("Realignment", models=self._models, cells=tables.cells[name])
+            job = struct("Realignment", tables=tables.count, cells=tables.cells[name])
             point(job, "table", name)
             point(job, "tops", "tops")
             point(job, "settled", f"{name} tops")
-            launch = device.prepare("extremes.cu", "realign_limbs", shares * self._models, job)
+            launch = device.prepare("extremes.cu", "realign_limbs", shares * tables.count, job)
             steps.append(launch.bound())
 
-        tasks = self._tasks(stack, tables, queue)
         records = partial(self._records, queue)
-        planned = plan_count(device, counting, stack.pred.dtype, [*tasks.values()], records)
-        if queue.capturing and not device.has_kernel(planned.kernel):
-            raise not_captured("with these dtypes and strides loads a kernel")
-        for job, name in zip(counting.jobs, tasks, strict=False):
-            point(job, "table", name)
+        for counting, names in zip(countings, launches, strict=True):
+            chosen = [tasks[name] for name in names]
+            planned = plan_count(device, counting, stack.pred.dtype, chosen, records)
+            if queue.capturing and not device.has_kernel(planned.kernel):
+                raise not_captured("with these dtypes and strides loads a kernel")
+            for job, name in zip(counting.jobs, names, strict=False):
+                point(job, "table", name)
+            steps.append(planned.prepared(device, counting).bound())
         if "errors" in tables.cells:
-            point(counting.jobs[0], "errors", "errors")
-        steps.append(planned.prepared(device, counting).bound())
-        return counting
+            point(first.jobs[0], "errors", "errors")
+        return countings
 
     def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, Task]:
         wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
@@ -183,7 +209,11 @@ class Planner:
 def _needs_split_rows(stack: Stack) -> bool:
     """Whether whole rows would overflow a block's shared memory, or leave the GPU half empty."""
     multilabel, columns = stack.rules.task == MULTILABEL, stack.rules.columns
-    if multilabel and columns * stack.limbs * _LABEL_BYTES > tuning.SHARED_BYTES:
+    slices = mixed_slices(stack)
+    label_bytes = stack.limbs * slices * _LABEL_BYTES
+    # With very many slices, narrow tiles would not fit either.
+    tiles_fit = slices == 1 or tuning.SLICED_TILE_COLUMNS * label_bytes <= tuning.LONE_SHARED_BYTES
+    if multilabel and columns * label_bytes > tuning.SHARED_BYTES and tiles_fit:
         return True
     # Where samples are adjacent a thread takes up to 16 rows, so even many rows are few threads.
     part_columns = tuning.ADJACENT_TILE_COLUMNS if multilabel else tuning.SPAN_COLUMNS
@@ -196,8 +226,8 @@ def _needs_split_rows(stack: Stack) -> bool:
 
 def layout_key(stack: Stack) -> Hashable:
     """Equal for stacks that differ only in where their arrays start."""
-    arrays = [(a.place, a.dtype, a.data.shape, a.data.strides) for a in stack.arrays]
-    return stack.rules, *arrays
+    arrays = named_arrays(stack).values()
+    return stack.rules, *[(a.place, a.dtype, a.data.shape, a.data.strides) for a in arrays]
 
 
 def _edge_margin(steps: int, dtype: np.dtype) -> int:
@@ -227,7 +257,7 @@ def planner_key(device: Device, wanted: Wanted, rules: Rules, models: int) -> Ha
         return None
     kind = wanted.prepared.get("kind")
     if kind is None:
-        arrays = [own for own in (wanted.threshold, wanted.grid) if own is not None]
+        arrays = [array for array in (wanted.threshold, wanted.grid) if array is not None]
         if sum(array.size for array in arrays) > _LARGEST_KEY:
             return None
         kind = (wanted.decisions, wanted.matrix, wanted.top_k, wanted.even_grid)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.source import address, struct
+from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.numerics.keys import (
     as_numbers,
@@ -18,20 +20,48 @@ from gpueval.numerics.keys import (
 
 SAMPLE_AXES = 3
 _MANTISSA_BITS = {"bfloat16": 7, "float16": 10, "float32": 23, "float64": 52}
+_NO_STRIDES = [0] * 4
 _UNSURE = -3  # as in values.cuh
 
 
-def merged_axes(stack: Stack) -> list[tuple[int, list[int]]]:
-    """The sample axes as (extent, each array's stride): as few as can be, the fastest last."""
+Axis = tuple[int, list[int]]  # its extent, and its stride in each of `named_arrays`
+
+
+def named_arrays(stack: Stack) -> dict[str, Array]:
+    """All that a kernel reads, by the names of their views in `Inputs`."""
+    arrays = {"truth": stack.truth, "pred": stack.pred}
+    if stack.weight is not None:
+        arrays["weight"] = stack.weight
+    if stack.slicing is not None:
+        arrays["slice"] = stack.slicing.numbers
+    return arrays
+
+
+def case_samples(stack: Stack) -> int:
+    """How many samples share each stored slice number: those along its broadcast axes."""
+    assert stack.slicing is not None
+    numbers = stack.slicing.numbers.data
+    return math.prod(n for n, step in zip(numbers.shape, numbers.strides, strict=True) if not step)
+
+
+def mixed_slices(stack: Stack) -> int:
+    """How many slices one block of a count may meet."""
+    return (
+        1 if stack.slicing is None or case_samples(stack) >= tuning.CASE_SAMPLES else stack.slices
+    )
+
+
+def merged_axes(stack: Stack) -> list[Axis]:
+    """The sample axes: as few as can be, the fastest last."""
     if stack.samples == 0:
-        return [(0, [0, 0, 0])]
-    arrays = [array.data for array in stack.arrays]
+        return [(0, _NO_STRIDES)]
+    arrays = [array.data for array in named_arrays(stack).values()]
     axes = [
         (extent, [array.strides[axis] for array in arrays])
         for axis, extent in enumerate(stack.sample_shape, start=1)
         if extent > 1
     ]
-    merged: list[tuple[int, list[int]]] = []
+    merged: list[Axis] = []
     for extent, strides in sorted(axes, key=lambda axis: -abs(axis[1][1])):
         if merged and merged[-1][1] == [stride * extent for stride in strides]:
             extent *= merged.pop()[0]
@@ -39,21 +69,37 @@ def merged_axes(stack: Stack) -> list[tuple[int, list[int]]]:
     return merged
 
 
-def describe(stack: Stack, values: Any = None, tops: Any = None, first_class: int = 0) -> Any:
+def _case_axis(stack: Stack, axes: list[Axis]) -> Axis | None:
+    """The axis along which blocks can take a case each; None if samples differ in slice."""
+    changing = [axis for axis in axes if axis[1][-1]] if stack.slicing is not None else []
+    if not changing:
+        return 1, _NO_STRIDES
+    one_slow_axis = len(changing) == 1 and changing[0] is not axes[-1]
+    return changing[0] if one_slow_axis and mixed_slices(stack) == 1 else None
+
+
+def describe(
+    stack: Stack, values: Any = None, tops: Any = None, first_class: int = 0, by_case: bool = True
+) -> Any:
     """The `Inputs` of a stack on the device. `values` is `class_table` there.
 
-    The stack may hold only some of the columns, from `first_class` on.
+    The stack may hold only some of the columns, from `first_class` on. `by_case` is for kernels
+    whose blocks can take a case each.
     """
     rules, axes = stack.rules, merged_axes(stack)
-    axes = [(1, [0, 0, 0])] * (SAMPLE_AXES - len(axes)) + axes
+    case_axis = _case_axis(stack, axes) if by_case else None
+    cases, case_strides = case_axis or (1, _NO_STRIDES)
+    axes = [axis for axis in axes if axis is not case_axis]
+    axes = [(1, _NO_STRIDES)] * (SAMPLE_AXES - len(axes)) + axes
     column_axis = len(stack.sample_shape) + 1
     views = {}
-    for place, (name, array) in enumerate(zip(_VIEWS, stack.arrays, strict=False)):
+    for place, (name, array) in enumerate(named_arrays(stack).items()):
         view, dtype = array.data, array.dtype
         views[name] = struct(
             "View",
             data=view.pointer,
             model_stride=view.strides[0] if view.shape[0] > 1 else 0,
+            case_stride=case_strides[place],
             sample_strides=tuple(strides[place] for _, strides in axes),
             column_stride=view.strides[column_axis] if view.ndim > column_axis else 0,
             size=dtype.itemsize,
@@ -73,6 +119,9 @@ def describe(stack: Stack, values: Any = None, tops: Any = None, first_class: in
         tops=address(tops),
         classes=rules.label_count,
         models=stack.models,
+        slices=stack.slices,
+        cases=cases,
+        by_sample=case_axis is None and stack.slicing is not None,
         extents=tuple(extent for extent, _ in axes),
         samples=math.prod(extent for extent, _ in axes),
         columns=column_count(stack),
@@ -80,9 +129,6 @@ def describe(stack: Stack, values: Any = None, tops: Any = None, first_class: in
         first_class=first_class,
         multilabel=rules.task == MULTILABEL,
     )
-
-
-_VIEWS = ("truth", "pred", "weight")
 
 
 def column_count(stack: Stack) -> int:

@@ -27,7 +27,7 @@ class Task:
     """A table to fill, and the fields of its `Job` that do not depend on the batch."""
 
     role: str
-    table: int  # the address of (limbs, models, cells)
+    table: int  # the address of (limbs, models, slices, cells)
     limbs: int
     cells: int
     thresholds: Any = None  # on the device; (1 or models, 1 or columns, steps) keys, or the top k
@@ -59,12 +59,23 @@ class _Shape(NamedTuple):
         return self.inputs.weight.size != 0
 
     @property
+    def sources(self) -> int:
+        """How many sets of samples are read apart: `Source` in loading.cuh."""
+        return self.inputs.models * self.inputs.cases
+
+    @property
+    def slices(self) -> int:
+        """How many one block has cells for."""
+        return self.inputs.slices if self.inputs.by_sample else 1
+
+    @property
     def least_blocks(self) -> int:
         """How many the input's size is worth."""
         inputs = self.inputs
         truth = inputs.truth.size * (inputs.columns if inputs.multilabel else 1)
         row = inputs.columns * inputs.pred.size + truth + inputs.weight.size
-        size = inputs.models * inputs.samples * row
+        row += inputs.slice.size * inputs.by_sample
+        size = self.sources * inputs.samples * row
         return max(1, min(self.device.resident_blocks, size // tuning.BLOCK_BYTES))
 
     def run_length(self, role: str) -> int:
@@ -84,10 +95,15 @@ class _Shape(NamedTuple):
 
 
 def count_instance(
-    scores: str, weighted: bool, samples_adjacent: bool, first: str, second: str
+    scores: str,
+    weighted: bool,
+    samples_adjacent: bool,
+    first: str,
+    second: str,
+    sliced: bool = False,
 ) -> str:
     flags = ", ".join(str(flag).lower() for flag in (weighted, samples_adjacent))
-    return f"count<{scores}, {flags}, {first}, {second}>"
+    return f"count<{scores}, {flags}, {first}, {second}{', true' * sliced}>"
 
 
 class CountingLaunch(NamedTuple):
@@ -110,11 +126,12 @@ def plan_count(
 ) -> CountingLaunch:
     """One launch for one or two tasks, on predictions of `dtype`. Fills in `counting.jobs`.
 
+    Inputs that are sliced by sample take one task, which keeps the kernel instances few.
     `records` gives the address of `tuning.RECORDS` empty row records, if rows are to be split.
     """
     inputs = counting.inputs
     shape = _Shape(device, inputs, dtype, _walks_runs(inputs, tasks[0]))
-    may_split = records is not None and inputs.models * inputs.samples <= tuning.RECORDS
+    may_split = records is not None and shape.sources * inputs.samples <= tuning.RECORDS
     jobs = [_job(shape, task, may_split) for task in tasks]
     resident = _resident_blocks(
         shape, tasks[-1].role, max(_shared_words(shape, job) for job in jobs)
@@ -130,7 +147,7 @@ def plan_count(
     first, second = [*(task.role for task in tasks), "Nothing"][:2]
     scores = scores_type(dtype, first != LABELS)
     return CountingLaunch(
-        count_instance(scores, shape.weighted, shape.walks_runs, first, second),
+        count_instance(scores, shape.weighted, shape.walks_runs, first, second, inputs.by_sample),
         sum(job.blocks for job in jobs),
         4 * max(_shared_words(shape, job) for job in jobs),
     )
@@ -187,6 +204,8 @@ def _resident_blocks(shape: _Shape, last_role: str, shared_words: int) -> int:
 def _walks_runs(inputs: Any, task: Task) -> bool:
     if task.role == LABELS:
         return True
+    if inputs.by_sample and inputs.weight.size:
+        return False  # weights cost more than loads do, so these have just the one instance
     if task.role == ARGMAX and task.thresholds is not None:
         return False  # a rank needs the true class's score before the others
     if task.role != ARGMAX and inputs.columns < 4:
@@ -212,10 +231,17 @@ def _job(shape: _Shape, task: Task, may_split: bool) -> Any:
     # Where every value is an atomic, keeping them all local is worth a multiprocessor's memory.
     alone = task.role == KEYS
     if task.role == LABELS:
-        alone = fitting_cells(shape.device, job.limbs, False) < job.cells
+        cells = shape.slices * job.cells
+        alone = fitting_cells(shape.device, job.limbs, False) < cells and (
+            shape.slices == 1 or cells <= fitting_cells(shape.device, job.limbs, True)
+        )
+    elif task.role == DECISIONS and shape.slices > 1:
+        alone = _fitting_columns(shape, job, False) < min(inputs.columns, tuning.TILE_COLUMNS)
     elif task.role == GRID:
         alone = _fitting_columns(shape, job, False) < inputs.columns
         job.halved = alone and not (shape.weighted or shape.walks_runs)
+    if job.column_cells and _is_crowded(shape, job, alone):
+        alone = job.halved = False
     if task.role in (DECISIONS, GRID, KEYS) and (may_split or not job.counts_rows):
         job.tile_columns = _tile_columns(shape, task.role, job, alone)
     job.tiles = _ceil(inputs.columns, job.tile_columns)
@@ -226,32 +252,37 @@ def _job(shape: _Shape, task: Task, may_split: bool) -> Any:
         staged = (job.tile_columns - 1) * job.threshold_column_stride + job.steps
         job.staged = staged if 3 * staged * key_words <= 2 * room else 0
         room -= job.staged * key_words
-    job.local_cells = min(_tile_cells(job), _cells_in(room, job.limbs, job.halved))
+    job.tile_cells = job.cells
+    if job.column_cells:
+        job.tile_cells = job.first_cell + job.tile_columns * job.column_cells
+    job.local_cells = min(shape.slices * job.tile_cells, _cells_in(room, job.limbs, job.halved))
     return job
 
 
-def _tile_cells(job: Any) -> int:
-    return job.first_cell + job.tile_columns * job.column_cells if job.column_cells else job.cells
+def _is_crowded(shape: _Shape, job: Any, alone: bool) -> bool:
+    """Whether there are too many slices for the cells of even a narrow tile to be local."""
+    narrowest = min(shape.inputs.columns, tuning.SLICED_TILE_COLUMNS)
+    return shape.slices > 1 and _fitting_columns(shape, job, alone) < narrowest
 
 
 def _fitting_columns(shape: _Shape, job: Any, alone: bool) -> int:
     """How many columns' cells and thresholds a block has room for."""
     key_words = key_size(shape.dtype) // 4
-    own_keys = job.threshold_column_stride * key_words
-    room = _room(shape.device, alone) - (job.steps * key_words - own_keys)
-    words = _cells_in(room, job.limbs) - job.first_cell
-    return words // (_ceil(job.column_cells, 1 << job.halved) + _ceil(own_keys, job.limbs))
+    column_keys = job.threshold_column_stride * key_words
+    room = _room(shape.device, alone) - (job.steps * key_words - column_keys)
+    words = _cells_in(room, job.limbs) // shape.slices - job.first_cell
+    return words // (_ceil(job.column_cells, 1 << job.halved) + _ceil(column_keys, job.limbs))
 
 
 def _tile_columns(shape: _Shape, role: str, job: Any, alone: bool) -> int:
     inputs = shape.inputs
     columns, blocks = inputs.columns, shape.least_blocks
     # With few rows, blocks that took whole rows would spend their time on flushing.
-    row_groups = inputs.models * max(1, _ceil(inputs.samples, tuning.TILE_ROWS))
+    row_groups = shape.sources * max(1, _ceil(inputs.samples, tuning.TILE_ROWS))
     width = max(tuning.TILE_COLUMNS, _ceil(columns, _ceil(blocks, row_groups)))
     width = _ceil(width, _WARP) * _WARP
     # And there must be a warp's work for every block.
-    warps = inputs.models * shape.warps(role, _team(shape, role, min(width, columns), 1))
+    warps = shape.sources * shape.warps(role, _team(shape, role, min(width, columns), 1))
     if warps * _ceil(columns, width) < blocks:
         width = max(1, columns // _ceil(blocks, warps))
     if shape.walks_runs:
@@ -259,7 +290,8 @@ def _tile_columns(shape: _Shape, role: str, job: Any, alone: bool) -> int:
         tiles = _ceil(shape.device.resident_blocks * tuning.THREADS // _WARP, warps)
         width = min(width, max(tuning.ADJACENT_TILE_COLUMNS, _ceil(columns, tiles)))
     # Pooled columns all add to the same cells, so any number of them fits.
-    fitting = _fitting_columns(shape, job, alone) if job.column_cells else columns
+    must_fit = job.column_cells and not _is_crowded(shape, job, alone)
+    fitting = _fitting_columns(shape, job, alone) if must_fit else columns
     if fitting < min(width, columns):  # whole cache lines of each row, where possible
         width = fitting // 128 * 128 or _power_of_two(fitting)
     return min(columns, max(width, _ceil(columns, _MOST_PARTS) if job.counts_rows else 1))
@@ -275,7 +307,7 @@ def _team(shape: _Shape, role: str, columns: int, tiles: int) -> int:
     # Together the lanes load a cache line at the least, so that few lines serve a whole warp.
     least = min(runs, 128 // (length * shape.dtype.itemsize)) if role != ARGMAX else 1
     team = max(least, _ceil(runs, tuning.LANE_RUNS))
-    busy = 8 * inputs.models * inputs.samples * tiles >= (
+    busy = 8 * shape.sources * inputs.samples * tiles >= (
         tuning.WAVES * shape.device.resident_blocks * tuning.THREADS
     )
     if busy and team > 8:
@@ -288,7 +320,7 @@ def _cut_into_spans(shape: _Shape, job: Any, resident: int) -> None:
     columns = shape.inputs.columns
     if job.steps and columns > _MOST_AHEAD:
         return
-    warps = shape.inputs.models * shape.warps(ARGMAX, job.team)
+    warps = shape.sources * shape.warps(ARGMAX, job.team)
     step = 1 if shape.walks_runs else job.team * shape.run_length(ARGMAX)
     worthwhile = tuning.SPAN_COLUMNS if shape.walks_runs else tuning.SPAN_LOADS * step
     to_fill = tuning.WAVES // 2 * resident * (tuning.THREADS // _WARP) // warps
@@ -303,11 +335,11 @@ def _cut_into_spans(shape: _Shape, job: Any, resident: int) -> None:
 def _share_out(shape: _Shape, role: str, job: Any, resident: int) -> None:
     """Choose how many blocks share a tile's samples."""
     inputs = shape.inputs
-    groups = inputs.models * job.tiles
+    groups = shape.sources * job.tiles
     warps = shape.warps(role, job.team) * job.spans
     # More blocks than this would have idle warps, which only a small input is worth.
     most = max(_ceil(warps, tuning.THREADS // _WARP), _ceil(shape.least_blocks, groups))
-    values = inputs.models * inputs.samples * inputs.columns
+    values = shape.sources * inputs.samples * inputs.columns
     block_values = max(tuning.BLOCK_VALUES, tuning.VALUES_PER_WORD * job.limbs * job.local_cells)
     waves = max(1, min(tuning.WAVES, values // (block_values * resident)))
     least = _ceil(inputs.samples, tuning.HALVED_ROWS) if job.halved else 1
@@ -329,15 +361,30 @@ def _fit_counters(shape: _Shape, role: str, job: Any) -> None:
     if adds * tuning.VALUES_PER_WORD < job.local_cells:
         job.local_cells = 0
     has_thresholds = job.staged > 0 or role in (LABELS, ARGMAX)
-    job.all_local = job.local_cells >= _tile_cells(job) and has_thresholds
+    job.all_local = job.local_cells >= shape.slices * job.tile_cells and has_thresholds
     spare = _room(shape.device, False) - job.staged * key_size(shape.dtype) // 4
     room = min(tuning.COPIED_WORDS, adds, spare)
     job.copies = _power_of_two(min(_WARP, room // _counter_words(job)))
 
 
-def plan_search(device: Device, name: str, inputs: Any, models: int, search: Any) -> Launch:
-    """A kernel of extremes.cu, over so many models. Fills in `search.models`."""
-    most = _ceil(inputs.samples, 4 * tuning.THREADS)
-    shares = max(1, min(most, 3 * device.resident_blocks // models))
-    search.models = models
-    return device.prepare("extremes.cu", name, shares * models, inputs, search, shared_bytes=8)
+def plan_labels(device: Device, inputs: Any, dtype: np.dtype, search: Any) -> Launch:
+    """The search for the highest label, with predictions of `dtype`. Fills in `search`."""
+    name = f"highest_label<{scores_type(dtype, compared=False)}>"
+    search.models = inputs.models
+    return _plan_search(device, name, inputs, search, max(4, 16 // dtype.itemsize))
+
+
+def plan_weights(device: Device, inputs: Any, truths: int, search: Any) -> Launch:
+    """The search for each table's heaviest weight, among so many truths. Fills in `search`."""
+    search.models = truths
+    search.local_slices = min(inputs.slices, _room(device, False)) * inputs.by_sample
+    name = "heaviest_weights" if inputs.by_sample else "heaviest_weight"
+    return _plan_search(device, name, inputs, search, 4)
+
+
+def _plan_search(device: Device, name: str, inputs: Any, search: Any, run_length: int) -> Launch:
+    sources = search.models * inputs.cases
+    most = _ceil(inputs.samples, run_length * tuning.THREADS)
+    blocks = sources * max(1, min(most, 3 * device.resident_blocks // sources))
+    shared_bytes = max(8, 4 * search.local_slices)
+    return device.prepare("extremes.cu", name, blocks, inputs, search, shared_bytes=shared_bytes)

@@ -1,6 +1,10 @@
-"""Exact areas and curves. Every route ends in a table of steps, by ascending score."""
+"""Exact areas and curves. Every route ends in a table of steps, by ascending score.
+
+Slices are ranked together, by a sort that has the slice in front of the score.
+"""
 
 from collections.abc import Callable, Collection
+from dataclasses import fields
 from functools import lru_cache, partial
 from typing import Any
 
@@ -25,7 +29,7 @@ _MAGNITUDES = 1 << 15  # of a 16-bit float
 
 def exact_areas(device: Device, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
     whole = Group(stack, pooled)
-    shape = (stack.models, 1 if pooled else whole.columns)
+    shape = (stack.models * stack.slices, 1 if pooled else whole.columns)
     if whole.rankings * whole.length == 0:
         sums = np.zeros((2, *shape, 2), np.int64)
         return AreaSums(np.zeros(shape), np.zeros(shape), sums[0], sums[1])
@@ -34,17 +38,21 @@ def exact_areas(device: Device, stack: Stack, kinds: Collection[str], pooled: bo
         queued = [make().areas(kinds, survey.low) for make in _routes(survey)]
         return [fetch() for fetch in queued]
 
-    return AreaSums.concatenate(map_groups(device, whole, areas)).reshape(shape)
+    found = AreaSums.concatenate(map_groups(device, whole, areas))
+    if (order := _slices_first(whole)) is not None:
+        found = AreaSums(*(getattr(found, field.name)[order] for field in fields(found)))
+    return found.reshape(shape)
 
 
 def exact_curves(device: Device, stack: Stack) -> Curves:
     whole = Group(stack, pooled=False)
     if whole.rankings * whole.length == 0:
+        count = whole.sliced_rankings
         floats = stack.weight is not None and is_float(stack.weight.dtype)
-        tp, fp = np.zeros((2, whole.rankings), np.float64 if floats else np.int64)
-        fn, tn = np.zeros((2, whole.rankings * floats))
-        lengths = np.ones(whole.rankings, np.int64)
-        return Curves(lengths, np.full(whole.rankings, -np.inf), tp, fp, fn, tn)
+        tp, fp = np.zeros((2, count), np.float64 if floats else np.int64)
+        fn, tn = np.zeros((2, count * floats))
+        lengths = np.ones(count, np.int64)
+        return Curves(lengths, np.full(count, -np.inf), tp, fp, fn, tn)
 
     def curves(survey: Survey) -> list[Curves]:
         lengths, table = _by_argsort(survey, mark_points=True).points()
@@ -61,17 +69,32 @@ def exact_curves(device: Device, stack: Stack) -> Curves:
             fn, tn = (from_limbs(x[:, firsts].repeat(lengths, axis=1) - x, low) for x in above)
         return [Curves(lengths, thresholds, tp, fp, fn, tn)]
 
-    return Curves.concatenate(map_groups(device, whole, curves))
+    found = Curves.concatenate(map_groups(device, whole, curves))
+    if (order := _slices_first(whole)) is None:
+        return found
+    lengths = found.lengths[order]
+    moves = np.cumsum(found.lengths)[order] - np.cumsum(lengths)
+    points = np.arange(lengths.sum()) + moves.repeat(lengths)
+    return Curves(lengths, *(values[points] if len(values) else values for values in found[1:]))
+
+
+def _slices_first(whole: Group) -> np.ndarray | None:
+    """The order that puts each model's slices before its columns; None if nothing moves."""
+    shape = (whole.stack.models, whole.rankings // whole.stack.models, whole.stack.slices)
+    if 1 in shape[1:]:
+        return None
+    return np.arange(whole.sliced_rankings).reshape(shape).swapaxes(1, 2).ravel()
 
 
 def _routes(survey: Survey) -> list[Callable[[], Steps]]:
     """The cheapest way to the group's steps: a function for each part, to run one at a time."""
     group, dtype = survey.group, survey.group.stack.pred.dtype
-    narrow_float = is_float(dtype) and dtype.itemsize <= 4
+    # Counting takes thousands of cells for each ranking, which slices cannot afford.
+    may_count = is_float(dtype) and dtype.itemsize <= 4 and group.stack.slicing is None
     rare = min(tuning.RARE_POSITIVES, group.length // tuning.RARE_SHARE)
-    if narrow_float and dtype.itemsize == 2 and group.length >= tuning.OWN_KEY_SAMPLES:
+    if may_count and dtype.itemsize == 2 and group.length >= tuning.OWN_KEY_SAMPLES:
         return [partial(_by_own_key, survey)]
-    if narrow_float and not group.pooled and survey.most_positives <= rare:
+    if may_count and not group.pooled and survey.most_positives <= rare:
         return [partial(_by_positives, survey)]
     if packing := _packing(survey):
         word_bits, most = packing
@@ -84,16 +107,15 @@ def _packing(survey: Survey) -> tuple[int, int] | None:
     group = survey.group
     for word_bits in WORDS if group.stack.weight is None else ():
         spare = word_bits - survey.key_bits - 1
-        if spare >= 0 and (
-            group.rankings <= 1 << spare or group.length << spare >= tuning.LARGE_SORT
-        ):
-            return word_bits, min(group.rankings, 1 << spare)
+        most = (1 << spare) // group.stack.slices if spare >= 0 else 0
+        if group.rankings <= most or group.length * most >= tuning.LARGE_SORT:
+            return word_bits, min(group.rankings, most)
     return None
 
 
-def _sorting(survey: Survey, group: Group, keys: Any, **fields: int) -> tuple[Any, Any]:
+def _sorting(survey: Survey, group: Group, keys: Any, **given: int) -> tuple[Any, Any]:
     inputs = survey.inputs(group)
-    job = struct("Sorting", keys=address(keys), lowest=survey.key_of_one, **fields)
+    job = struct("Sorting", keys=address(keys), lowest=survey.key_of_one, **given)
     job.cells, job.length = group.rankings * group.length, group.length
     job.pooled, job.samples_adjacent, job.limbs = (
         group.pooled,
@@ -103,12 +125,25 @@ def _sorting(survey: Survey, group: Group, keys: Any, **fields: int) -> tuple[An
     return inputs, job
 
 
-def _steps(survey: Survey, table: Any, keys: Any = None, **fields: int) -> Steps:
+def _steps(survey: Survey, table: Any, keys: Any = None, starts: Any = None, **sizes: int) -> Steps:
     """Steps from a table with a plane of negatives and one of positives for each limb."""
     group = survey.group
-    fields |= {"level": 0, "limbs": survey.limbs, "tops": address(survey.tops)}
-    fields |= {"rankings": group.rankings, "rankings_per_top": group.rankings // group.stack.models}
-    return Steps(survey.device, table, keys, **fields)
+    sizes |= {"level": 0, "limbs": survey.limbs, "tops": address(survey.tops)}
+    sizes |= {"rankings": group.sliced_rankings, "slices": group.stack.slices}
+    sizes |= {"rankings_per_model": group.sliced_rankings // group.stack.models}
+    return Steps(survey.device, table, keys, starts, **sizes)
+
+
+def _starts(device: Device, group: Group, words: Any, shift: int) -> Any:
+    """Where each sliced ranking starts among sorted words; None if they are all as long."""
+    if group.stack.slices == 1:
+        return None
+    starts = device.cupy.empty(group.sliced_rankings + 1, np.int64)
+    job = struct("Bounds", words=address(words), starts=address(starts), shift=shift)
+    job.cells, job.rankings = words.size, group.sliced_rankings
+    name = f"find_starts<{WORDS[8 * words.itemsize]}>"
+    device.launch_threads("sorting.cu", name, starts.size, job)
+    return starts
 
 
 def _binned_steps(survey: Survey, table: Any, bins: int) -> Steps:
@@ -175,8 +210,10 @@ def _by_packed_sort(survey: Survey, group: Group, word_bits: int) -> Steps:
     table, masks = both[0], both[1]  # one allocation, so the table keeps the masks alive
     job.table, job.masks = address(table), address(masks)
     device.launch_threads("sorting.cu", f"tabulate_packed<{word}>", job.cells, job)
-    sizes = {"rankings": group.rankings, "length": length, "spacing": length, "limbs": 1}
-    return Steps(device, table, words, masks=address(masks), key_shift=1, **sizes)
+    sizes = {"rankings": group.sliced_rankings, "slices": group.stack.slices}
+    sizes |= {"length": length, "spacing": length, "limbs": 1}
+    starts = _starts(device, group, words, survey.key_bits)
+    return Steps(device, table, words, starts, masks=address(masks), key_shift=1, **sizes)
 
 
 def _by_argsort(survey: Survey, mark_points: bool) -> Steps:
@@ -186,15 +223,18 @@ def _by_argsort(survey: Survey, mark_points: bool) -> Steps:
     word = WORDS[word_bits]
     keys = device.cupy.empty(cells, f"uint{word_bits}")
     shared_zero = survey.key_bits > 64
-    tags = device.cupy.empty(cells, np.uint32) if group.rankings > 1 or shared_zero else None
+    tags = device.cupy.empty(cells, np.uint32) if group.sliced_rankings > 1 or shared_zero else None
     inputs, job = _sorting(survey, group, keys, tags=address(tags), mark_points=mark_points)
     device.launch_threads("sorting.cu", f"list_cells<{word}>", cells, inputs, job)
     order = keys.argsort()
     if tags is not None:
         order = order.take(tags.take(order).argsort())
-    keys = keys.take(order)
+    keys, starts, job.tags = keys.take(order), None, 0
+    if tags is not None and group.stack.slices > 1:
+        tags = tags.take(order)
+        starts, job.tags = _starts(device, group, tags, 0), address(tags)
     table = device.zeros(2 * survey.limbs + mark_points, cells)
     job.keys, job.order, job.table = address(keys), address(order), address(table)
     device.launch_threads("sorting.cu", f"tabulate_listed<{word}>", cells, inputs, job)
     sizes = {"length": group.length, "spacing": group.length, "limb_stride": 2 * cells}
-    return _steps(survey, table, keys, positives=cells, **sizes)
+    return _steps(survey, table, keys, starts, positives=cells, **sizes)

@@ -152,14 +152,14 @@ class _Ranked:
         self.tally = _Tally(device, memory, rankings.incidence, units)
         starts = np.append(0, np.cumsum(rankings.lengths))
         steps, count = int(starts[-1]), len(rankings.lengths)
+        self._starts = memory.keep(device.upload(starts))
         self._fields = {
-            "starts": address(memory.keep(device.upload(starts))),
             "below": steps,
             "level": 2 * steps if self.tally.cells > 2 * steps else -1,
             "length": steps // max(1, count),  # only a guide to how many warps each needs
             "limbs": self.tally.limbs,
             "rankings": count,
-            "rankings_per_top": count,
+            "rankings_per_model": count,
             "resample_stride": self.tally.cells,
         }
         if self._low is not None:
@@ -168,6 +168,7 @@ class _Ranked:
 
     def areas(self, drawn: Any, resamples: int, kinds: Collection[str]) -> Callable[[], AreaSums]:
         fields = {"resamples": resamples, "limb_stride": resamples * self.tally.cells}
-        steps = Steps(self._device, self.tally.apply(drawn, resamples), **self._fields, **fields)
+        table = self.tally.apply(drawn, resamples)
+        steps = Steps(self._device, table, None, self._starts, **self._fields, **fields)
         fetch = steps.areas(kinds, self._low)
         return lambda: fetch().reshape((resamples, self._fields["rankings"]))

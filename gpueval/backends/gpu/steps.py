@@ -13,15 +13,26 @@ from gpueval.numerics.limbs import from_limbs
 
 
 class Steps:
-    """A table turned, in place, into its running sums. `fields` are those of the struct `Steps`."""
+    """A table turned, in place, into its running sums. `fields` are those of the struct `Steps`.
 
-    def __init__(self, device: Device, table: Any, keys: Any = None, **fields: int) -> None:
+    `starts`, on the device, is where each ranking starts if they differ in length.
+    """
+
+    def __init__(
+        self, device: Device, table: Any, keys: Any = None, starts: Any = None, **fields: int
+    ) -> None:
         flat = table.reshape(-1)
-        self._device, self._keys = device, keys
+        self._device, self._keys, self._starts = device, keys, starts
         self._sums = device.cupy.cumsum(flat, out=flat)
-        absent = {"level": -1, "below": -1, "resamples": 1, "rankings_per_top": 1}
+        absent = {"level": -1, "below": -1, "resamples": 1, "rankings_per_model": 1, "slices": 1}
         self._struct = struct("Steps", sums=address(flat), keys=address(keys), **absent | fields)
+        self._struct.starts = address(starts)
         self._struct.key_size = 0 if keys is None else keys.itemsize
+
+    @property
+    def _cells(self) -> int:
+        """The steps of all the rankings. Their `length` takes in all the slices."""
+        return self._struct.rankings // self._struct.slices * self._struct.length
 
     def areas(self, kinds: Collection[str], low: np.ndarray | int | None) -> Callable[[], AreaSums]:
         """Queue the sums, and give a function that waits for them: more can be queued first.
@@ -31,10 +42,12 @@ class Steps:
         steps = self._struct
         count = steps.resamples * steps.rankings
         results = self._device.zeros(count * (4 + 2 * steps.limbs))
-        warps = max(1, min(tuning.RANKING_WARPS, steps.length // tuning.WARP_STEPS))
-        areas = struct("Areas", warps=warps, roc=ROC in kinds, pr=PR in kinds)
+        areas = struct("Areas", warp_steps=tuning.WARP_STEPS, roc=ROC in kinds, pr=PR in kinds)
+        if steps.slices == 1:
+            areas.warps = max(1, min(tuning.RANKING_WARPS, steps.length // tuning.WARP_STEPS))
+        warps = areas.warps * count or count + self._cells // tuning.WARP_STEPS
         areas.sums, areas.totals = address(results), address(results) + 8 * 4 * count
-        self._device.launch_threads("areas.cu", "sum_areas", 32 * warps * count, steps, areas)
+        self._device.launch_threads("areas.cu", "sum_areas", 32 * warps, steps, areas)
 
         def fetch() -> AreaSums:
             sums, limbs = np.split(results.get(), [4 * count])
@@ -46,11 +59,14 @@ class Steps:
 
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Each curve's length, and the table of `list_points`. The last plane marks the points."""
-        steps = self._struct
-        cells = steps.rankings * steps.length
+        steps, cells = self._struct, self._cells
         marks = self._sums.size - cells
-        lengths = np.diff(self._sums[marks - 1 :: steps.length].get()) + 1
-        table = self._device.cupy.empty((1 + 2 * steps.limbs, int(lengths.sum())), np.int64)
+        before = self._sums[marks - 1 :]
+        ends = before[:: steps.length] if self._starts is None else before.take(self._starts)
+        lengths = np.diff(ends.get()) + 1
+        # The kernel leaves out the one point of an empty slice.
+        make = self._device.cupy.empty if self._starts is None else self._device.cupy.zeros
+        table = make((1 + 2 * steps.limbs, int(lengths.sum())), np.int64)
         points = struct("Points", table=address(table), marks=marks, count=table.shape[1])
         self._device.launch_threads("areas.cu", "list_points", cells, steps, points)
         return lengths, table.get()

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, out_of_memory
-from gpueval.backends.gpu.layout import SAMPLE_AXES, merged_axes
+from gpueval.backends.gpu.layout import SAMPLE_AXES, case_samples, merged_axes
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import CUPY, OWN, from_cupy
-from gpueval.inputs.stack import Stack, sample_blocks
+from gpueval.inputs.stack import Slicing, Stack, sample_blocks
 from gpueval.numerics.keys import storage_dtype
 
 
@@ -20,21 +20,41 @@ def empty(device: Device, shape: tuple[int, ...], dtype: np.dtype) -> Array:
     return Array(from_cupy(array, OWN, memory).data, dtype, "gpu")
 
 
-def on_device(device: Device, array: Array) -> Array:
+def on_device(
+    device: Device, array: Array, dtype: np.dtype | None = None, may_wait: bool = True
+) -> Array:
     """The array itself, or an upload that keeps its order in memory and its broadcast axes."""
     if array.place == "gpu":
         return array
     strides = array.data.strides
     once = array.stored(tuple(slice(None) if stride else slice(1) for stride in strides))
     axes = sorted(range(once.ndim), key=lambda axis: -abs(strides[axis]))
-    uploaded = device.upload(once.transpose(axes), once.dtype, may_wait=True)
+    uploaded = device.upload(once.transpose(axes), once.dtype if dtype is None else dtype, may_wait)
     view = from_cupy(uploaded, CUPY).data.transpose(tuple(np.argsort(axes).tolist()))
     kept = tuple(new if old else 0 for new, old in zip(view.strides, strides, strict=True))
-    return Array(view.restrided(array.shape, kept), array.dtype, "gpu")
+    return Array(view.restrided(array.shape, kept), array.dtype if dtype is None else dtype, "gpu")
+
+
+def _number_dtype(slices: int) -> np.dtype:
+    """The two that `read_slice` in loading.cuh knows."""
+    return np.dtype(np.uint16 if slices <= 1 << 16 else np.uint32)
+
+
+def _number_bytes(stack: Stack) -> int:
+    """The size of the upload that a stack's slices need."""
+    if stack.slicing is None or stack.slicing.numbers.place == "gpu":
+        return 0
+    return stack.samples // max(1, case_samples(stack)) * _number_dtype(stack.slices).itemsize
 
 
 def _uploaded(device: Device, stack: Stack) -> Stack:
-    return Stack.of((on_device(device, array) for array in stack.arrays), stack.rules)
+    uploaded = Stack.of((on_device(device, array) for array in stack.arrays), stack.rules)
+    if stack.slicing is not None:
+        numbers, size = stack.slicing
+        # A meter never waits for cases, whose numbers are few beside its batch.
+        may_wait = _number_bytes(stack) > tuning.UPLOAD_BYTES // 2
+        uploaded.slicing = Slicing(on_device(device, numbers, _number_dtype(size), may_wait), size)
+    return uploaded
 
 
 def launchable_parts(device: Device, stack: Stack) -> Iterator[tuple[Stack, bool]]:
@@ -43,6 +63,7 @@ def launchable_parts(device: Device, stack: Stack) -> Iterator[tuple[Stack, bool
     The caller must drop a part before it asks for the next, or two uploads are alive at once.
     """
     host_bytes = sum(a.data.size * a.dtype.itemsize for a in stack.arrays if a.place != "gpu")
+    host_bytes += _number_bytes(stack)
     most = tuning.LAUNCH_SAMPLES
     if host_bytes > tuning.UPLOAD_BYTES:
         most = min(most, max(1, stack.samples * tuning.UPLOAD_BYTES // host_bytes))
@@ -74,10 +95,13 @@ def resident(device: Device, stack: Stack) -> Stack:
     stack = _uploaded(device, stack)
     if len(merged_axes(stack)) <= SAMPLE_AXES:
         return stack
-    copies = [empty(device, array.shape, array.dtype) for array in stack.arrays]
-    for array, target in zip(stack.arrays, copies, strict=True):
+
+    def dense(array: Array) -> Array:
+        target = empty(device, array.shape, array.dtype)
         device.cupy.copyto(target.data.as_bits(device.cupy), array.data.as_bits(device.cupy))
-    return Stack.of(copies, stack.rules)
+        return target
+
+    return stack.mapped(dense)
 
 
 def copy(device: Device, source: Array, target: Array) -> None:

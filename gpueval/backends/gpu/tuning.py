@@ -23,6 +23,8 @@ FEW_SAMPLES = 64  # fewer adjacent samples are read as rows, so that a team shar
 TILE_ROWS = 256  # wide data is cut into tiles until a block has this many rows
 TILE_COLUMNS = 128  # but into none narrower than this
 ADJACENT_TILE_COLUMNS = 32  # or than this where samples are adjacent, and threads are scarcer
+CASE_SAMPLES = 1 << 10  # a case of so many samples is worth blocks of its own
+SLICED_TILE_COLUMNS = 4  # if the slices of fewer columns fit a block, tiles ignore what fits
 RECORDS = 1 << 17  # rows, over all models, that one launch may read in parts
 RECORD_LAUNCHES = 4  # adjacent samples fill the GPU unsplit once they would take more launches
 
@@ -31,6 +33,7 @@ LAUNCH_SAMPLES = 1 << 30  # keeps the kernels' sample numbers within 32 bits
 UPLOAD_BYTES = 32 << 20  # of host data on the device at once
 PINNED_BYTES = 8 << 20  # larger results come back without a pinned buffer
 PLANS = 64  # layouts of a batch that a counter remembers
+SLICE_BITS = 3  # a number of slices is rounded up to so many leading bits, and shares their plans
 IDLE_PLANS = 16  # kinds of one-shot count that stay planned
 
 # Exact areas

@@ -1,6 +1,7 @@
 """Seeded problems for the backend protocol, and comparisons of the GPU's answers with NumPy's."""
 
 from dataclasses import dataclass, fields, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from gpueval.backends.gpu import GpuBackend
 from gpueval.backends.protocol import Draws, Incidence, Rankings
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import gpu_array
-from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Slicing, Stack
 from gpueval.inputs.values import bad_rows, ignored
 from gpueval.numerics.areas import PR, ROC
 from gpueval.numerics.keys import BFLOAT16, is_float, round_to
@@ -55,6 +56,8 @@ class Case:
     layout: str = "plain"
     host: bool = False
     seed: int = 0
+    slices: int = 0  # how many, or 0 for no slicing
+    by: str = "sample"  # an id for each "sample" or for each "place" on the first axis; or "case"
 
     def stack(self):
         """On the host."""
@@ -81,7 +84,18 @@ class Case:
         weight = self.weight and self._weights(random, shape)
         stack = Stack(stored(truth, self.truth), pred, weight, rules)
         self._spoil(random, stack)
-        return stack
+        return replace(stack, slicing=self._slicing(random) if self.slices else None)
+
+    def _slicing(self, random):
+        """Slices of very unequal sizes, some of them empty, with the last one the largest."""
+        first, *others = self.samples
+        shape = self.samples if self.by == "sample" else (first, *[1] * len(others))
+        size = first if self.by == "case" else self.slices
+        numbers = size - 1 - (size * random.random(shape) ** 3).astype(np.int64)
+        if self.by == "case":
+            numbers = np.arange(first).reshape(shape)
+        numbers = numbers.astype(random.choice(["i4", "u8", np.min_scalar_type(size)]))
+        return Slicing(Array(np.broadcast_to(numbers, (1, *self.samples)), numbers.dtype), size)
 
     def _scores(self, random, shape):
         if self.pred not in FLOATS:
@@ -125,7 +139,7 @@ class Case:
         truth, pred, *weight = (
             _laid_out(array, self.layout, None if self.host else cupy) for array in stack.arrays
         )
-        return Stack(truth, pred, weight[0] if weight else None, stack.rules)
+        return Stack(truth, pred, weight[0] if weight else None, stack.rules, stack.slicing)
 
     def wanted(self, grid=None, top_k=(), decisions=True, matrix=True):
         """`grid` is None, a count for an even grid, or a negative count for an uneven one."""
@@ -196,21 +210,19 @@ def check_counts(cupy, case, **options):
     """The GPU's tables are NumPy's of the good rows, and it says how many rows were bad."""
     stack, wanted = case.stack(), case.wanted(**options)
     placed = case.placed(cupy, stack)
-    found, skipped = counted(GpuBackend(placed.arrays), wanted, placed)
+    found, skipped = GpuBackend(placed.arrays).count([(placed, wanted)])()
     bad = bad_rows(stack).reshape(case.models, -1)
     if not bad.any():
         assert skipped is None
-        return assert_same_counts(found, counted(CPU, wanted, stack)[0])
+        return assert_same_counts(found, CPU.count([(stack, wanted)])()[0])
     assert skipped is not None
     np.testing.assert_array_equal(skipped.rows, bad.sum(axis=1), strict=True)
     for model in range(case.models):
         alone = stack.part(slice(model, model + 1))
         rows = (slice(None), *np.nonzero(~bad[model].reshape(case.samples)))
-        good = Stack(
-            alone.truth[rows], alone.pred[rows], alone.weight and alone.weight[rows], alone.rules
-        )
-        expected = counted(CPU, wanted.for_models(slice(model, model + 1)), good)[0]
-        mine = found.take(np.array([model]))
+        good = alone.mapped(itemgetter(rows))
+        expected = CPU.count([(good, wanted.for_models(slice(model, model + 1)))])()[0]
+        mine = found.take(model * stack.slices + np.arange(stack.slices))
         # A row left out for its scores may have had the largest weight, which places the limbs.
         assert_same_counts(mine, expected + _emptied(mine))
 

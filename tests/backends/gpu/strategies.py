@@ -25,13 +25,15 @@ def seeded(examples):
 
 
 @st.composite
-def cases(draw, labels=True, faults=False):
+def cases(draw, labels=True, faults=False, sliced=False):
     def one_of(*choices):
         return draw(st.sampled_from(choices))
 
     task = one_of(*TASKS)
     scores = task == MULTILABEL or not labels or one_of(True, True, False)
     samples = one_of(*SAMPLES)
+    if sliced and draw(st.booleans()):
+        samples = one_of((5, 41), (3, 4, 37), (2, 1030), (7, 64))
     classes = one_of(1, 2, 3, 5, 8, 21, 37, *([] if max(samples) > 200 else [100]))
     narrow = ("bool",) if task != MULTICLASS else ()
     truth = one_of("int64", "uint8", *INTEGERS, *FLOATS, *narrow)
@@ -56,6 +58,8 @@ def cases(draw, labels=True, faults=False):
         layout=one_of(*LAYOUTS),
         host=one_of(False, False, False, True),
         seed=draw(st.integers(0, 1 << 20)),
+        slices=one_of(3, 1, 2, 11, 70) if sliced else 0,
+        by=one_of("sample", "sample", "place", "case") if sliced else "sample",
     )
 
 

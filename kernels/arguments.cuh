@@ -9,7 +9,6 @@ typedef unsigned long long u64;
 struct View {
   const char* data;
   i64 model_stride;
-  i64 case_stride;
   i64 sample_strides[3];
   i64 column_stride;
   int size;           // of a value, in bytes
@@ -43,7 +42,8 @@ struct Ordering {
 };
 
 // A stack with three sample axes, the last of them the fastest, and fewer than 2^31 samples.
-// Where each block takes one case, the sample axes are those of one case.
+// Where each block takes one case, the first axis holds the cases, though its extent is given as 1:
+// the extents and the samples are those of one case.
 struct Inputs {
   View truth;
   View pred;

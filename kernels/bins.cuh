@@ -75,7 +75,8 @@ struct Bins {
     }
   }
 
-  // A thread takes a run of samples through the tile, column by column.
+  // A thread takes a run of samples through the tile, column by column. The slow paths ask the
+  // walk for its sample again, since keeping that would spill registers.
   template <class S, class Block>
   static __device__ __forceinline__ void walk_runs(const Block& block) {
     constexpr int V = LENGTH<S, Block::WEIGHTED>;
@@ -85,17 +86,17 @@ struct Bins {
       Sample first = walk.first();
       int count = walk.count();
       if (count < 1) continue;
-      SliceRun<Block, V> slices(block, first, count);
       Weight weights[V];
       if constexpr (Block::WEIGHTED) {
 #pragma unroll
         for (int e = 0; e < V; ++e) weights[e] = block.weight(first.plus(in, min(e, count - 1)));
       }
-      auto weight_of = [&](int e) { return Block::WEIGHTED ? weights[e] : slices.one(e); };
       Marks rows;
       for (int column = block.first_column; column < block.first_column + block.columns; ++column) {
         Run<typename S::Bits, V> scores;
         scores.load(first.pred + column * in.pred.column_stride, in.pred.sample_strides[2], count);
+        SliceRun<Block, V> slices(block, first, count);
+        auto weight_of = [&](int e) { return Block::WEIGHTED ? weights[e] : slices.one(e); };
         Classes<V> truth;
         truth.read_truth(
             first.truth + column * in.truth.column_stride, in.truth.sample_strides[2], count, in);
@@ -106,16 +107,16 @@ struct Bins {
         }
         Marks marks = count_run<S, 0>(block, scores, truth, weight_of, slices, column, count);
         for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)
-          meet_bad_cell<S>(block, first.plus(in, __ffs(bad) - 1), column);
+          meet_bad_cell<S>(block, walk.first().plus(in, __ffs(bad) - 1), column);
         rows.merge(marks);
       }
       if (!Rule::DECIDES || !block.job.counts_rows) continue;
       unsigned row = block.job.tiles == 1 ? 0 : walk.first_row();
 #pragma unroll
       for (int e = 0; e < V; ++e) {
-        if (e < count)
-          count_row(
-              block, row + e, rows.counted >> e & 1, rows.wrong >> e & 1, rows.bad >> e & 1, weight_of(e));
+        if (e >= count) continue;
+        Weight weight = Block::WEIGHTED ? weights[e] : block.weight(walk.first().plus(in, e));
+        count_row(block, row + e, rows.counted >> e & 1, rows.wrong >> e & 1, rows.bad >> e & 1, weight);
       }
     }
   }

@@ -181,9 +181,9 @@ struct SliceRun {
   }
 
   // A weight of 1 in the slice of sample e.
-  __device__ __forceinline__ Weight one(int e) const {
+  __device__ __forceinline__ Weight one(int e, bool hot = false) const {
     Weight weight;
-    if constexpr (Block::SLICED) weight.slice = unsigned(high[e]) << 16 | low[e];
+    if constexpr (Block::SLICED) weight.slice = (hot ? 0 : unsigned(high[e]) << 16) | low[e];
     return weight;
   }
 };

@@ -78,7 +78,8 @@ __global__ void __launch_bounds__(512, 2) highest_label(
     pred.load(first.pred, in.pred.sample_strides[2], count);
     unsigned kept = 0;
     with_width(in.truth.size, [&](auto bits) {
-      constexpr int T = V * sizeof(bits) <= 32 ? V : 32 / sizeof(bits);  // wide truth comes in pieces
+      // Wider truth comes in pieces, which keeps it within the registers.
+      constexpr int T = RUN_LENGTH<decltype(bits)> < V ? RUN_LENGTH<decltype(bits)> : V;
       i64 stride = in.truth.sample_strides[2];
 #pragma unroll 1
       for (int done = 0; done < (T == V ? 1 : count); done += T) {
@@ -96,7 +97,7 @@ __global__ void __launch_bounds__(512, 2) highest_label(
         kept |= piece << done;
       }
     });
-    make_room(classes, pred, kept, first.pred, in.pred);
+    make_room(classes, pred, kept, walk.first().pred, in.pred);
   }
   classes = largest_in_block(classes);
   if (threadIdx.x == 0) atomicMax(search.found, classes);

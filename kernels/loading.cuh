@@ -12,10 +12,6 @@ struct Source {
   static __device__ __forceinline__ Source numbered(unsigned number, unsigned models, unsigned cases) {
     return {int(number % models), cases == 1 ? 0 : int(number / models % cases)};
   }
-
-  __device__ __forceinline__ const char* start(const View& view) const {
-    return view.data + model * view.model_stride + case_number * view.case_stride;
-  }
 };
 
 __device__ __forceinline__ unsigned read_slice(const char* at, const Inputs& in) {
@@ -25,7 +21,8 @@ __device__ __forceinline__ unsigned read_slice(const char* at, const Inputs& in)
 
 // The slice that all of a source's samples are in, where `by_sample` is 0.
 __device__ __forceinline__ unsigned common_slice(Source source, const Inputs& in) {
-  return in.slice.size == 0 ? 0 : read_slice(source.start(in.slice), in);
+  if (in.slice.size == 0) return 0;
+  return read_slice(in.slice.data + source.case_number * in.slice.sample_strides[0], in);
 }
 
 // The address of one sample of one model in each array.
@@ -36,10 +33,11 @@ struct Sample {
   __device__ __forceinline__ Sample(const Inputs& in, Source source, unsigned line, unsigned place) {
     unsigned outer = in.extents[0] == 1 ? 0 : line / unsigned(in.extents[1]);
     unsigned middle = line - outer * in.extents[1];
+    outer += source.case_number;
     auto address = [&](const View& view) {
       const i64* strides = view.sample_strides;
-      const char* at = source.start(view) + place * strides[2];
-      return line == 0 ? at : at + outer * strides[0] + middle * strides[1];
+      const char* at = view.data + source.model * view.model_stride + place * strides[2];
+      return (line | source.case_number) == 0 ? at : at + outer * strides[0] + middle * strides[1];
     };
     truth = address(in.truth), pred = address(in.pred), weight = address(in.weight);
     slice = address(in.slice);

@@ -66,7 +66,7 @@ __device__ __forceinline__ void count_clean_pairs(
   if (!job.errors) return;
 #pragma unroll
   for (int e = 0; e < V; ++e)
-    if (cells[e] != block.nowhere()) count_error(block, truth[e], pred[e], slices.one(e));
+    if (cells[e] != block.nowhere()) count_error(block, truth[e], pred[e], slices.one(e, true));
 }
 
 // Counts a run of samples. A negative prediction is bad: for `bad_cause` or, if there is none, for

@@ -107,7 +107,8 @@ class RowWalk {
   __device__ __forceinline__ unsigned row() const { return item - span() * in.samples; }
 
   __device__ __forceinline__ Sample sample() const {
-    if (in.samples == in.extents[2]) return Sample(in, source, 0, row());  // the one line of most inputs
+    if (in.samples * in.cases == in.extents[2])  // the one line of most inputs
+      return Sample(in, {source.model, 0}, 0, row());
     return Sample::numbered(in, source, row());
   }
 

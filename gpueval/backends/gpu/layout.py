@@ -90,7 +90,7 @@ def describe(
     case_axis = _case_axis(stack, axes) if by_case else None
     cases, case_strides = case_axis or (1, _NO_STRIDES)
     axes = [axis for axis in axes if axis is not case_axis]
-    axes = [(1, _NO_STRIDES)] * (SAMPLE_AXES - len(axes)) + axes
+    axes = [(1, case_strides)] * (SAMPLE_AXES - len(axes)) + axes
     column_axis = len(stack.sample_shape) + 1
     views = {}
     for place, (name, array) in enumerate(named_arrays(stack).items()):
@@ -99,7 +99,6 @@ def describe(
             "View",
             data=view.pointer,
             model_stride=view.strides[0] if view.shape[0] > 1 else 0,
-            case_stride=case_strides[place],
             sample_strides=tuple(strides[place] for _, strides in axes),
             column_stride=view.strides[column_axis] if view.ndim > column_axis else 0,
             size=dtype.itemsize,

@@ -48,7 +48,7 @@ struct Sample {
     return Sample(in, source, line, number - line * in.extents[2]);
   }
 
-  __device__ __forceinline__ Sample plus(const Inputs& in, int places) const {
+  __device__ __forceinline__ Sample plus(const Inputs& in, unsigned places) const {
     Sample later = *this;
     later.truth += places * in.truth.sample_strides[2];
     later.pred += places * in.pred.sample_strides[2];

@@ -32,7 +32,7 @@ struct Cuts {
 
   // Whatever the skew.
   static __device__ __forceinline__ int most_runs(int length) {
-    return (length + (aligns(length) ? 2 : 1) * (V - 1)) / V;
+    return (unsigned(length) + (aligns(length) ? 2 : 1) * (V - 1)) / V;
   }
 
   __device__ __forceinline__ int runs() const { return unsigned(length + skew + V - 1) / V; }
@@ -71,8 +71,8 @@ class RunWalk {
 
   // Most inputs are one line, and never pay for these divisions.
   __device__ __forceinline__ void settle() {
-    unsigned runs = max(1, Cuts<Bits, V>::most_runs(in.extents[2]));
-    if (run < runs) return;
+    unsigned runs = Cuts<Bits, V>::most_runs(in.extents[2]);
+    if (run < runs || runs == 0) return;
     line += run / runs, run %= runs;
     start = Sample(in, source, end == lines() ? line : line % lines(), 0);
     cuts = Cuts<Bits, V>(start.pred, in.extents[2]);

@@ -21,7 +21,7 @@ __device__ __forceinline__ unsigned read_slice(const char* at, const Inputs& in)
 
 // The slice that all of a source's samples are in, where `by_sample` is 0.
 __device__ __forceinline__ unsigned common_slice(Source source, const Inputs& in) {
-  if (in.slice.size == 0) return 0;
+  if (in.slice.size == 0 || in.samples == 0) return 0;
   return read_slice(in.slice.data + source.case_number * in.slice.sample_strides[0], in);
 }
 

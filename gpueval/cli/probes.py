@@ -36,6 +36,9 @@ def probes() -> dict[str, Probe]:
     wide_scores = random.random((70, 6500), np.float32)
     wide_tags = (wide_scores > 0.5) ^ (random.random(wide_scores.shape) < 1e-4)
 
+    sites = random.integers(7, size=_ROWS)
+    masks, mask_scores = classes[:4096].reshape(2, -1), columns[0, :4096].reshape(2, -1, _CLASSES)
+
     def rows_and_matrix(result: ge.Confusion) -> list:
         return [result.accuracy(), result.matrix]
 
@@ -91,6 +94,13 @@ def probes() -> dict[str, Probe]:
         "areas with weights": areas(binary, scores, sample_weight=weights),
         "areas of rare positives": areas(rare, scores),
         "areas of 16-bit scores": areas(long_truth, halves),
+        "slices": _probe(ge.confusion, matrix, tags, columns, by=sites, **multilabel),
+        "slices with weights": _probe(
+            ge.confusion, matrix, binary, scores, by=sites, sample_weight=weights
+        ),
+        "cases": _probe(ge.confusion, matrix, masks, mask_scores, by="case", **multiclass),
+        "areas of slices": areas(binary, scores, by=many[0]),
+        "areas of slices with weights": areas(binary, scores, by=sites, sample_weight=weights),
         "bootstrap": resamples(),
         "bootstrap with weights": resamples(sample_weight=weights),
         "meter with growing weights": meter,

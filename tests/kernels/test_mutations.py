@@ -53,6 +53,7 @@ LIMITS = FORCED_SMALL | {"LAUNCH_SAMPLES": 1 << 30, "UPLOAD_BYTES": 1 << 20}
 LABELS = Case(scores=False, pred="int64", classes=9, faults=60, named=True, samples=(301,))
 LONG_ROWS = Case(classes=2000, samples=(3,), ties=True)
 CELLS = Case(MULTILABEL, 6, faults=60, ties=True)
+SLICED = Case(BINARY, slices=5, ties=True)
 
 
 def counts(case, **options):
@@ -100,11 +101,14 @@ CHECKS = {
         cases.check_rising_weights,
         lambda cupy: cases.check_counts(cupy, replace(LABELS, weight="float32", samples=(900,))),
         bad_weights_are_refused,
+        counts(replace(SLICED, weight="float64", slices=3)),
+        counts(replace(SLICED, weight="float64", slices=200)),
     ],
     "sorting.cu": [
         partial(cases.check_areas, case=Case(BINARY, ignore=-100, positives=0.7)),
         partial(cases.check_areas, case=Case(classes=8, samples=(150,))),
         partial(cases.check_curves, case=Case(BINARY, ties=True)),
+        partial(cases.check_areas, case=SLICED),
     ],
     "areas.cu": [
         partial(cases.check_areas, case=Case(BINARY)),
@@ -151,7 +155,7 @@ PLANTED = {
         "block.cuh", "u64 sum = 0;", "unsigned sum = 0;", large.many_float_weights
     ),
     "a model's offset cut to 32 bits": (
-        "loading.cuh", "model * view.model_stride", "int(model * view.model_stride)",
+        "loading.cuh", "source.model * view.model_stride", "int(source.model * view.model_stride)",
         large.far_offsets,
     ),
     "a class's offset cut to 32 bits": (
@@ -169,6 +173,25 @@ PLANTED = {
         "split_rows.cuh", "all >> 3 * PART_BITS;", "all >> 3 * PART_BITS & FIELD;",
         large.high_ranks,
     ),
+    "a slice's number cut to 16 bits": (
+        "block.cuh", "unsigned(high[e]) << 16", "0", counts(replace(SLICED, slices=70_000))
+    ),
+    "a tile's cells running into the next slice's": (
+        "block.cuh", "local < unsigned(job.tile_cells) ?", "true ?",
+        counts(Case(MULTILABEL, 300, 1, (200,), slices=3)),
+    ),
+    "one scale for the weights of all slices": (
+        "block.cuh", "find_first_table() + slice)", "find_first_table())",
+        counts(replace(SLICED, weight="float64", slices=40)),
+    ),
+    "every case read from the first": (
+        "loading.cuh", "outer += source.case_number;", "",
+        counts(replace(SLICED, samples=(2, 1024), by="case")),
+    ),
+    "a point that spans two slices": (
+        "sorting.cu", "job.tags[i + 1] != job.tags[i]", "false",
+        partial(cases.check_curves, case=SLICED),
+    ),
     "too little margin at a grid's edges": (
         "rules.cuh", "margin = job.edge_margin,", "margin = job.edge_margin / 8,",
         large.scores_beside_thresholds,
@@ -177,7 +200,7 @@ PLANTED = {
 # The same in the launch plan: a function of plan.py, a text, its change and its check.
 PLANNED = {
     "local cells one short": (
-        "_fit_counters", ">= _tile_cells(job)", ">= _tile_cells(job) - 1", large.one_cell_short
+        "_fit_counters", "* job.tile_cells", "* job.tile_cells - 1", large.one_cell_short
     ),
     "16-bit counters given too many rows": (
         "_share_out", "if job.halved else 1", "if False else 1", large.full_halved_counters

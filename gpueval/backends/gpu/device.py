@@ -1,7 +1,6 @@
 """A GPU, its kernels, and the order of work on its streams."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -11,7 +10,7 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.source import by_value, kernel_source
-from gpueval.backends.gpu.staging import Staging
+from gpueval.backends.gpu.staging import Staging, drop_done
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_runtime import enter_device, leave_device, torch_stream, using_device
 from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH
@@ -30,8 +29,7 @@ class Device:
         self.multiprocessor_shared_bytes: int = attributes["MaxSharedMemoryPerMultiprocessor"]
         self._staging = Staging(cupy)
         self._kernels: dict[str, Any] = {}
-        self._loans: list[tuple[Any, list[Any]]] = []
-        self._lock = threading.Lock()
+        self._loans: dict[Any, list[Any]] = {}  # by the event that ends each
 
     @property
     def resident_blocks(self) -> int:
@@ -81,9 +79,8 @@ class Device:
 
     def hold(self, owners: list[Any], stream: Any) -> None:
         """Keep memory alive until the stream's work is done: its allocator knows no such stream."""
-        event = stream.record(self.cupy.cuda.Event(disable_timing=True))
-        with self._lock:
-            self._loans = [loan for loan in (*self._loans, (event, owners)) if not loan[0].done]
+        self._loans[stream.record(self.cupy.cuda.Event(disable_timing=True))] = owners
+        drop_done(self._loans)
 
 
 class Launch:
@@ -106,7 +103,11 @@ class Launch:
 
 
 class Queue:
-    """Makes a device and the caller's stream current, with work on `arrays` in its right order."""
+    """Makes a device and the caller's stream current, with work on `arrays` in its right order.
+
+    It sets the stream with `use`. A `with` block would push it on a stack of CuPy's, where Ctrl-C
+    could leave it. Then each later block of the caller's would end on the wrong stream.
+    """
 
     __slots__ = ("_before", "_ordered", "_previous", "_views", "device", "from_torch", "stream")
 
@@ -139,7 +140,8 @@ class Queue:
                 elif stream is not before and not self._ordered and not is_capturing(stream):
                     device.order(before, stream)  # where this array is ready
                     self._ordered = True
-            stream.__enter__()
+            if stream is not before:
+                stream.use()
         except BaseException:
             leave_device(cupy, self._previous)
             raise
@@ -147,8 +149,8 @@ class Queue:
 
     def __exit__(self, *exception: object) -> None:
         try:
-            self.stream.__exit__(None, None, None)
-            self._before.use()  # leaving a stream's block forgets one that was set by `use`
+            if self.stream is not self._before:
+                self._before.use()
             if self._ordered:
                 self.device.order(self.stream, self._before)  # before the pool reuses the array
             for view in self._views:

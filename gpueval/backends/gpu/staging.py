@@ -4,8 +4,7 @@
 pinned already, the GPU reads it only later, by when the caller may have refilled it.
 """
 
-import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +12,15 @@ from gpueval.backends.gpu import tuning
 from gpueval.inputs.stack import sample_blocks
 
 
-class _Piece(NamedTuple):
-    """A pinned buffer, which must live until its copy is done."""
+def drop_done(waiting: dict[Any, Any]) -> dict[Any, Any]:
+    """Drops the entries whose key, an event, is done, and gives a copy of the rest.
 
-    values: np.ndarray
-    copied: Any  # an event
+    Threads may share the dict. Each step on it is atomic, so there is no lock to be left held.
+    """
+    for event in list(waiting):
+        if event.done:
+            waiting.pop(event, None)
+    return waiting.copy()
 
 
 class Staging:
@@ -25,8 +28,8 @@ class Staging:
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
-        self._in_flight: list[_Piece] = []
-        self._lock = threading.Lock()
+        # Pinned buffers, which must live until the event that follows their copy.
+        self._in_flight: dict[Any, np.ndarray] = {}
 
     def upload(self, values: np.ndarray, dtype: np.dtype, may_wait: bool) -> Any:
         """A contiguous copy on the current stream. `values` is not read after this returns."""
@@ -40,9 +43,7 @@ class Staging:
             piece = np.frombuffer(pinned, dtype, part.size).reshape(part.shape)
             np.copyto(piece, part, casting="unsafe")
             target.copy_from_host_async(pinned.ptr, piece.nbytes, stream)
-            copied = stream.record(cuda.Event(disable_timing=True))
-            with self._lock:
-                self._in_flight.append(_Piece(piece, copied))
+            self._in_flight[stream.record(cuda.Event(disable_timing=True))] = piece
             target = target + piece.nbytes  # `+=` would move the array itself
         return uploaded
 
@@ -52,9 +53,7 @@ class Staging:
         So the next piece is filled while the last is copied, and a busy GPU pins no more than that.
         """
         while True:
-            with self._lock:
-                pieces = [piece for piece in self._in_flight if not piece.copied.done]
-                self._in_flight = pieces
-                if not may_wait or sum(p.values.nbytes for p in pieces) <= tuning.UPLOAD_BYTES:
-                    return
-            pieces[0].copied.synchronize()
+            pieces = drop_done(self._in_flight)
+            if not may_wait or sum(p.nbytes for p in pieces.values()) <= tuning.UPLOAD_BYTES:
+                return
+            next(iter(pieces)).synchronize()

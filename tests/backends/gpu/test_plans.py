@@ -1,6 +1,7 @@
 """Launch plans for an H100, on inputs that are only described: no kernel runs."""
 
 import math
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpueval.backends.gpu import GpuBackend, launches
 from gpueval.backends.gpu.device import known_device
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import CUPY, GpuView
-from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, TASKS, Rules, Stack
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, TASKS, Rules, Slicing, Stack
 from gpueval.numerics.areas import ROC
 from gpueval.statistics.wanted import Wanted
 from tests.emulator import H100, emulated_cupy, ledger
@@ -67,7 +68,10 @@ def test_any_input_of_8_mb_gets_a_block_on_every_multiprocessor(h100, data):
         weight and described((1, rows), weight),
         rules,
     )
-    grid = one_of(None, None, 2, 1000) if scores and classes * models < 3000 else None
+    slices = one_of(1, 1, 5, 100_000) if classes * models < 50 else one_of(1, 1, 5)
+    if slices > 1:
+        stack.slicing = Slicing(described((1, rows), "u2" if slices < 1 << 16 else "u4"), slices)
+    grid = one_of(None, None, 2, 1000) if scores and classes * models * slices < 3000 else None
     wanted = Wanted.of(
         decisions=grid is None or one_of(False, True),
         matrix=classes <= 300,
@@ -109,6 +113,37 @@ def test_a_matrix_that_fits_a_multiprocessor_stays_in_shared_memory(h100):
     stack = Stack(labels, labels, None, Rules(MULTICLASS, 235, scores=False))
     (launch,) = counting_launches(stack, Wanted.of())
     assert launch.shared_bytes > 4 * 235**2
+
+
+def by_case(stack):
+    cases, *others = stack.sample_shape
+    numbers = np.arange(cases).reshape(1, cases, *[1] * len(others))
+    numbers = np.broadcast_to(numbers, (1, cases, *others))
+    return replace(stack, slicing=Slicing(Array(numbers, numbers.dtype), cases))
+
+
+@pytest.mark.parametrize("cases", [1, 2, 7, 200])
+def test_large_cases_run_the_kernel_that_has_no_slices(h100, cases):
+    shape = (1, cases, 320 if cases < 200 else 40, 320)
+    scores = described((*shape, 21), "f4")
+    stack = Stack(described(shape, "u1"), scores, None, Rules(MULTICLASS, 21))
+    (whole,), (sliced,) = (counting_launches(s, Wanted.of()) for s in (stack, by_case(stack)))
+    assert sliced.name == whole.name
+    assert sliced.blocks >= 132 and sliced.shared_bytes > 4 * 21**2
+    assert ledger.bytes_to_device == 2 * cases
+
+
+@pytest.mark.parametrize(("task", "classes"), [(MULTICLASS, 10), (BINARY, 2), (MULTILABEL, 256)])
+@pytest.mark.parametrize("slices", [3, 100])
+def test_the_cells_of_few_slices_are_all_local(h100, task, classes, slices):
+    rules = Rules(task, classes, scores=task != MULTICLASS)
+    shape = (1, 10**6, *[classes] * rules.has_columns)
+    slicing = Slicing(described(shape[:2], "u2"), slices)
+    pred = described(shape, "f4" if rules.scores else "i8")
+    stack = Stack(described(shape, "u1"), pred, None, rules, slicing)
+    with mock.patch.object(launches, "plan_count", wraps=launches.plan_count) as planned:
+        counting_launches(stack, Wanted.of(threshold=np.full((1, 1), 0.5)))
+    assert {call.args[1].jobs[0].all_local for call in planned.call_args_list} == {1}
 
 
 def test_the_worked_launch_in_count_cu_is_todays(h100):

@@ -1,0 +1,55 @@
+"""After Ctrl-C at any line, a meter on the GPU holds whole batches, and CuPy still works."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import gpueval as ge
+from gpueval.backends.gpu import device
+from gpueval.backends.gpu.device import known_device
+from tests.interrupting import interrupted
+from tests.streaming import test_interruption as on_host
+from tests.streaming.test_interruption import COUNTS, NAMED, Y, assert_whole
+
+from .limits import tuned
+
+WEIGHTS = np.arange(12) / 3
+
+
+def fed_on_gpu(options, batch, times):
+    meter = ge.Meter(**options, backend="cupy")
+    for _ in range(times):
+        meter.update(*batch)
+    return meter
+
+
+@pytest.mark.parametrize(("place", "by"), [("gpu", None), ("host", None), ("gpu", "case")])
+def test_an_update_of_several_launches(emulated, monkeypatch, place, by):
+    put = emulated.asarray if place == "gpu" else np.asarray
+    batch = put(Y), {name: put(scores) for name, scores in NAMED.items()}, put(WEIGHTS)
+    monkeypatch.setattr(on_host, "fed", fed_on_gpu)
+    with tuned(THREADS=32):
+        assert_whole(COUNTS | {"by": by}, batch, 1, lambda meter: meter.update(*batch), 2)
+
+
+@pytest.mark.parametrize("from_torch", [False, True])
+def test_the_callers_stream_blocks_still_work(emulated, monkeypatch, from_torch):
+    cuda = emulated.cuda
+    outer, inner, torchs = (cuda.Stream(non_blocking=True) for _ in range(3))
+    monkeypatch.setattr(device, "torch_stream", lambda *_: torchs)
+    gpu = known_device(emulated, 0)
+
+    def work():
+        with gpu.queue(from_torch=from_torch):
+            gpu.upload(np.arange(3))
+
+    for line in itertools.count():
+        with outer:
+            if not interrupted(work, line):
+                break
+            with inner:
+                pass
+            assert cuda.get_current_stream() is outer, line
+        assert cuda.get_current_stream().ptr == 0, line
+    assert line > 10

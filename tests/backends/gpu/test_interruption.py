@@ -1,6 +1,7 @@
 """After Ctrl-C at any line, a meter on the GPU holds whole batches, and CuPy still works."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import gpueval as ge
 from gpueval.backends.gpu import device
 from gpueval.backends.gpu.device import known_device
+from tests import interrupting
 from tests.interrupting import interrupted
 from tests.streaming import test_interruption as on_host
 from tests.streaming.test_interruption import COUNTS, NAMED, Y, assert_whole
@@ -29,6 +31,7 @@ def test_an_update_of_several_launches(emulated, monkeypatch, place, by):
     put = emulated.asarray if place == "gpu" else np.asarray
     batch = put(Y), {name: put(scores) for name, scores in NAMED.items()}, put(WEIGHTS)
     monkeypatch.setattr(on_host, "fed", fed_on_gpu)
+    monkeypatch.setattr(interrupting, "PACKAGE", os.path.dirname(device.__file__))  # our lines only
     with tuned(THREADS=32):
         assert_whole(COUNTS | {"by": by}, batch, 1, lambda meter: meter.update(*batch), 2)
 

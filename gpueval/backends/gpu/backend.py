@@ -32,7 +32,7 @@ class GpuBackend(HostEncoding):
 
     def __init__(self, arrays: list[Array]) -> None:
         self._device = device_for(arrays)
-        self._from_torch = any(a.place == "gpu" and a.data.source == TORCH for a in arrays)
+        self._from_torch = TORCH in [a.data.source for a in arrays if a.place == "gpu"]
         self.device: int | None = self._device.id
 
     def describe(self) -> dict[str, str]:
@@ -57,7 +57,7 @@ class GpuBackend(HostEncoding):
         labels = Stack(stack.truth, stack.pred, None, stack.rules)
         if not with_pred:
             labels = Stack(stack.truth, stack.truth, None, stack.rules.for_labels)
-        return highest_label(self._device, labels) if labels.models * labels.samples else -1
+        return highest_label(self._device, labels) if 0 not in labels.pred.shape else -1
 
     def check(self, stack: Stack) -> None:
         if self.count([(Stack.of(stack.arrays, stack.rules), _CHEAPEST)])()[1] is not None:
@@ -67,9 +67,9 @@ class GpuBackend(HostEncoding):
         return GpuCounter(self._device, wanted, rules, models)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        if len(jobs) == 1:
+            return self._start(jobs[0], 0)
         waits = [self._start(job, number) for number, job in enumerate(jobs)]
-        if len(waits) == 1:
-            return waits[0]
         models = [stack.models for stack, _ in jobs]
         return lambda: joined([wait() for wait in waits], models)
 

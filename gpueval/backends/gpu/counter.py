@@ -16,10 +16,9 @@ from gpueval.backends.gpu.launches import (
     not_captured,
     planner_key,
 )
-from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.tables import STATUS_WORDS, Tables
 from gpueval.backends.gpu.transfer import launchable_parts
-from gpueval.backends.gpu.words import download, zeroed
+from gpueval.backends.gpu.words import Words
 from gpueval.backends.protocol import Skipped
 from gpueval.inputs.gpu_runtime import enter_device, leave_device
 from gpueval.inputs.stack import Rules, Stack
@@ -36,7 +35,7 @@ class GpuCounter:
         self._planner: Any = take_idle(self._key) or Planner(device, wanted, rules, models)
         self._memory = Memory(device)
         # The memory of the tables for each kind of weights. The first holds the status.
-        self._words: dict[Tables, Any] = {}
+        self._words: dict[Tables, Words] = {}
         self._slices = 1
         self._from_torch = False
         self._stream: Any = None  # of the last `add`
@@ -82,11 +81,12 @@ class GpuCounter:
             if queue.capturing:
                 raise not_captured("with these dtypes allocates memory")
             try:
-                words = zeroed(self.device, tables.words, queue.stream)
+                words = Words(self.device, tables.words)
             except MemoryError as error:
                 raise self._out_of_memory() from error
-            self._words[tables] = self._memory.keep(words)
-        return [next(iter(self._words.values())).data.ptr, words.data.ptr]
+            words.clear(queue.stream)
+            self._words[tables] = self._memory.keep(words, queue.stream)
+        return [next(iter(self._words.values())).address, words.address]
 
     def _out_of_memory(self) -> MemoryError:
         way_out = "Use fewer models, slices or thresholds in a call, or matrix=False"
@@ -104,12 +104,12 @@ class GpuCounter:
     def close(self) -> None:
         """Take no more stacks. The planner is free for another counter, while our launches run."""
         planner, self._planner = self._planner, None
-        if planner is not None:
-            keep_idle(self._key, planner)
+        keep_idle(self._key, planner)
 
     def finish(self) -> tuple[Counts, Skipped | None]:
         """Waits for the stream of the last `add`. It may be called again, and on any stream."""
-        self.close()
+        if self._planner is not None:
+            self.close()
         previous = enter_device(self.device.cupy, self.device.id)
         try:
             return self._results(self._stream, final=True)
@@ -120,7 +120,7 @@ class GpuCounter:
         parts: list[Counts] = []
         status, first_bad, kinds = None, 0, 0
         for tables, words in self._words.items():
-            read = download(self.device, words, tables.read_words, stream)
+            read = words.download(tables.read_words, stream)
             if status is None:
                 status = read
                 _, first_bad, kinds = read[:STATUS_WORDS].tolist()
@@ -143,7 +143,7 @@ class GpuCounter:
     def clearing(self, queue: Queue) -> list[Step]:
         """The steps that empty the tables."""
         self._memory.follow(queue.stream)
-        return [partial(words.fill, 0) for words in self._words.values()]
+        return [partial(words.array().fill, 0) for words in self._words.values()]
 
 
 def add_together(counters: Sequence[GpuCounter], stacks: Sequence[Stack], commit: Step) -> None:
@@ -159,7 +159,13 @@ def add_together(counters: Sequence[GpuCounter], stacks: Sequence[Stack], commit
 
 
 def _pointers(stack: Stack) -> list[int]:
-    return [array.data.pointer for array in named_arrays(stack).values()]
+    """Of `named_arrays`, spelt out since each update asks."""
+    pointers = [stack.truth.data.pointer, stack.pred.data.pointer]
+    if stack.weight is not None:
+        pointers.append(stack.weight.data.pointer)
+    if stack.slicing is not None:
+        pointers.append(stack.slicing.numbers.data.pointer)
+    return pointers
 
 
 def _run(steps: list[Step]) -> None:

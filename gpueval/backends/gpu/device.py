@@ -180,9 +180,9 @@ class Memory:
         self._homes: dict[int, Any] = {}
         self._last: Any = None
 
-    def keep(self, array: Any) -> Any:
-        """Take an array that was allocated on the current stream."""
-        stream = self._device.cupy.cuda.get_current_stream()
+    def keep(self, array: Any, stream: Any = None) -> Any:
+        """Take an array that was allocated on the current stream, which a caller may know."""
+        stream = stream or self._device.cupy.cuda.get_current_stream()
         self.follow(stream)
         self._homes[stream.ptr] = stream
         self._arrays.append(array)
@@ -198,8 +198,9 @@ class Memory:
 
     def __del__(self) -> None:
         # CuPy's pool reuses a block at once on the stream that allocated it.
-        others = [home for home in self._homes.values() if home.ptr != self._last.ptr]
-        if others:
+        if self._homes:
+            self._homes.pop(self._last.ptr, None)
+        if others := self._homes.values():
             with suppress(Exception), using_device(self._device.cupy, self._device.id):
                 if not any(map(is_capturing, (self._last, *others))):
                     for home in others:

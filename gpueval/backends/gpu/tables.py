@@ -9,6 +9,7 @@ from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.plan import fitting_cells
 from gpueval.backends.gpu.source import struct
+from gpueval.backends.gpu.words import Words
 from gpueval.inputs.gpu_runtime import using_device
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
 from gpueval.numerics.counts import Counts, Table
@@ -112,7 +113,7 @@ class Tables:
     def _shaped(self, cells: np.ndarray, name: str) -> np.ndarray:
         return cells.reshape(cells.shape[:2] + self._shapes[name])
 
-    def counts(self, read: np.ndarray, memory: Any, slices: int, final: bool) -> Counts:
+    def counts(self, read: np.ndarray, memory: Words, slices: int, final: bool) -> Counts:
         """From the first `read_words` of `memory`. `final` promises that it changes no more."""
         tables = self._decisions(read, memory, slices, final) if "decisions" in self.cells else {}
         if "grid" in self.cells:
@@ -123,7 +124,7 @@ class Tables:
         return Counts(tables, lowest_positions(self._used(tops, slices).reshape(-1)))
 
     def _decisions(
-        self, read: np.ndarray, memory: Any, slices: int, final: bool
+        self, read: np.ndarray, memory: Words, slices: int, final: bool
     ) -> dict[str, Table]:
         cells = self._used(self._table(read, "decisions"), slices)
         rest = cells[:, :, self.first_cell :]
@@ -131,7 +132,7 @@ class Tables:
         if self.has_margins:
             tables["margins"] = margins = rest.reshape(*rest.shape[:2], 3, rest.shape[2] // 3)
             if "errors" in self.cells:
-                errors = self._table(memory, "errors")
+                errors = self._table(memory.array(), "errors")
                 tables["matrix"] = self._large_matrix(errors, margins[:, :, 0], slices, final)
         else:
             tables["matrix"] = self._shaped(rest, "matrix")

@@ -10,19 +10,29 @@ from gpueval.backends.gpu.device import Device
 _WORD = np.dtype(np.int64)
 
 
-def zeroed(device: Device, count: int, stream: Any) -> Any:
-    words = device.cupy.ndarray((count,), _WORD)
-    device.cupy.cuda.runtime.memsetAsync(words.data.ptr, 0, 8 * count, stream.ptr)
-    return words
+class Words:
+    """Device memory on the current stream. A CuPy array would take microseconds longer to make."""
 
+    __slots__ = ("_count", "_device", "_memory", "address")
 
-def download(device: Device, words: Any, count: int, stream: Any) -> np.ndarray:
-    """The first words of an array. Into pinned memory, the driver makes no copy of its own."""
-    size, cuda = 8 * count, device.cupy.cuda
-    if size > tuning.PINNED_BYTES:
-        return words[:count].get(stream)
-    pinned = cuda.alloc_pinned_memory(size)
-    to_host = cuda.runtime.memcpyDeviceToHost
-    cuda.runtime.memcpyAsync(pinned.ptr, words.data.ptr, size, to_host, stream.ptr)
-    stream.synchronize()
-    return np.frombuffer(pinned, _WORD, count).copy()
+    def __init__(self, device: Device, count: int) -> None:
+        self._device, self._count = device, count
+        self._memory = device.cupy.cuda.alloc(8 * count)
+        self.address: int = self._memory.ptr
+
+    def array(self) -> Any:
+        return self._device.cupy.ndarray((self._count,), _WORD, self._memory)
+
+    def clear(self, stream: Any) -> None:
+        self._device.cupy.cuda.runtime.memsetAsync(self.address, 0, 8 * self._count, stream.ptr)
+
+    def download(self, count: int, stream: Any) -> np.ndarray:
+        """The first words. Into pinned memory, the driver makes no copy of its own."""
+        size, cuda = 8 * count, self._device.cupy.cuda
+        if size > tuning.PINNED_BYTES:
+            return self.array()[:count].get(stream)
+        pinned = cuda.alloc_pinned_memory(size)
+        to_host = cuda.runtime.memcpyDeviceToHost
+        cuda.runtime.memcpyAsync(pinned.ptr, self.address, size, to_host, stream.ptr)
+        stream.synchronize()
+        return np.frombuffer(pinned, _WORD, count).copy()

@@ -124,7 +124,7 @@ class Function:
             self.kernel.check_arguments([_described(argument) for argument in given])
         ledger.launches.append(entry)
         seed, machine.seed = machine.seed, machine.seed + 1
-        values, regions = self._values(parameters), memory.arrays.copy()
+        values, regions = self._values(parameters), memory.live_arrays()
         options = {"shared_bytes": shared_bytes, "device": self.device, "seed": seed}
         stream.submit(lambda: self.kernel.launch(blocks, threads, values, regions, **options))
 
@@ -173,7 +173,7 @@ class CupysFunction(Function):
         if "CUPY_FOR" in self.program.source and "threadIdx" not in self.program.source:
             blocks = threads = 1  # Its loop strides over any grid, and one thread is quickest.
         ledger.launches.append(Launch(self.name, self.device, stream.handle))
-        regions = memory.arrays.copy()  # Atomics are checked in any kernel.
+        regions = memory.live_arrays()  # Atomics are checked in any kernel.
         options = {"shared_bytes": shared_bytes, "device": self.device}
         stream.submit(lambda: self.kernel.launch(blocks, threads, values, regions, **options))
 

@@ -58,8 +58,15 @@ def block_at(blocks: dict[int, Block], address: int) -> Block | None:
     return None
 
 
+def live_arrays() -> dict[int, Region]:
+    """A copy of `arrays`. `dict.copy` is not safe: a collection in its midst may free an array."""
+    live: dict[int, Region] = {}
+    live.update(arrays)
+    return live
+
+
 def bytes_in_use(device: int = 0) -> int:
-    return sum(region.size for region in arrays.copy().values() if region.device == device)
+    return sum(region.size for region in live_arrays().values() if region.device == device)
 
 
 def has_room(size: int) -> bool:

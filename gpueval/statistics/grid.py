@@ -24,10 +24,13 @@ class GridBins:
     def for_models(self, models: slice) -> "GridBins":
         return self
 
+    def exceeded(self, rows: Rows) -> np.ndarray:
+        """How many thresholds each score exceeds."""
+        return comparable_thresholds(self.thresholds, rows.dtype).searchsorted(rows.pred)
+
     def cells(self, rows: Rows) -> dict[str, np.ndarray]:
         columns, bins = np.arange(rows.rules.columns), len(self.thresholds) + 1
         truth = rows.truth.reshape(len(rows.truth), -1)
         positive = truth == columns if rows.rules.task == MULTICLASS else truth
-        exceeded = comparable_thresholds(self.thresholds, rows.dtype).searchsorted(rows.pred)
-        cells = (2 * columns + positive) * bins + exceeded
+        cells = (2 * columns + positive) * bins + self.exceeded(rows)
         return {"grid": rows.unless_ignored(cells, 2 * len(columns) * bins)}

@@ -1,11 +1,15 @@
 """Scores against thresholds: one threshold for a confusion, or a grid of them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
 from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.protocol import Truth
-from gpueval.numerics.keys import threshold_keys
+from gpueval.numerics.keys import WIDE_FLOATS, order_keys, threshold_keys
+from gpueval.statistics.base import Rows
+from gpueval.statistics.grid import GridBins
 from gpueval.statistics.wanted import Wanted
 
 _LOOKUP_BITS = 16
@@ -25,6 +29,18 @@ def grid_for(wanted: Wanted, dtype: np.dtype) -> "GridLookup":
         assert wanted.grid is not None
         wanted.prepared["grid", dtype] = GridLookup(wanted.grid, dtype)
     return wanted.prepared["grid", dtype]
+
+
+@dataclass(frozen=True, eq=False)
+class LookedUpBins(GridBins):
+    """The plain rule with a lookup table in place of its binary search, which is far slower."""
+
+    lookup: "GridLookup | None" = None
+
+    def exceeded(self, rows: Rows) -> np.ndarray:
+        assert self.lookup is not None
+        wide = rows.dtype in WIDE_FLOATS  # other scores are keys already
+        return self.lookup.bins(order_keys(rows.pred, rows.dtype) if wide else rows.pred)
 
 
 def decide(

@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.bins import LookedUpBins, grid_for
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
 from gpueval.backends.cpu.plain import count_case, count_plainly
 from gpueval.backends.cpu.small import small_matrix
@@ -66,7 +67,7 @@ class CpuCounter:
             low = chunks.weights_low(part) if part.slicing is None else chunks.slice_lows(part)
             if low is not None:
                 lows.append(np.asarray(low, np.int64).tobytes() * (part.models + len(others)))
-            passes = self._passes(part) if fused else [(self._plainly_wanted(), None)]
+            passes = self._passes(part) if fused else [(self._plainly_wanted(part), None)]
             tasks += [
                 Chunk(wanted, ledger, part, others, first, low, *cut, columns)
                 for wanted, columns in passes
@@ -85,11 +86,15 @@ class CpuCounter:
             self._lent.remove(key)
         return ledger.steps_into(self._sums[key])
 
-    def _plainly_wanted(self) -> Wanted:
+    def _plainly_wanted(self, stack: Stack) -> Wanted:
         """The statistics whose plain rules fill this counter's tables."""
-        if not self._by_matrix:
-            return self._wanted
-        return Wanted((Decisions(), *self._wanted.without(Decisions).statistics))
+        wanted = self._wanted
+        if wanted.grid is not None:
+            bins = LookedUpBins(wanted.grid, wanted.even_grid, grid_for(wanted, stack.pred.dtype))
+            wanted = Wanted((*wanted.without(GridBins).statistics, bins))
+        if self._by_matrix:
+            wanted = Wanted((Decisions(), *wanted.without(Decisions).statistics))
+        return wanted
 
     def _passes(self, stack: Stack) -> list[tuple[Wanted, range | None]]:
         """A grid too large for the cache is counted a few columns at a time."""

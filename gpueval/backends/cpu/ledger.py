@@ -14,6 +14,7 @@ Step = Callable[[], object]  # a change to a counter, written in C and with its 
 Digits = Sequence[np.ndarray | None]
 _PENDING_BYTES = 4 << 20
 _FEW_CELLS = 1024
+_PAIRED_ROWS = 1024  # for each cell, to repay a table of pairs
 
 
 def take_steps(steps: Iterable[Step]) -> None:
@@ -27,6 +28,16 @@ def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.nd
         return np.bincount(cells, minlength=size)
     counts = np.zeros(size, np.int64)
     np.add.at(counts, cells, digit)
+    return counts
+
+
+def _count_in_pairs(cells: np.ndarray, size: int) -> np.ndarray:
+    """The same for cells of one byte. Read two at a time, they leave `bincount` half the work."""
+    even = len(cells) & ~1
+    pairs = converted("wide", cells[:even].view(np.uint16), np.intp)
+    table = np.bincount(pairs, minlength=256 * size).reshape(size, 256)[:, :size]
+    counts = table.sum(axis=0) + table.sum(axis=1)
+    counts[cells[even:]] += 1
     return counts
 
 
@@ -76,6 +87,10 @@ class Ledger:
     ) -> None:
         """The same for 1-D `cells`, numbered within `part` of the tables from `first_model` on."""
         start = first_model * self.size(name) + part.start
+        in_bytes = digits is None and cells.dtype == np.uint8 and len(part) <= 256
+        if in_bytes and len(cells) >= _PAIRED_ROWS * (len(part) + 16):
+            counts = _count_in_pairs(np.ascontiguousarray(cells), len(part))
+            return self._post((name, 0, start, None, counts), counts.nbytes)
         at_once = len(cells) > max(len(part), _FEW_CELLS)
         # Cells that wait must be the ledger's own, since the caller's may be scratch.
         cells = converted("wide", cells, np.intp) if at_once else cells.astype(np.intp)

@@ -148,6 +148,7 @@ def test_the_fused_ways_equal_the_plain_rules(job, chunk):
 FAST_WAYS = {  # each at a size that takes it
     "the small matrix": (("multiclass", 4, 2, 100), {}),
     "several models in one bincount": (("multiclass", 3, 5, 20_000, False), {}),
+    "cells of one byte, in pairs": (("multiclass", 3, 1, 50_001, False), {}),
     "a large matrix by its errors": (("multiclass", 300, 1, 20_000, False), {}),
     "margins by way of the matrix": (("multiclass", 10, 2, 5000, False), {"matrix": False}),
     "margins alone": (("multiclass", 300, 2, 5000, False), {"matrix": False}),
@@ -160,9 +161,12 @@ FAST_WAYS = {  # each at a size that takes it
 }
 
 
+@pytest.mark.parametrize("slices", [None, 2])
 @pytest.mark.parametrize(("sizes", "options"), FAST_WAYS.values(), ids=FAST_WAYS)
-def test_each_fast_way(rng, sizes, options):
+def test_each_fast_way(rng, sizes, options, slices):
     stack = problem(rng, *sizes)
+    if slices:
+        stack = sliced(stack, rng.integers(0, slices, (1, stack.samples)), slices)
     wanted = wanted_of(rng, stack, **options)
     assert_tables(BACKEND.count([(stack, wanted)])(), by_plain_rules(stack, wanted))
 

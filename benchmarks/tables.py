@@ -53,6 +53,7 @@ CPU = [
     row("Bootstrap AUC by slice", "slices.bootstrap_auc", 300, rows=100 * K, slices=10),
     row("Meter.update, few classes", METER, 2, rows=256, classes=10),
     row("Meter.update, many classes", METER, 2, rows=256, classes=K),
+    row("torch.Metrics.update", "training.collection", 3, rows=256, classes=K),
     row("metrics.roc_auc_score", WRAPPER, 10, name="roc_auc_score", rows=K),
     row("metrics.f1_score", WRAPPER, 10, name="f1_score", rows=K),
 ]

@@ -47,7 +47,8 @@ def results(case, **by):
         found["matrix"] = case.confusion(**cut, **by).matrix
     if case.task == "multiclass":
         hard, classes = np.nan_to_num(case.scores.astype(float)).argmax(2), case.classes
-        labelled = case.confusion(hard=hard, num_classes=classes, matrix=False, **by)
+        whole = replace(case, truth_dtype=np.dtype(int))  # floats would be scores
+        labelled = whole.confusion(hard=hard, num_classes=classes, matrix=False, **by)
         found["margins"] = cells_of(labelled)
     grid, exact = case.sweep(thresholds=(0.3, -1.0, 0.5, 0.0), **by), case.sweep(**by)
     for cell in ("tp", "fp", "fn", "tn"):

@@ -4,10 +4,10 @@ import importlib
 from types import ModuleType
 
 from gpueval.backends.choice import use_backend
-from gpueval.formulas.operating_points import OperatingPoint
 from gpueval.results.comparison import Comparison
 from gpueval.results.confusion import Confusion
 from gpueval.results.interval import Interval
+from gpueval.results.operating_point import OperatingPoint
 from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.streaming.meter import Meter

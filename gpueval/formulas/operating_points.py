@@ -1,30 +1,8 @@
 """Choosing a threshold from a sweep."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from gpueval.numerics.keys import threshold_keys
-
-
-@dataclass(frozen=True, eq=False)
-class OperatingPoint:
-    """For each model and class. Pass it, or its `threshold`, to `confusion(threshold=...)`.
-
-    It unpacks as (threshold, value, reachable).
-    """
-
-    threshold: Any  # inf where the constraints cannot be met
-    value: Any  # NaN there
-    reachable: Any
-    # Any names along the first and the last axis, by which a later call finds its thresholds.
-    models: list | None = None
-    labels: list | None = None
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.threshold, self.value, self.reachable))
 
 
 def best_point(
@@ -33,8 +11,11 @@ def best_point(
     allowed: np.ndarray,
     higher_is_better: bool,
     exact_dtypes: np.ndarray | None,
-) -> OperatingPoint:
-    """`exact_dtypes` holds the scores' dtype for each row of an exact sweep; None for a grid."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's threshold, its value, and whether any is allowed.
+
+    `exact_dtypes` holds the scores' dtype for each row of an exact sweep; None for a grid.
+    """
     allowed = allowed & ~np.isnan(values)
     if exact_dtypes is not None and thresholds.shape[-1] > 1:
         # No threshold lets a score of -inf through.
@@ -59,7 +40,7 @@ def best_point(
             chosen = np.array([each == dtype for each in exact_dtypes.flat]).reshape(place.shape)
             threshold = np.where(chosen, middle, threshold)
     value = np.where(reachable, at(values, place), np.nan)
-    return OperatingPoint(np.where(reachable, threshold, np.inf)[()], value[()], reachable[()])
+    return np.where(reachable, threshold, np.inf)[()], value[()], reachable[()]
 
 
 def _midway(lower: np.ndarray, upper: np.ndarray, dtype: np.dtype) -> np.ndarray:

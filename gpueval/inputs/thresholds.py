@@ -96,6 +96,12 @@ def _read_nested(given: Any) -> Threshold:
     if pandas and isinstance(given, pandas.Series | pandas.DataFrame):
         keys = [axis.tolist() for axis in given.axes]
     elif _is_point(given):
+        if given.slices is not None:
+            raise ValueError(
+                "threshold has a value for each slice, but a call applies one to all slices. Pick "
+                "a slice before best_threshold, as sweep[id]; or pass decisions, as "
+                "scores > point.threshold[place of each row's slice]."
+            )
         if values.ndim:
             keys[0] = given.models
             keys[-1] = given.labels or keys[-1]

@@ -53,3 +53,11 @@ def test_an_operating_point_follows_its_models_names():
     point = ge.sweep(y, scores, task="binary").best_threshold("f1")
     for models in (dict(reversed(scores.items())), np.stack(list(scores.values()))):
         assert ge.confusion(y, models, task="binary", threshold=point).f1().tolist() == [1, 1]
+
+
+def test_an_operating_point_by_slice_is_refused():
+    y, scores = [0, 1, 0, 1], [0.1, 0.3, 0.6, 0.8]
+    point = ge.sweep(y, scores, task="binary", by=list("aabb")).best_threshold("f1")
+    assert isinstance(point, ge.OperatingPoint)
+    with pytest.raises(ValueError, match="a value for each slice"):
+        ge.confusion(y, [scores, scores], task="binary", threshold=point)

@@ -34,15 +34,15 @@ def comparable(
     return replace(stack, pred=Array(floats, floats.dtype, pred.place.replace("gpu", "host")))
 
 
-def column_dtypes(stack: Stack, origin: Origin) -> tuple[np.dtype, ...]:
-    """The dtype that each column of scores had, if they differ by column alone; else nothing."""
-    dtypes = np.full(stack.rules.columns, stack.pred.dtype, object)
+def column_dtypes(stack: Stack, origin: Origin) -> dict[np.dtype, np.ndarray]:
+    """For each narrower dtype, which (models, columns) had it; nothing if it varies by row too."""
+    found = {}
     for dtype, where in (origin.pred.column.widened or {}).items():
-        narrow = _in_stack(where, stack, origin).reshape(-1, len(dtypes))
-        if (narrow != narrow[:1]).any():
-            return ()
-        dtypes[narrow.any(axis=0)] = dtype
-    return tuple(dtypes) if origin.pred.column.widened else ()
+        narrow = _in_stack(where, stack, origin).reshape(stack.models, -1, stack.rules.columns)
+        if (narrow != narrow[:, :1]).any():
+            return {}
+        found[dtype] = narrow.any(axis=1)
+    return found
 
 
 def _in_stack(where: np.ndarray, stack: Stack, origin: Origin) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from gpueval.inputs.containers import to_column
 from gpueval.inputs.objects import Column, is_absent
 from gpueval.numerics.keys import narrow_dtype
 
-_GLANCE = 1 << 14  # ids, among which a few distinct ones nearly always all show
+_BLOCK = 1 << 15  # ids, which stay in cache
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # times 2^64: it spreads even runs of ids
 
 
 class Ids(NamedTuple):
@@ -131,20 +133,12 @@ def numbered(values: Any) -> tuple[Any, np.ndarray]:
         )
         return values.map_blocks(partial(np.searchsorted, distinct), dtype=np.intp), distinct
     if values.dtype.kind in "biu" and values.size:
-        whole = values.view(np.uint8) if values.dtype.kind == "b" else values
-        low, high = whole.min(), whole.max()
-        span = int(high) - int(low) + 1
-        if span <= max(4 * values.size, 256) and span <= np.iinfo(whole.dtype).max:
-            offsets = whole - low if low else whole
-            present, flat = np.zeros(span, bool), offsets.reshape(-1)
-            present[flat[: max(_GLANCE, 16 * span)]] = True
-            if not present.all():
-                present[flat] = True
-            distinct = (np.flatnonzero(present).astype(whole.dtype) + low).astype(values.dtype)
-            if len(distinct) == span:
-                return offsets, distinct
-            places = (np.cumsum(present) - 1).astype(narrow_dtype(len(distinct)))
-            return places.take(offsets), distinct
+        flat = (values.view(np.uint8) if values.dtype.kind == "b" else values).reshape(-1)
+        low = flat.min()
+        span = int(flat.max()) - int(low) + 1
+        near = span <= min(max(4 * flat.size, 256), np.iinfo(flat.dtype).max)
+        numbers, distinct = _by_offset(flat, low, span) if near else _by_hash(flat)
+        return numbers.reshape(values.shape), distinct.astype(values.dtype)
     distinct, numbers = np.unique(values.reshape(-1), return_inverse=True)
     return numbers.reshape(values.shape), distinct
 
@@ -154,6 +148,53 @@ def _distinct(chunks: Any, **_: Any) -> np.ndarray:
     if isinstance(chunks, list):
         chunks = np.concatenate([_distinct(chunk) for chunk in chunks])
     return numbered(chunks)[1]
+
+
+def _by_offset(ids: np.ndarray, low: Any, span: int) -> tuple[np.ndarray, np.ndarray]:
+    present, step = np.zeros(span, bool), max(_BLOCK, min(16 * span, 1 << 20))
+    for start in range(0, len(ids), step):
+        present[ids[start : start + step] - low] = True
+        if not start and present.all():  # a few distinct ids nearly always all show at once
+            break
+    distinct = np.flatnonzero(present).astype(ids.dtype) + low
+    if len(distinct) == span:
+        return _in_blocks(lambda block: block - low, ids, span) if low else ids, distinct
+    places = (np.cumsum(present) - 1).astype(narrow_dtype(len(distinct)))
+    return _in_blocks(lambda block: places.take(block - low), ids, len(distinct)), distinct
+
+
+def _by_hash(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For ids that lie far apart. A table finds most, and a binary search the few that collide."""
+
+    def sorted_distinct(values: np.ndarray) -> np.ndarray:
+        values = np.sort(values)
+        return values[np.append(True, values[1:] != values[:-1])]
+
+    blocks = np.array_split(ids, 1 + (len(ids) >> 21))
+    distinct = sorted_distinct(np.concatenate([sorted_distinct(block) for block in blocks]))
+    bits = len(distinct).bit_length() + 3
+
+    def slots(values: np.ndarray) -> np.ndarray:
+        return (values.astype(np.uint64) * _GOLDEN_RATIO >> np.uint64(64 - bits)).view(np.int64)
+
+    table = np.zeros(1 << bits, narrow_dtype(len(distinct)))
+    table[slots(distinct)] = np.arange(len(distinct))
+
+    def places(block: np.ndarray) -> np.ndarray:
+        found = table.take(slots(block))
+        missed = np.flatnonzero(distinct.take(found) != block)
+        found[missed] = distinct.searchsorted(block[missed])
+        return found
+
+    return _in_blocks(places, ids, len(distinct)), distinct
+
+
+def _in_blocks(places: Callable, ids: np.ndarray, count: int) -> np.ndarray:
+    """The ids' `places` in the narrowest dtype, with no wide copy of them all on the way."""
+    numbers = np.empty(len(ids), narrow_dtype(count))
+    for start in range(0, len(ids), _BLOCK):
+        numbers[start : start + _BLOCK] = places(ids[start : start + _BLOCK])
+    return numbers
 
 
 def for_each_sample(numbers: Any, name: str, samples: tuple[int, ...]) -> Any:

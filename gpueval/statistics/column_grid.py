@@ -15,18 +15,17 @@ class ColumnGridBins:
     """`GridBins`, with the thresholds rounded to each column's own dtype."""
 
     grid: GridBins
-    dtypes: tuple[np.dtype, ...]
+    narrow: dict[np.dtype, np.ndarray]  # which (models, columns) had each narrower dtype
 
     def shapes(self, rules: Rules) -> Shapes:
         return self.grid.shapes(rules)
 
     def for_models(self, models: slice) -> "ColumnGridBins":
-        return self
+        return ColumnGridBins(self.grid, {kind: had[models] for kind, had in self.narrow.items()})
 
     def cells(self, rows: Rows) -> dict[str, np.ndarray]:
         cells = self.grid.cells(rows)["grid"]
-        for dtype in set(self.dtypes):
+        for dtype, had in self.narrow.items():
             rounded = as_numbers(round_to(self.grid.thresholds, dtype), dtype).astype(np.float64)
-            columns = [place for place, given in enumerate(self.dtypes) if given == dtype]
-            cells[:, :, columns] = GridBins(rounded).cells(rows)["grid"][:, :, columns]
+            cells = np.where(had[:, None], GridBins(rounded).cells(rows)["grid"], cells)
         return {"grid": cells}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays, integer_dtypes, unsigned_integer_dtypes
 
 import gpueval as ge
+from tests.strategies import INTEGERS
 
 pandas, polars, arrow = map(pytest.importorskip, ("pandas", "polars", "pyarrow"))
 
@@ -102,3 +103,17 @@ def test_ids_in_another_row_order_than_the_truth_are_refused():
     frame = pandas.DataFrame({"y": [0, 1, 1], "site": ["a", "b", "c"]})
     with pytest.raises(ValueError, match="index"):
         ge.confusion(frame.y, frame.y, task="binary", by=frame.site[::-1])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("spread", ["adjacent", "gaps", "anywhere"])
+def test_many_integer_ids(dtype, spread):
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    pool = {
+        "adjacent": limits.max - np.arange(100, dtype=dtype),
+        "gaps": limits.min + np.arange(1, 100, 7, dtype=dtype),
+        "anywhere": rng.integers(limits.min, limits.max, 3000, dtype, endpoint=True),
+    }[spread]
+    ids = np.append(rng.choice(pool[1:], 70_000), pool[:1])  # one shows only in the last row
+    distinct, counts = np.unique(ids, return_counts=True)
+    assert rows_of_each(ids, len(ids)) == list(zip(distinct.tolist(), counts, strict=True))

@@ -31,7 +31,7 @@ BINARY, FOUR, TAGS = classes(2, ROWS), classes(4, ROWS), classes(2, ROWS, 3)
 SCORES, COLUMNS = spread(ROWS, salt=7), spread(ROWS, 4, salt=3).astype(np.float32)
 NAMES = np.array(["cat", "dog", "eel", "fox"])
 
-# Each kind's options, and its truth, predictions and weights with the rows first.
+# Each kind's options, and its truth, predictions, weights and any ids, with the rows first.
 KINDS = {
     "binary-counts": ({"task": "binary", "metrics": ["f1", "mcc"]}, BINARY, SCORES, None),
     "binary-exact-named-models": (
@@ -65,11 +65,32 @@ KINDS = {
         None,
     ),
 }
+KINDS_OF_FORMAT = {1: list(KINDS)}
+KINDS |= {
+    "sliced-exact": (
+        {"task": "binary", "metrics": ["roc_auc", "f1"], "zero_division": 1},
+        BINARY,
+        SCORES,
+        spread(ROWS, salt=9),
+        {
+            "pet": NAMES[np.arange(ROWS) % 2],
+            "day": np.datetime64("2026-01-01") + np.arange(ROWS) // 20,
+        },
+    ),
+    "cases": (
+        {"task": "multiclass", "metrics": ["dice_macro"], "by": "case", "summary": "mean"}
+        | {"class_names": list(NAMES), "exclude_classes": [0]},
+        classes(4, ROWS, 2, 3),
+        classes(4, ROWS, 2, 3, salt=1),
+        None,
+    ),
+}
+KINDS_OF_FORMAT[2] = list(KINDS)
 
 
 def batch(kind, rows):
     return [
-        {name: own[rows] for name, own in given.items()}
+        {name: column[rows] for name, column in given.items()}
         if isinstance(given, dict)
         else (None if given is None else given[rows])
         for given in KINDS[kind][1:]

@@ -7,21 +7,27 @@ import pytest
 
 import gpueval as ge
 from gpueval.streaming.state import FORMAT
-from tests.streaming.released import FIXTURES, KINDS, ROWS, SAVED_ROWS, batch, read
+from tests.streaming.released import FIXTURES, KINDS, KINDS_OF_FORMAT, ROWS, SAVED_ROWS, batch, read
+
+each_fixture = pytest.mark.parametrize(
+    ("version", "kind"),
+    [(version, kind) for version in range(1, FORMAT + 1) for kind in KINDS_OF_FORMAT[version]],
+)
 
 
 def assert_holds(meter, kind, rows):
-    y_true, y_pred, weights = batch(kind, slice(rows))
-    expected = ge.evaluate(y_true, y_pred, sample_weight=weights, **KINDS[kind][0])
+    y_true, y_pred, weights, *ids = batch(kind, slice(rows))
+    options = KINDS[kind][0] | ({"by": ids[0]} if ids else {})
+    expected = ge.evaluate(y_true, y_pred, sample_weight=weights, **options)
     report = meter.compute()
     assert (list(report), report.models) == (list(expected), expected.models)
+    assert report.slices == expected.slices
     for name in expected:
         assert np.isfinite(expected[name]).all()
         np.testing.assert_array_equal(report[name], expected[name], name, strict=True)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@each_fixture
 def test_a_released_state_opens_and_carries_on(version, kind, backend):
     state = read(FIXTURES / f"format{version}" / f"{kind}.json")
     assert state["format"] == version
@@ -30,8 +36,7 @@ def test_a_released_state_opens_and_carries_on(version, kind, backend):
     assert_carries_on(meter, kind)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@each_fixture
 def test_a_released_pickle_opens_and_carries_on(version, kind, backend):
     saved = FIXTURES / f"format{version}" / f"{kind}.pickle"
     assert_carries_on(pickle.loads(saved.read_bytes()), kind)

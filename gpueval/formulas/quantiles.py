@@ -93,6 +93,7 @@ def _bca_levels(
     return ndtr(bias + moved / stretch)
 
 
+@np.errstate(invalid="ignore")  # a function of the caller's may give infinities
 def _acceleration(jackknife: Jackknife) -> np.ndarray:
     values, copies, strata = jackknife
     influence = np.zeros(values.shape)

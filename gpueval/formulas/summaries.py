@@ -15,5 +15,6 @@ def summarise(values: np.ndarray, axis: int, summary: str, higher_is_better: boo
     lowest = np.fmin.reduce(values, axis=-1, initial=np.nan)
     highest = np.fmax.reduce(values, axis=-1, initial=np.nan)
     if summary == "gap":
-        return highest - lowest
+        with np.errstate(invalid="ignore"):  # a function of the caller's may give infinities
+            return highest - lowest
     return lowest if higher_is_better else highest

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gpueval.backends.protocol import Backend, Job, Result
+from gpueval.inputs.stack import Stack
 
 
 class Chunk(NamedTuple):
@@ -39,3 +40,11 @@ class Chunks(Protocol):
         `join` first turns the results of one band into one. `given` has an item for each band.
         The functions must be picklable. Raises `BadValues` if `work` does.
         """
+
+
+def chunks_of(
+    backend: Backend, stacks: Sequence[Stack], whole_images: bool = False
+) -> Chunks | None:
+    """None if the backend has all rows at hand. `whole_images` lets no image span chunks."""
+    chunks = getattr(backend, "chunks", None)
+    return None if chunks is None else chunks(stacks, whole_images)

@@ -36,19 +36,19 @@ class DaskBackend:
     def __init__(self, choose: Choose) -> None:
         self._choose = choose
 
-    def _chunks(self, stack: Stack) -> DaskChunks:
-        return DaskChunks([stack], self._choose, whole_images=False)
+    def chunks(self, stacks: Sequence[Stack], whole_images: bool = False) -> DaskChunks:
+        return DaskChunks(stacks, self._choose, whole_images)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
         # Each stack keeps its own chunks, and one run of the scheduler counts them all.
-        plans = [self._chunks(job[0]).planned([job], _count, Share.added) for job in jobs]
+        plans = [self.chunks([job[0]]).planned([job], _count, Share.added) for job in jobs]
         parts = zip(computed(plans), jobs, strict=True)
         counts = Counts.concatenate([share.among(s.models * s.slices) for share, (s, _) in parts])
         return lambda: (counts, None)
 
     def highest_label(self, stack: Stack, with_pred: bool) -> int:
         work = partial(_highest_label, with_pred=with_pred)
-        return self._chunks(stack).fold([(stack, Wanted(()))], work, max)
+        return self.chunks([stack]).fold([(stack, Wanted(()))], work, max)
 
     def each(self, work: Callable[[Stack], Any], stacks: list[Stack]) -> list:
         return [work(stack) for stack in stacks]

@@ -21,10 +21,13 @@ def _generator(seed: int, stream: int) -> tuple[np.ndarray, "np.random.Generator
     return key, np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, stream]))
 
 
-def seeded_draws(units: Units, seed: int, total: int, batch: int) -> Iterator[Draws | np.ndarray]:
+def seeded_draws(
+    units: Units, seed: int, total: int, batch: int, drawn: np.ndarray | None = None
+) -> Iterator[Draws | np.ndarray]:
     """The classical bootstrap, by multinomials over interchangeable rows or over blocks of units.
 
     The multinomials come from one stream in resample order, so no batch size changes them.
+    `drawn` (resamples, strata) gives the strata other numbers of draws than their sizes.
     """
     key, generator = _generator(seed, 1)
     sizes, per_stratum = units.copies, units.strata
@@ -38,7 +41,9 @@ def seeded_draws(units: Units, seed: int, total: int, batch: int) -> Iterator[Dr
     shares, starts = table / totals[:, None], np.concatenate([[0], np.cumsum(sizes)])
     for first in range(0, total, batch):
         count = min(batch, total - first)
-        if len(totals) == 1:
+        if drawn is not None:
+            landed = generator.multinomial(drawn[first : first + count], shares)[:, filled]
+        elif len(totals) == 1:
             landed = generator.multinomial(totals[0], shares[0], size=count)
         else:
             landed = generator.multinomial(totals, shares, size=(count, len(totals)))[:, filled]

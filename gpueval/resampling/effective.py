@@ -100,7 +100,7 @@ def _summarise(
     if given is not None:
         totals = sums(weights)
         totals = totals._replace(negatives=np.maximum(totals.negatives, 0) * (counts.negatives > 0))
-        rows = _kish(totals, sums(weights * weights), counts)
+        rows = kish(totals, sums(weights * weights), counts)
     if parts is None:
         return counts, totals, rows, rows, counts.whole
     of_part = csr_array((weights, parts.of_sample, np.arange(samples + 1)), (samples, parts.size))
@@ -110,7 +110,7 @@ def _summarise(
     # A part's negatives are its size less the rest, and the square of that expands to this.
     of_negatives = whole.repeat(shape[1]) - 2 * (outside @ sizes) + outside.power(2).sum(axis=1)
     squares = Sides(inside.power(2).sum(axis=1).reshape(shape), of_negatives.reshape(shape), whole)
-    return counts, totals, rows, _kish(totals, squares, rows), groups
+    return counts, totals, rows, kish(totals, squares, rows), groups
 
 
 def _row_for_each_slice(matrix: Any, slices: np.ndarray, count: int) -> Any:
@@ -153,10 +153,10 @@ def _by_image(
     each = Sides(positives, sizes[:, None] - positives, sizes)
     add_up = partial(_totals, slices=parts.slices, count=stack.slices)
     counts, squares = (Sides(*(add_up(side**power) for side in each)) for power in (1, 2))
-    return counts, counts, counts, _kish(counts, squares, counts), add_up(sizes > 0)
+    return counts, counts, counts, kish(counts, squares, counts), add_up(sizes > 0)
 
 
-def _kish(totals: Sides, squares: Sides, most: Sides) -> Sides:
+def kish(totals: Sides, squares: Sides, most: Sides) -> Sides:
     """Between 1 and `most`, which rounding could leave under weights of very different sizes."""
     return Sides(
         *(

@@ -1,6 +1,7 @@
 """What a bootstrap draws: rows, whole images, groups or slices, each within its stratum."""
 
 import math
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpueval.inputs.stack import MULTILABEL, Stack
 from gpueval.numerics.keys import narrow_dtype
 
 _ROWS_PER_KIND = 16  # a multinomial's cell costs about as much as drawing this many rows
+MERGED_STRATA = 64  # with more strata, their table of kinds of row could outgrow the rows
 
 
 class Units(NamedTuple):
@@ -31,28 +33,69 @@ def find_units(
     problem: Problem, groups: Any, stratify: bool, backend: Backend, by_slice: bool = False
 ) -> Units:
     """With `by_slice` the strata are the slices, and otherwise the classes."""
-    shape = problem.stacks[0].sample_shape
-    of_sample, count = None, shape[0]
-    if groups is not None:
+    stack, shape = problem.stacks[0], problem.stacks[0].sample_shape
+    if groups is None:
+        of_sample, count = images_of_samples(shape), shape[0]
+    else:
         of_sample, count = _group_numbers(problem, groups, shape)
-    elif len(shape) > 1:
-        of_sample = np.repeat(np.arange(count, dtype=np.int32), math.prod(shape[1:]))
-    if count == 1 and math.prod(shape) > 1:
+    check_units(problem, count, groups, stratify and not by_slice)
+    if not stratify or not stack.samples:
+        return Units(of_sample, np.array([count]))
+    units = stratified(stack, of_sample, count, backend, by_slice)[0]
+    check_strata(stack, units.strata, by_slice)
+    return units
+
+
+def images_of_samples(shape: tuple[int, ...]) -> np.ndarray | None:
+    """Each sample's place along the first axis, or None if there is no other axis."""
+    if len(shape) == 1:
+        return None
+    return np.repeat(np.arange(shape[0], dtype=np.int32), math.prod(shape[1:]))
+
+
+def check_units(problem: Problem, count: int, groups: Any, by_class: bool) -> None:
+    samples = problem.stacks[0].samples
+    if count == 1 and samples > 1:
         cause = "y_true has one image or sequence" if groups is None else "groups has one group"
         raise ValueError(
             f"{cause}, which every resample would draw, so the interval would have no width. "
             "Pass groups that are independent of each other, or flatten the samples."
         )
-    if not stratify or not math.prod(shape):
-        return Units(of_sample, np.array([count]))
+    if by_class and samples and problem.options.batch_dims:
+        raise ValueError(
+            "stratify needs one truth for all models, unlike batch_dims. Leave one of them out."
+        )
+
+
+def stratified(
+    stack: Stack, of_sample: np.ndarray | None, count: int, backend: Backend, by_slice: bool
+) -> tuple[Units, list[Hashable]]:
+    """The units by stratum, and what each stratum stands for: a slice, class or set of labels."""
+    keys: Sequence[Hashable] = range(stack.slices)
     if by_slice:
-        strata = _slice_of_each(problem.stacks[0], of_sample, count)
+        strata = _slice_of_each(stack, of_sample, count)
     else:
-        strata = _strata(problem, of_sample, count, backend)
+        strata, keys = _strata(stack, of_sample, count, backend)
     numbers = np.empty(count, np.int32)
     numbers[strata.argsort(kind="stable")] = np.arange(count)
     sizes = np.bincount(strata)
-    return Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
+    units = Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
+    return units, [keys[place] for place in np.flatnonzero(sizes).tolist()]
+
+
+def check_strata(stack: Stack, sizes: np.ndarray, by_slice: bool) -> None:
+    """A unit that is alone in its stratum is drawn once in every resample."""
+    alone, count = np.count_nonzero(sizes == 1), int(sizes.sum())
+    if by_slice and alone == count:
+        raise ValueError(
+            "stratify draws within each slice, but each has only one row, group or image, so the "
+            "interval would have no width. Leave stratify out, to draw whole slices."
+        )
+    if not by_slice and stack.rules.task == MULTILABEL and 10 * alone > count:
+        raise ValueError(
+            f"stratify keeps the size of each set of labels, but {alone:,} of {count:,} rows have "
+            "a set of their own, and would never vary. Leave stratify out."
+        )
 
 
 def whole_slices(problem: Problem, groups: Any) -> Units:
@@ -98,11 +141,6 @@ def _slice_of_each(stack: Stack, of_sample: np.ndarray | None, count: int) -> np
             "drawn, and one of them lies in several slices. Leave summary out, for an interval of "
             "each slice."
         )
-    if count == stack.slices:
-        raise ValueError(
-            "stratify draws within each slice, but each has only one row, group or image, so the "
-            "interval would have no width. Leave stratify out, to draw whole slices."
-        )
     return strata
 
 
@@ -116,26 +154,18 @@ def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tup
 
 
 def _strata(
-    problem: Problem, of_sample: np.ndarray | None, count: int, backend: Backend
-) -> np.ndarray:
-    """Each unit's class. Samples that are ignored or weigh nothing are in none."""
-    stack = problem.stacks[0]
-    if problem.options.batch_dims:
-        raise ValueError(
-            "stratify needs one truth for all models, unlike batch_dims. Leave one of them out."
-        )
+    stack: Stack, of_sample: np.ndarray | None, count: int, backend: Backend
+) -> tuple[np.ndarray, list[Hashable]]:
+    """Each unit's class, and the classes. Samples that are ignored or weigh nothing are in None."""
     classes, skipped, weights = backend.truth(stack)
     absent = np.zeros(len(classes), bool) if weights is None else weights == 0
+    keys: list[Hashable] = list(range(stack.rules.classes))
     if stack.rules.task == MULTILABEL:
-        sets = np.packbits(classes if skipped is None else np.hstack([classes, skipped]), axis=1)
+        unknown = np.zeros(classes.shape, bool) if skipped is None else skipped
+        sets = np.packbits(np.hstack([classes, unknown]), axis=1)
         rows = np.ascontiguousarray(sets).view(f"V{sets.shape[1]}")[:, 0]
-        _, classes, sizes = np.unique(rows, return_inverse=True, return_counts=True)
-        alone = np.count_nonzero(sizes == 1)
-        if 10 * alone > len(classes):
-            raise ValueError(
-                f"stratify keeps the size of each set of labels, but {alone:,} of {len(classes):,} "
-                "rows have a set of their own, and would never vary. Leave stratify out."
-            )
+        distinct, classes = np.unique(rows, return_inverse=True)
+        keys = distinct.tolist()
     elif skipped is not None:
         absent |= skipped
     present = np.flatnonzero(~absent)
@@ -151,7 +181,7 @@ def _strata(
             "stratify keeps the class sizes, but whole groups (or images, or sequences) are drawn, "
             "and one of them holds several classes. Leave stratify out."
         )
-    return strata
+    return strata, [*keys[:none], None]
 
 
 def merge_interchangeable(

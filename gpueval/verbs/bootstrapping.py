@@ -8,9 +8,10 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.choice import choose_backend
+from gpueval.backends.folding import chunks_of
 from gpueval.backends.protocol import Backend
 from gpueval.flow.defaults import report_on
-from gpueval.flow.faults import refuse_cases_as_models, refuse_chunks
+from gpueval.flow.faults import refuse_cases_as_models
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.evidence import Totals
 from gpueval.formulas.intervals import check_confidence
@@ -19,8 +20,9 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
 from gpueval.inputs.untraced import untraced
+from gpueval.resampling.chunkwise.strata import StrataBy
 from gpueval.resampling.draws import LeaveOuts, given_draws, read_resamples, seeded_draws
-from gpueval.resampling.units import find_units, whole_slices
+from gpueval.resampling.units import MERGED_STRATA, Units, check_units, find_units, whole_slices
 from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming
@@ -35,6 +37,7 @@ from gpueval.types import (
     Task,
     Thresholds,
 )
+from gpueval.verbs import chunkwise
 from gpueval.verbs.estimating import Estimates, estimate
 from gpueval.verbs.present import PresentClasses
 from gpueval.verbs.progress import Progress
@@ -43,10 +46,6 @@ from gpueval.verbs.resampled import Resampled
 from gpueval.verbs.resampled_metrics import Samples
 from gpueval.verbs.slice_means import SliceMeans
 from gpueval.verbs.summarising import extreme_of, mean_of, slices_last
-
-_MERGED_STRATA = (
-    64  # with more slices as strata, their table of kinds of row could outgrow the rows
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,10 +201,15 @@ def replicate(
     one_value: bool = False,
 ) -> Replicated:
     """`one_value`: refuse a metric that has more than one value for each model."""
-    refuse_chunks(problem, "A bootstrap")
     refuse_cases_as_models(problem, "a bootstrap")
     stack, total, given = problem.stacks[0], resampling.n_resamples, None
-    if stack.samples > limits.RANKED_SAMPLES:
+    stratify, by_slice = resampling.stratify, scoring.summary == "mean"
+    engine, whole = choose_backend(backend, problem.arrays), by_slice and not stratify
+    if chunks := chunks_of(engine, problem.stacks, whole_images=stratify):
+        chunkwise.check_options(resampling.groups, resampling.resamples, resampling.method)
+        if not whole:
+            check_units(problem, stack.sample_shape[0], None, stratify and not by_slice)
+    elif stack.samples > limits.RANKED_SAMPLES:
         raise ValueError(
             f"y_true has {stack.samples:,} samples, and a bootstrap's limit is "
             f"{limits.RANKED_SAMPLES:,}. Bootstrap a random part of them."
@@ -215,18 +219,18 @@ def replicate(
         total = given.shape[0]
         if resampling.n_resamples != total:
             resampling.refuse(f"resamples holds {total:,}", "n_resamples")
-    measured = estimate(problem, scoring, choose_backend(backend, problem.arrays))
+    measured = estimate(problem, scoring, engine)
     problem, naming, summary = measured.problem, measured.naming, scoring.summary
     _check_shapes(measured, total, summary is not None, one_value)
     # Given row numbers can stand for whole slices only where those are cases.
-    whole = summary == "mean" and not resampling.stratify
     whole &= given is None or (naming.slices is not None and naming.slices.cases)
     if whole:
-        units, (totals, census) = whole_slices(problem, resampling.groups), measured.totals()
+        units = whole_slices(problem, resampling.groups)
+    elif chunks is not None:
+        units = Units(None, np.array(stack.sample_shape[:1]))
     else:
-        stratify, by_slice = resampling.stratify, summary == "mean"
         units = find_units(problem, resampling.groups, stratify, measured.backend, by_slice)
-        totals, census = measured.totals(units)
+    totals, census = measured.totals(None if whole else units)
     census = census._replace(
         group_word="images or sequences" if resampling.groups is None else "groups",
         summary=summary,
@@ -238,17 +242,25 @@ def replicate(
         return Replicated(_undrawn(measured, scoring, totals, total), shown, census, problem, None)
 
     def backend_for(entries: int) -> Backend:
-        return choose_backend(backend, problem.arrays, entries * total)
+        return choose_backend(backend, [] if chunks else problem.arrays, entries * total)
 
-    sampler: Resampled | SliceMeans
+    sampler: Resampled | SliceMeans | chunkwise.ResampledChunks
     if whole:
         sampler, present = SliceMeans(measured, units, backend_for), None
+    elif chunks is not None:
+        by: StrataBy = None if not stratify else "slice" if by_slice else "class"
+        sampler, present = chunkwise.ResampledChunks(measured, scoring, totals, chunks, by), None
     else:
         may_merge = given is None and units.size == stack.samples and resampling.groups is None
-        may_merge &= summary != "mean" or stack.slices <= _MERGED_STRATA
+        may_merge &= summary != "mean" or stack.slices <= MERGED_STRATA
         sampler = Resampled(measured, scoring, totals, units, may_merge, backend_for)
         totals, present = sampler.totals, sampler.present
-    samples, jackknives = _drawn(sampler, resampling, given, total)
+    jackknives: dict[str, Jackknife] = {}
+    if isinstance(sampler, chunkwise.ResampledChunks):
+        samples = sampler.values(resampling.seed, total, resampling.progress)
+    else:
+        samples, jackknives = _drawn(sampler, resampling, given, total)
+        shown = shown if chunks else replace(shown, backend=sampler.backend)
     plain = not resampling.stratify and totals.rows is None and summary != "mean"
     replicates = {}
     for name, value in measured.values.items():
@@ -267,7 +279,7 @@ def replicate(
         replicates[name] = found._replace(
             samples=samples[name].values, jackknife=jackknives.get(name)
         )
-    return Replicated(replicates, replace(shown, backend=sampler.backend), census, problem, present)
+    return Replicated(replicates, shown, census, problem, present)
 
 
 def _check_shapes(measured: Estimates, total: int, summarised: bool, one_value: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Unpack
 import numpy as np
 
 from gpueval.backends.choice import choose_backend
+from gpueval.backends.folding import chunks_of
 from gpueval.backends.protocol import Backend, Outcomes
 from gpueval.flow.faults import first_explained, refuse_chunks
 from gpueval.flow.ranking import check_ranked_size, ranked_stacks, ranking_work
@@ -26,6 +27,7 @@ from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.types import ArrayLike, BackendName, Predictions
 from gpueval.verbs.bootstrapping import Resampling
+from gpueval.verbs.chunkwise import right_together
 from gpueval.verbs.estimating import estimate
 from gpueval.verbs.replicates import Replicates, with_evidence
 
@@ -182,12 +184,14 @@ def _placements(stacks: list[Stack], backend: Backend) -> list[tuple[np.ndarray,
 def disagreements(
     problem: Problem, scoring: Scoring, value: np.ndarray, backend: Backend
 ) -> McNemar:
-    right = np.concatenate(
-        [_right_rows(*backend.outcomes(*job)) for job in scoring.counting.jobs(problem)]
-    )
-    both = exact_products(right, pairwise=True).astype(np.int64)
+    jobs = scoring.counting.jobs(problem)
+    if chunks := chunks_of(backend, problem.stacks):
+        both, rows = right_together(chunks, jobs, _right_rows)
+    else:
+        right = np.concatenate([_right_rows(*backend.outcomes(*job)) for job in jobs])
+        both, rows = exact_products(right, pairwise=True).astype(np.int64), right.shape[1]
     only_row = np.diagonal(both)[:, None] - both
-    return McNemar(value[:, None] - value, only_row, only_row.T, right.shape[1])
+    return McNemar(value[:, None] - value, only_row, only_row.T, rows)
 
 
 def _right_rows(outcomes: Outcomes) -> np.ndarray:
@@ -212,7 +216,8 @@ def _counts_rows(metric: Metric) -> bool:
 
 
 def _check_independent_rows(problem: Problem, test: str) -> None:
-    refuse_chunks(problem, TEST_NAMES[test])
+    if test == "delong":
+        refuse_chunks(problem, TEST_NAMES[test], "Use a bootstrap with thresholds=1000")
     stack = problem.stacks[0]
     if stack.weight is not None:
         raise ValueError(

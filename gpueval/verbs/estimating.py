@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.backends.folding import chunks_of
 from gpueval.backends.protocol import Backend
 from gpueval.flow.measuring import measure
 from gpueval.flow.scoring import Scoring
@@ -11,6 +12,7 @@ from gpueval.formulas.counts import Cells
 from gpueval.formulas.evidence import Sides, Totals
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY
+from gpueval.resampling.chunkwise.effective import summarise_chunks
 from gpueval.resampling.effective import summarise_truth
 from gpueval.resampling.units import Units
 from gpueval.results.census import Census
@@ -31,7 +33,7 @@ class Estimates(NamedTuple):
         problem, cells, stack = self.problem, self.cells, self.problem.stacks[0]
         task, averaged = problem.options.task, problem.classes.averaged
         units = units or Units(None, np.array([stack.samples]))
-        grouped = units.of_sample is not None and units.size != stack.samples
+        grouped = units.size != stack.samples
         if cells is not None and ((stack.weight is None and not grouped) or not stack.samples):
             positives, negatives = cells.tp + cells.fn, cells.fp + cells.tn
             whole = self.label_rows
@@ -39,7 +41,10 @@ class Estimates(NamedTuple):
             counts = Sides(positives, negatives, whole)
             totals = Totals(task, cells, None, None, whole, averaged)
             return totals, Census(self.naming, counts, counts)
-        truth = summarise_truth(problem, units, self.backend)
+        if chunks := chunks_of(self.backend, problem.stacks):
+            truth = summarise_chunks(problem, chunks, self.low, grouped)
+        else:
+            truth = summarise_truth(problem, units, self.backend)
         cells = cells or _undecided(truth.weights.positives, truth.weights.negatives)
         of_units = truth.units if grouped else None
         totals = Totals(task, cells, truth.rows, of_units, truth.rows.whole, averaged)

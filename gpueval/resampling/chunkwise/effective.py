@@ -100,7 +100,7 @@ def _of_chunk(
             weights = scale(weights, exponents.take(place))
         members = _members(stack, truth)
         rows, counted = (
-            _Amounts(place, image, each, *(m.multiply(each[:, None]).tocsr() for m in members))
+            _Amounts(place, image, each, *(_weighted(matrix, each) for matrix in members))
             for each in (weights, 1.0 * (weights > 0))
         )
         present, adder = _adder(place)
@@ -139,6 +139,11 @@ def _members(stack: Stack, truth: Truth) -> tuple[Any, Any]:
     return (positive[:, 1:] if stack.rules.task == BINARY else positive,) * 2
 
 
+def _weighted(matrix: Any, weights: np.ndarray) -> Any:
+    """As CSR: SciPy's product shares the matrix's indices, which `power` may then reorder."""
+    return matrix.multiply(weights[:, None]).tocsr()
+
+
 def _adder(keys: np.ndarray) -> tuple[np.ndarray, Any]:
     """The distinct keys, and the sparse matrix that adds up the items with each."""
     from scipy.sparse import csc_array
@@ -158,5 +163,5 @@ def _totals(adder: Any, amounts: _Amounts) -> np.ndarray:
 def _squares(adder: Any, amounts: _Amounts) -> np.ndarray:
     # The negatives are the whole less what is taken, and (w - t)² is w² - (2wt - t²).
     whole, positive, taken = amounts[2:]
-    taken = taken.multiply(2 * whole[:, None]) - taken.power(2)
+    taken = _weighted(taken, 2 * whole) - taken.power(2)
     return _totals(adder, amounts._replace(whole=whole**2, positive=positive.power(2), taken=taken))

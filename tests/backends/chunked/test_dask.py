@@ -99,10 +99,22 @@ REFUSED = {
         "roc_auc_macro in place of roc_auc_ovo",
     ),
     "string ids": (lambda y, s: ge.confusion(y, s, by=y.astype(str), **BINARY), "by is a Dask"),
-    "bootstrap": (lambda y, s: ge.bootstrap(y, s, **BINARY), "Dask"),
-    "compare": (lambda y, s: ge.compare(y, s, metric="f1", **BINARY), "Dask"),
-    "mcnemar": (lambda y, s: ge.compare(y, s, metric="error", test="mcnemar", **BINARY), "Dask"),
-    "delong": (ge.delong, "Dask"),
+    "exact bootstrap": (
+        lambda y, s: ge.bootstrap(y, s, metrics="roc_auc", **BINARY),
+        "thresholds=",
+    ),
+    "exact compare": (lambda y, s: ge.compare(y, s, metric="roc_auc", **BINARY), "thresholds="),
+    "bca": (lambda y, s: ge.bootstrap(y, s, method="bca", **BINARY), "bca.*Leave method out"),
+    "resamples": (
+        lambda y, s: ge.compare(y, s, metric="f1", resamples=[range(40)], **BINARY),
+        "resamples cannot.*seed",
+    ),
+    "groups of chunks": (
+        lambda y, s: ge.bootstrap(y, s, groups=np.arange(40) // 2, **BINARY),
+        "groups cannot.*compute",
+    ),
+    "one image": (lambda y, s: ge.bootstrap(y[None], y[None], **BINARY), "one image"),
+    "delong": (ge.delong, "DeLong.*Dask.*thresholds="),
     "meter": (lambda y, s: ge.Meter(**BINARY).update(y, s), "Dask"),
     "inferred classes": (lambda y, s: ge.confusion(y, y, task="multiclass"), "num_classes"),
     "unknown sizes": (
@@ -141,6 +153,18 @@ def test_a_cluster_of_processes_equals_one_call():
             with distributed.get_task_stream(client) as tasks:
                 assert_matches_evaluate(chunked(problem, 4, 4, 4).call(ge.evaluate), problem)
             assert len(tasks.data) >= 10
+            lazy = chunked(problem, 15, 15, 15)
+            found = lazy.call(ge.bootstrap, n_resamples=20)
+            with dask.config.set(scheduler="synchronous"):
+                for metric, interval in lazy.call(ge.bootstrap, n_resamples=20).items():
+                    np.testing.assert_array_equal(found[metric].samples, interval.samples)
+        lazy, ids = chunked(make("binary").but(metrics="f1")), da.arange(40, chunks=17) % 3
+        sliced = lazy.call(ge.bootstrap, by=ids, stratify=True)["f1"].samples
+        tested = ge.compare(lazy.y_true, lazy.y_pred, task="binary", metric="error")
+        with dask.config.set(scheduler="synchronous"):
+            expected = lazy.call(ge.bootstrap, by=ids, stratify=True)["f1"].samples
+        np.testing.assert_array_equal(sliced, expected)
+        assert tested.test == "mcnemar"
         bad = da.from_array(np.array([0.1, 0.2, np.nan, 0.4]), 2)
         with pytest.raises(ValueError, match=r"y_pred\[2\]"):
             ge.confusion([0, 1, 0, 1], bad, task="binary")

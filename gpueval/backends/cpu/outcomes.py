@@ -39,7 +39,7 @@ def find_outcomes(stack: Stack, wanted: Wanted) -> list[Outcomes]:
 
 def slice_numbers(stack: Stack) -> np.ndarray:
     """Each sample's slice, in a dtype so narrow that NumPy can sort it by radix."""
-    return chunks.read_slices(stack, ()).astype(narrow_dtype(stack.slices))
+    return chunks.read_slices(stack, ()).astype(narrow_dtype(stack.slices)).reshape(-1)
 
 
 def at_one_scale(weights: np.ndarray, stack: Stack) -> tuple[np.ndarray, int | None]:

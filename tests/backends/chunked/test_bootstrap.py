@@ -208,3 +208,45 @@ def test_default_metrics_and_no_rows():
         found = chunked(problem).call(ge.bootstrap, n_resamples=5)
         assert list(found) == ["accuracy", "precision", "recall", "f1", "mcc"]
         assert found["f1"].samples.shape == (2, 5)
+
+
+def test_excluded_classes_stay_out_of_the_resamples_averages():
+    metrics = ["f1_macro", "f1_micro", "roc_auc_micro"]
+    problem = make("multiclass", (200,)).but(metrics=metrics, thresholds=9, exclude_classes=[0])
+    problem.y_pred[:, problem.y_true == 0] = [1, 0, 0]
+    assert_like_in_memory(problem, chunked(problem, 70, 70))
+
+
+@pytest.mark.parametrize("stratify", [False, True])
+def test_only_some_chunks_of_the_truth_may_be_masked(stratify):
+    problem = few(make("multiclass", weights="integer"))
+    problem = replace(problem, y_true=np.ma.masked_where(np.arange(40) < 12, problem.y_true))
+    lazy = replace(chunked(problem), y_true=da.from_array(problem.y_true, 17, asarray=False))
+    assert_like_in_memory(problem, lazy, stratify=stratify)
+
+
+def test_chunks_and_slices_may_have_weights_of_very_different_sizes():
+    problem, rows = few(make("binary", (60,), weights="float")), np.arange(60)
+    problem.weights[:] *= np.where(rows % 2, 1e-250, 1e250) * 2.0 ** (rows // 20 * 12)
+    assert_like_in_memory(problem.but(by=rows % 2), chunked(problem, 20, 20, 20).but(by=rows % 2))
+
+
+@pytest.mark.parametrize("stratify", [False, True])
+def test_empty_chunks_draw_nothing(stratify):
+    problem, sizes = few(make("binary", weights="float")), (0, 30, 0, 10)
+    problem = problem.but(by=np.arange(40) // 16)
+    lazy = chunked(problem, (sizes,), ((2,), sizes), (sizes,))
+    assert_like_in_memory(problem, lazy, stratify=stratify)
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [("multilabel", {}), ("binary", {"by": "case", "summary": "mean"})],
+)
+def test_strata_that_cannot_vary_get_the_error_of_one_call(task, options):
+    problem = make(task, classes=9).but(metrics="accuracy", stratify=True, **options)
+    with pytest.raises(ValueError) as expected:
+        problem.call(ge.bootstrap)
+    with pytest.raises(ValueError) as found:
+        chunked(problem).call(ge.bootstrap)
+    assert str(found.value) == str(expected.value)

@@ -9,9 +9,12 @@ from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.outcomes import plain_rows
 from gpueval.backends.cpu.tally import Chunk, count_chunk
+from gpueval.numerics.counts import Counts
 from gpueval.numerics.extremes import largest, smallest
 from gpueval.numerics.keys import narrow_dtype
 from gpueval.numerics.limbs import to_digits
+from gpueval.statistics.base import Rows
+from gpueval.statistics.decisions import Decisions
 
 
 def count_plainly(chunk: Chunk) -> None:
@@ -29,6 +32,13 @@ def count_plainly(chunk: Chunk) -> None:
         tables = numbers[None]
         if stop - start > 1:
             tables = np.arange(0, reached, stack.slices)[:, None] + numbers
+        matrix_cells = reached * stack.rules.classes**2
+        if "margins" in chunk.ledger.shapes and 4 * matrix_cells <= tables.shape[0] * len(
+            truth.codes
+        ):
+            for limb, margins in enumerate(_margins(rows, stack.limbs, reached, tables, digits)):
+                chunk.ledger.post_counts("margins", first, margins, limb)
+            wanted = wanted.without(Decisions)
         for name, cells in wanted.cells(rows).items():
             _post(chunk.ledger, name, range(first, first + reached), tables, cells, digits)
 
@@ -60,6 +70,15 @@ def _reach(chunk: Chunk) -> tuple[int, int, np.ndarray]:
         return lowest, highest, np.zeros(1, np.uint8)
     given = given - lowest if lowest else given
     return lowest, highest, np.broadcast_to(given, numbers.shape).reshape(-1)
+
+
+def _margins(
+    rows: Rows, limbs: int, reached: int, tables: np.ndarray, digits: Digits | None
+) -> np.ndarray:
+    """A block's margins by way of its matrices, where a row adds to one cell and not to two."""
+    matrices = Ledger(Decisions().shapes(rows.rules), limbs, reached)
+    _post(matrices, "matrix", range(reached), tables, Decisions().cells(rows)["matrix"], digits)
+    return Counts(dict(matrices.tables())).margins()
 
 
 def _post(

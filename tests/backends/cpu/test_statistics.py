@@ -193,6 +193,16 @@ def test_a_slice_offsets_the_cell(job, chunk, cases):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("models", [1, 2])
+def test_the_margins_of_a_few_slices_among_very_many(rng, models, weighted):
+    stack = problem(rng, "multiclass", 3, models, 40_000, ignore=True, weighted=weighted)
+    stack = sliced(stack, 7 + np.arange(40_000)[None] // 1000, 20_000)
+    wanted = wanted_of(rng, stack, matrix=False, top_k=True)
+    with mock.patch.object(chunks, "CHUNK_VALUES", 1 << 14):
+        assert_tables(BACKEND.count([(stack, wanted)])(), by_plain_rules(stack, wanted))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("classes", [4, 70])
 @pytest.mark.parametrize("beside", [{"decisions": False}, {}, {"matrix": False, "top_k": (2,)}])
 def test_a_new_statistic_is_one_class(rng, classes, weighted, beside):

@@ -15,6 +15,7 @@ from gpueval.flow.faults import refuse_cases_as_models
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.evidence import Totals
 from gpueval.formulas.intervals import check_confidence
+from gpueval.formulas.names import Metric
 from gpueval.formulas.quantiles import METHODS, Jackknife, Method
 from gpueval.inputs.array import Array
 from gpueval.inputs.options import SharedOptions, flag, one_of, read_options, whole_number
@@ -261,25 +262,33 @@ def replicate(
     else:
         samples, jackknives = _drawn(sampler, resampling, given, total)
         shown = shown if chunks else replace(shown, backend=sampler.backend)
-    plain = not resampling.stratify and totals.rows is None and summary != "mean"
     replicates = {}
     for name, value in measured.values.items():
         if present is not None and np.shape(value) != naming.shape:
             value = value[..., present.kept]
-        found = with_evidence(scoring.metrics[name], value, totals, plain)
-        found = found._replace(samples=samples[name].of_slices if summary else samples[name].values)
-        if given is not None and found.known_error is not None and not found.varies_as_known():
-            found = found._replace(known_error=None)  # the caller drew blocks or strata, not rows
-        if summary is not None:
+        drawn = samples[name].of_slices if summary else samples[name].values
+        found = _unsummarised(scoring.metrics[name], value, drawn, totals, resampling)
+        if summary == "mean":
             found = slices_last(found, len(naming.model_shape))
-            if summary == "mean":
-                found = mean_of(found, units if whole else None, len(stack.sample_shape) > 1)
-            else:
-                found = extreme_of(found, summary, totals.units is None and given is None)
-        replicates[name] = found._replace(
-            samples=samples[name].values, jackknife=jackknives.get(name)
-        )
+            found = mean_of(found, units if whole else None, len(stack.sample_shape) > 1)
+        elif summary is not None:
+            found = slices_last(found, len(naming.model_shape))
+            found = extreme_of(found, summary, totals.units is None and given is None)
+        jackknife = jackknives.get(name)
+        replicates[name] = found._replace(samples=samples[name].values, jackknife=jackknife)
     return Replicated(replicates, shown, census, problem, present)
+
+
+def _unsummarised(
+    metric: Metric, value: Any, samples: np.ndarray | None, totals: Totals, resampling: Resampling
+) -> Replicates:
+    """A metric of each slice, or of all rows. A mean needs no `samples` of its slices."""
+    plain = not resampling.stratify and totals.rows is None and samples is not None
+    found = with_evidence(metric, value, totals, plain)._replace(samples=samples)
+    given = resampling.resamples is not None
+    if given and found.known_error is not None and not found.varies_as_known():
+        return found._replace(known_error=None)  # the caller drew blocks or strata, not rows
+    return found
 
 
 def _check_shapes(measured: Estimates, total: int, summarised: bool, one_value: bool) -> None:

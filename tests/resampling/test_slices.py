@@ -62,6 +62,27 @@ def test_each_slice_keeps_its_own_scale_of_weights(task):
         np.testing.assert_array_equal(interval.samples[..., 0], interval.estimate, metric)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"summary": "gap", "groups": np.arange(40) // 2},
+        {"summary": "mean", "method": "bca"},
+        {"summary": "mean", "stratify": True},
+    ],
+)
+def test_both_backends_give_the_same_bits(gpu, options):
+    problem = make("multiclass", weights="float", ignore=-1)
+    metrics = ["f1", "mcc", "roc_auc_ovo", "average_precision_micro"]
+    problem = problem.but(by=np.arange(40) % 5, n_resamples=9, metrics=metrics, **options)
+    ours, theirs = (problem.call(ge.bootstrap, backend=name) for name in ("cupy", "numpy"))
+    assert ours.backend == "cupy"
+    for metric in metrics:
+        for field in FIELDS:
+            found, expected = (getattr(report[metric], field) for report in (ours, theirs))
+            np.testing.assert_array_equal(found, expected, metric)
+
+
 def test_given_rows_are_whole_cases_under_a_mean():
     problem = PROBLEMS["multiclass-masks"].but(by="case", summary="mean")
     rows = np.random.default_rng(0).integers(0, 8, (3, 8))

@@ -11,6 +11,7 @@ from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.highest import highest_label
+from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves
 from gpueval.backends.gpu.resampler import GpuResampler
 from gpueval.backends.protocol import Counted, Curves, Incidence, Job, Rankings, Result, Tally
@@ -94,11 +95,11 @@ class GpuBackend(HostEncoding):
         return [work(stack) for stack in stacks]
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
-        with self._device.queue(stack.arrays):
+        with self._device.queue(named_arrays(stack).values()):
             return exact_areas(self._device, stack, kinds, pooled)
 
     def curves(self, stack: Stack) -> Curves:
-        with self._device.queue(stack.arrays):
+        with self._device.queue(named_arrays(stack).values()):
             return exact_curves(self._device, stack)
 
     def resampler(

@@ -16,6 +16,7 @@ from gpueval.backends.gpu.launches import (
     not_captured,
     planner_key,
 )
+from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.tables import STATUS_WORDS, Tables
 from gpueval.backends.gpu.transfer import launchable_parts
 from gpueval.backends.gpu.words import Words
@@ -41,7 +42,7 @@ class GpuCounter:
         self._stream: Any = None  # of the last `add`
 
     def add(self, stack: Stack) -> None:
-        with Queue(self.device, stack.arrays, False) as queue:
+        with Queue(self.device, named_arrays(stack).values(), False) as queue:
             for steps in self.launches(stack, queue, None):
                 _run(steps)
 

@@ -106,7 +106,8 @@ class Queue:
     """Makes a device and the caller's stream current, with work on `arrays` in its right order.
 
     It sets the stream with `use`. A `with` block would push it on a stack of CuPy's, where Ctrl-C
-    could leave it. Then each later block of the caller's would end on the wrong stream.
+    could leave it, and then the caller's own blocks would end on the wrong streams. Now a Ctrl-C
+    just as the queue is left can at worst leave PyTorch's stream and the data's GPU current.
     """
 
     __slots__ = ("_before", "_ordered", "_previous", "_views", "device", "from_torch", "stream")
@@ -128,7 +129,8 @@ class Queue:
     def __enter__(self) -> "Queue":
         device = self.device
         cupy = device.cupy
-        self._previous, self._ordered = enter_device(cupy, device.id), False
+        before, self._ordered = None, False
+        self._previous = enter_device(cupy, device.id)
         try:
             stream = before = cupy.cuda.get_current_stream(device.id)
             if self.from_torch:
@@ -142,10 +144,12 @@ class Queue:
                     self._ordered = True
             if stream is not before:
                 stream.use()
+            return self
         except BaseException:
+            if before is not None:
+                before.use()
             leave_device(cupy, self._previous)
             raise
-        return self
 
     def __exit__(self, *exception: object) -> None:
         try:
@@ -174,11 +178,12 @@ def is_capturing(stream: Any) -> bool:
 class Memory:
     """Arrays of our own that outlive a call, and so may be used on one stream after another."""
 
+    _last: Any = None  # here, since `__del__` also meets an object whose making was interrupted
+
     def __init__(self, device: Device) -> None:
         self._device = device
         self._arrays: list[Any] = []
         self._homes: dict[int, Any] = {}
-        self._last: Any = None
 
     def keep(self, array: Any, stream: Any = None) -> Any:
         """Take an array that was allocated on the current stream, which a caller may know."""
@@ -198,8 +203,9 @@ class Memory:
 
     def __del__(self) -> None:
         # CuPy's pool reuses a block at once on the stream that allocated it.
-        if self._homes:
-            self._homes.pop(self._last.ptr, None)
+        if self._last is None:
+            return
+        self._homes.pop(self._last.ptr, None)
         if others := self._homes.values():
             with suppress(Exception), using_device(self._device.cupy, self._device.id):
                 if not any(map(is_capturing, (self._last, *others))):

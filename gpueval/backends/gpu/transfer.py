@@ -23,14 +23,21 @@ def empty(device: Device, shape: tuple[int, ...], dtype: np.dtype) -> Array:
 def on_device(
     device: Device, array: Array, dtype: np.dtype | None = None, may_wait: bool = True
 ) -> Array:
-    """The array itself, or an upload that keeps its order in memory and its broadcast axes."""
-    if array.place == "gpu":
+    """The array itself, or a copy that keeps its order in memory and its broadcast axes.
+
+    `dtype` is another integer type for an array of integers that are not negative.
+    """
+    if array.place == "gpu" and (dtype is None or dtype == array.dtype):
         return array
     strides = array.data.strides
-    once = array.stored(tuple(slice(None) if stride else slice(1) for stride in strides))
-    axes = sorted(range(once.ndim), key=lambda axis: -abs(strides[axis]))
-    uploaded = device.upload(once.transpose(axes), once.dtype if dtype is None else dtype, may_wait)
-    view = from_cupy(uploaded, CUPY).data.transpose(tuple(np.argsort(axes).tolist()))
+    index = tuple(slice(None) if stride else slice(1) for stride in strides)
+    axes = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    if array.place == "gpu" and 0 not in array.shape:
+        copied = array.data[index].transpose(tuple(axes)).as_bits(device.cupy).astype(dtype, "C")
+    else:
+        once = array.stored(index).transpose(axes)
+        copied = device.upload(once, once.dtype if dtype is None else dtype, may_wait)
+    view = from_cupy(copied, CUPY).data.transpose(tuple(np.argsort(axes).tolist()))
     kept = tuple(new if old else 0 for new, old in zip(view.strides, strides, strict=True))
     return Array(view.restrided(array.shape, kept), array.dtype if dtype is None else dtype, "gpu")
 

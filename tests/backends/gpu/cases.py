@@ -139,7 +139,10 @@ class Case:
         truth, pred, *weight = (
             _laid_out(array, self.layout, None if self.host else cupy) for array in stack.arrays
         )
-        return Stack(truth, pred, weight[0] if weight else None, stack.rules, stack.slicing)
+        slicing = stack.slicing
+        if slicing and not self.host and self.seed % 4 == 1:  # as in a private copy of a stack
+            slicing = Slicing(_laid_out(slicing.numbers, self.layout, cupy), slicing.size)
+        return Stack(truth, pred, weight[0] if weight else None, stack.rules, slicing)
 
     def wanted(self, grid=None, top_k=(), decisions=True, matrix=True):
         """`grid` is None, a count for an even grid, or a negative count for an uneven one."""

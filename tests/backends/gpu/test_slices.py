@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import gpueval as ge
 from gpueval.backends.gpu import GpuBackend, launches
-from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
+from gpueval.inputs.gpu_view import gpu_array
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Slicing
 from gpueval.inputs.values import BadValues, bad_rows
 from gpueval.numerics.areas import PR, ROC
 from gpueval.statistics.wanted import Wanted
@@ -99,6 +100,16 @@ def test_each_slice_has_its_own_scale_for_weights(gpu, by):
         assert_same_fields(*(b.areas(stack, (ROC, PR), False) for b in (GpuBackend([]), CPU)))
     assert len(set(found.low.tolist())) == 5
     assert_same_counts(found, CPU.count([(stack, wanted)])()[0])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "i8"])
+def test_numbers_may_lie_on_the_device_in_any_dtype(gpu, dtype):
+    case = Case(BINARY, slices=4)
+    stack, wanted = case.stack(), case.wanted()
+    numbers = gpu_array(gpu.asarray(stack.slicing.numbers.data.astype(dtype)))
+    placed, backend = replace(stack, slicing=Slicing(numbers, 4)), GpuBackend([])
+    assert_same_counts(backend.count([(placed, wanted)])()[0], CPU.count([(stack, wanted)])()[0])
+    assert_same_fields(backend.curves(placed), CPU.curves(stack))
 
 
 def test_check_refuses_a_bad_value_in_any_slice(gpu):

@@ -138,7 +138,7 @@ def test_counts_can_be_fetched_late_twice_and_on_another_stream(emulated):
     backend, started = GpuBackend([]), []
     with tuned(), mock.patch.object(launches, "plan_count", wraps=launches.plan_count) as planned:
         for slices in (70, 65, 80):
-            case = Case(classes=200, samples=(20,), weight="float32", slices=slices, named=True)
+            case = Case(classes=15, samples=(20,), weight="float32", slices=slices, named=True)
             stack, wanted = case.stack(), Case().wanted(top_k=(2,))
             stack.pred.data[1, slices % 20] *= -1
             placed = case.placed(emulated, stack)

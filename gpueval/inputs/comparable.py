@@ -41,7 +41,7 @@ def column_dtypes(stack: Stack, origin: Origin) -> dict[np.dtype, np.ndarray]:
         narrow = _in_stack(where, stack, origin).reshape(stack.models, -1, stack.rules.columns)
         if (narrow != narrow[:, :1]).any():
             return {}
-        found[dtype] = narrow.any(axis=1)
+        found[dtype] = np.asarray(narrow.any(axis=1))
     return found
 
 

@@ -199,7 +199,11 @@ class Backend(Protocol):
         """Of every sample in row-major order, for a stack with one truth."""
 
     def outcomes(self, stack: Stack, wanted: Wanted) -> list[Outcomes]:
-        """The cells of a checked stack's samples, with one entry for each truth."""
+        """The cells of a checked stack's samples, with one entry for each truth.
+
+        With slices, each table has a first axis of them. Float weights are then scaled by a power
+        of two for each slice, so that one `low` serves all.
+        """
 
     def rankings(
         self,
@@ -209,9 +213,9 @@ class Backend(Protocol):
         grid: np.ndarray | None,
         roc_only: bool,
     ) -> list[Rankings]:
-        """A checked stack's rankings, model by model. A `grid` ranks scores by their bins.
+        """A checked stack's rankings, in the order model, column, other class (for pairs), slice.
 
-        `units` is each sample's unit, or None if it is its own.
+        A `grid` ranks scores by their bins. `units` is each sample's unit; None if each is one.
         """
 
     def resampler(

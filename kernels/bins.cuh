@@ -63,7 +63,7 @@ struct Bins {
         }
         Marks marks = count_run<S, 1>(block, scores, truth, weight_of, start_of, column, count);
         for (unsigned bad = marks.bad; bad != 0; bad &= bad - 1)  // each set bit, lowest first
-          meet_bad_cell<S>(block, sample, column + __ffs(bad) - 1);
+          meet_bad_cell<S>(block, walk.sample(), column + __ffs(bad) - 1);
         row.merge(marks);
       }
       if (!Rule::DECIDES || !job.counts_rows) continue;

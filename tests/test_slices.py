@@ -14,8 +14,6 @@ from gpueval.backends.cpu import chunks
 from tests.reference import assert_same_bits, cells_of, is_float
 from tests.strategies import ANY_DTYPE, INTEGERS, LAYOUTS, cases, laid_out
 
-on_numpy = pytest.mark.parametrize("backend", ["numpy"], indirect=True)
-
 
 @st.composite
 def sliced_cases(draw):
@@ -57,7 +55,6 @@ def results(case, **by):
     return found
 
 
-@on_numpy
 @given(sliced_cases(), st.sampled_from([chunks.CHUNK_VALUES, 16, 50, 257]), st.sampled_from("13"))
 def test_a_slice_equals_its_rows_alone(backend, sliced, chunk, threads):
     case, by, ids = sliced
@@ -89,7 +86,6 @@ def large_scores(rng, rows, kind):
     }[kind]
 
 
-@on_numpy
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", ["float32", "logits", "ties", "crowded"])
 def test_long_slices_among_thousands_of_short_ones(backend, kind, weighted):
@@ -107,7 +103,6 @@ def test_long_slices_among_thousands_of_short_ones(backend, kind, weighted):
         assert_same_bits({name: report[name][one] for name in report}, dict(alone))
 
 
-@on_numpy
 def test_yardstick_on_each_fold(backend, dataset):
     data = dataset("hpc_cv")
     metrics = ["accuracy", "roc_auc_ovo"]
@@ -118,7 +113,6 @@ def test_yardstick_on_each_fold(backend, dataset):
     assert report["roc_auc_ovo"][:3] == pytest.approx([0.813, 0.817, 0.869], abs=5e-4)
 
 
-@on_numpy
 @pytest.mark.filterwarnings("ignore")  # MONAI's imports warn
 @pytest.mark.parametrize("side", [12, 256])
 def test_dice_of_each_case_agrees_with_monai(backend, side):

@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from threading import RLock
 from typing import Any, Generic, TypeVar
 
-Task = TypeVar("Task")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 16  # beyond this the GIL and the memory bus, not the cores, set the pace
@@ -60,10 +60,10 @@ def one_at_a_time() -> AbstractContextManager:
     return _turn.get()
 
 
-class _Run(Generic[Task, Result]):
+class _Run(Generic[Item, Result]):
     """The tasks of one call, and what has become of them."""
 
-    def __init__(self, work: Callable[[Task], Result], tasks: Iterable[Task], helpers: int) -> None:
+    def __init__(self, work: Callable[[Item], Result], tasks: Iterable[Item], helpers: int) -> None:
         self._work: Any = work
         self._tasks: Any = enumerate(tasks)
         self._turn, self._stopped = RLock(), False
@@ -101,7 +101,7 @@ class _Run(Generic[Task, Result]):
 
 
 def run_all(
-    work: Callable[[Task], Result], tasks: Iterable[Task], most_threads: int = _MOST_THREADS
+    work: Callable[[Item], Result], tasks: Iterable[Item], most_threads: int = _MOST_THREADS
 ) -> list[Result]:
     """`work` of each task, in order. Tasks are taken one at a time, so they may be made lazily.
 

@@ -9,7 +9,7 @@ from gpueval.backends.protocol import Backend, Job, Result
 from gpueval.inputs.stack import Stack
 
 
-class Chunk(NamedTuple):
+class LoadedChunk(NamedTuple):
     """Some samples of some models, in memory. Its stacks have only the slices that occur in it."""
 
     band: int
@@ -30,7 +30,7 @@ class Chunks(Protocol):
     def fold(
         self,
         jobs: Sequence[Job],
-        work: Callable[[Chunk], Any],
+        work: Callable[[LoadedChunk], Any],
         add: Callable[[list[Result]], Result],
         join: Callable[[list], Result] | None = None,
         given: Sequence | None = None,

@@ -26,7 +26,7 @@ from gpueval.inputs.values import BadValues
 from gpueval.results.naming import Naming
 from gpueval.streaming.contents import Contents, total
 from gpueval.streaming.kept import KeptRows
-from gpueval.streaming.sliced import Batch, in_order, start_batch
+from gpueval.streaming.sliced import SlicedBatch, in_order, start_batch
 
 _MERGED_SLICES = 4096  # batches with ids are added up once they hold so many tables
 
@@ -58,7 +58,7 @@ class _State(NamedTuple):
     kept: Mapping[tuple, KeptRows] = {}  # by tally, rules and dtypes
     settled: Contents | None = None  # from a saved state, a merge, or batches with slices
     stale: bool = False  # the tallies still hold counts from before a restart
-    batch: Batch | None = None  # the last with slices that is not yet in `settled`
+    batch: SlicedBatch | None = None  # the last with slices that is not yet in `settled`
     skipped: Skipped | None = None  # of those that are
 
 

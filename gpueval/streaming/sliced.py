@@ -13,7 +13,7 @@ from gpueval.results.naming import Naming
 from gpueval.streaming.contents import Contents
 
 
-class Batch(NamedTuple):
+class SlicedBatch(NamedTuple):
     """One batch whose counts may still be on their way, and those before it."""
 
     counted: Callable[[], Counted]
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     naming: Naming
     kept: list[Stack]
     update: int
-    earlier: "Batch | None"
+    earlier: "SlicedBatch | None"
     slices_so_far: int  # over this batch and the earlier ones
     rows_so_far: int
 
@@ -41,17 +41,17 @@ def start_batch(
     naming: Naming,
     kept: list[Stack],
     update: int,
-    earlier: Batch | None,
-) -> Batch:
+    earlier: SlicedBatch | None,
+) -> SlicedBatch:
     """Raises `BadValues`, unless the backend leaves bad rows out."""
     stack, counted = jobs[0][0], backend.count(jobs)
     sizes = None if stack.weight is None else count_sizes(problem, backend)
     slices, rows = (earlier.slices_so_far, earlier.rows_so_far) if earlier else (0, 0)
     rows += stack.samples * bool(kept)
-    return Batch(counted, sizes, naming, kept, update, earlier, slices + stack.slices, rows)
+    return SlicedBatch(counted, sizes, naming, kept, update, earlier, slices + stack.slices, rows)
 
 
-def in_order(last: Batch | None) -> list[Batch]:
+def in_order(last: SlicedBatch | None) -> list[SlicedBatch]:
     batches = []
     while last is not None:
         batches.append(last)

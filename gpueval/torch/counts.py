@@ -15,7 +15,7 @@ from gpueval.streaming.meter import Meter
 from gpueval.streaming.ranks import in_a_group
 from gpueval.torch.batches import Batch, reword
 from gpueval.torch.logits import check_thresholds, needs_probabilities, with_probabilities
-from gpueval.torch.padding import Progress
+from gpueval.torch.padding import EpochPlace
 
 # A meter's own options. The others say how its input is read.
 _METER_OPTIONS = ("threshold", "thresholds", "by", "summary", "zero_division", "backend")
@@ -45,7 +45,7 @@ class SharedCounts:
         self._sync, self._group = sync, group
         self._progress = None
         if dataset_size is not None:
-            self._progress = Progress(whole_number(dataset_size, "dataset_size", 1, 1 << 62))
+            self._progress = EpochPlace(whole_number(dataset_size, "dataset_size", 1, 1 << 62))
             if self._options.batch_dims or self._options.class_axis == 0:
                 raise ValueError(
                     "dataset_size counts rows along the first axis, where batch_dims or "
@@ -168,7 +168,7 @@ class SharedCounts:
     def reset(self) -> None:
         for meter in self._meters.values():
             meter.reset()
-        self._progress = self._progress and Progress(self._progress.dataset_size)
+        self._progress = self._progress and EpochPlace(self._progress.dataset_size)
         self._resumed, self._read_by_keys, self.is_empty = {}, None, True
 
     def saved(self, unless_finished: bool) -> dict[str, Any]:
@@ -200,4 +200,4 @@ class SharedCounts:
         self._resumed, self.is_empty = resumed, False
         if self._progress is not None:
             size = self._progress.dataset_size
-            self._progress = Progress(size, saved["rows"] % size)
+            self._progress = EpochPlace(size, saved["rows"] % size)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Progress(NamedTuple):
+class EpochPlace(NamedTuple):
     """How far one rank has come in a pass over a dataset.
 
     The sampler deals the rows out in turn, and then repeats some to finish the last round. So a
@@ -14,7 +14,7 @@ class Progress(NamedTuple):
     resumed_at: int = 0  # rows of this pass that all ranks together counted before a checkpoint
     seen: int = 0  # rows that this rank has had since
 
-    def after(self, rows: int, rank: int, ranks: int) -> tuple[int, "Progress"]:
+    def after(self, rows: int, rank: int, ranks: int) -> tuple[int, "EpochPlace"]:
         """How many rows of the next batch are no repeats, and the progress once it is counted."""
         dealt = self.dataset_size - self.resumed_at
         real, padded = len(range(rank, dealt, ranks)), len(range(0, dealt, ranks))
@@ -22,7 +22,7 @@ class Progress(NamedTuple):
         if seen < padded:
             return rows, self._replace(seen=seen)
         if seen == padded:
-            return rows - (padded - real), Progress(self.dataset_size)
+            return rows - (padded - real), EpochPlace(self.dataset_size)
         # Lightning ends a resumed epoch with the loader's first batches, which hold no repeats.
         if dealt % ranks and not self.resumed_at:
             raise ValueError(
@@ -30,4 +30,4 @@ class Progress(NamedTuple):
                 f"{padded:,} rows, but this batch brings a rank to {seen:,}. Pass the length of "
                 "this loader's dataset, and call reset() after a pass that stops early."
             )
-        return rows, Progress(self.dataset_size)
+        return rows, EpochPlace(self.dataset_size)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.backends.folding import Chunk, Chunks
+from gpueval.backends.folding import Chunks, LoadedChunk
 from gpueval.backends.protocol import Job, Outcomes
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.delong import exact_products
@@ -71,7 +71,7 @@ def right_together(
     return both[:-1, :-1], int(both[-1, -1])
 
 
-def _right(chunk: Chunk, right_rows: Callable[[Outcomes], np.ndarray]) -> np.ndarray:
+def _right(chunk: LoadedChunk, right_rows: Callable[[Outcomes], np.ndarray]) -> np.ndarray:
     return np.concatenate([right_rows(*chunk.backend.outcomes(*job)) for job in chunk.jobs])
 
 

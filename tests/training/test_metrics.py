@@ -17,7 +17,7 @@ torch = pytest.importorskip("torch")
 torchmetrics = pytest.importorskip("torchmetrics")
 
 from gpueval.torch import Metrics  # noqa: E402
-from gpueval.torch.padding import Progress  # noqa: E402
+from gpueval.torch.padding import EpochPlace  # noqa: E402
 
 
 def random(*shape):
@@ -191,7 +191,7 @@ def test_exactly_a_samplers_repeats_are_dropped(size, ranks, batch_size, shuffle
     kept = []
     for rank in range(ranks):
         sampler = torch.utils.data.DistributedSampler(range(size), ranks, rank, shuffle)
-        progress = Progress(size)
+        progress = EpochPlace(size)
         for _ in range(2):
             for rows in torch.utils.data.BatchSampler(sampler, batch_size, drop_last=False):
                 real, progress = progress.after(len(rows), rank, ranks)
@@ -200,7 +200,7 @@ def test_exactly_a_samplers_repeats_are_dropped(size, ranks, batch_size, shuffle
 
 
 def test_a_loader_that_starts_again_after_a_resume_loses_no_row():
-    kept, progress = [], Progress(41, resumed_at=16)
+    kept, progress = [], EpochPlace(41, resumed_at=16)
     for rows in (8, 8, 8, 8, 5):  # the rest of that epoch from the top, and then a whole one
         real, progress = progress.after(rows, rank=1, ranks=2)
         kept.append(real)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from gpueval.backends.chunked.graph import DaskChunks, computed
 from gpueval.backends.chunked.reading import Choose
-from gpueval.backends.folding import Chunk
+from gpueval.backends.folding import LoadedChunk
 from gpueval.backends.protocol import Counted, Job
 from gpueval.inputs.stack import Stack
 from gpueval.inputs.values import BadValues
@@ -64,12 +64,12 @@ class DaskBackend:
     truth = outcomes = resampler = _refusal("Listing the rows", "Use evaluate or bootstrap")
 
 
-def _count(chunk: Chunk) -> Share:
+def _count(chunk: LoadedChunk) -> Share:
     counts, skipped = chunk.backend.count(chunk.jobs)()
     if skipped is not None:
         raise BadValues
     return Share(counts, chunk.places)
 
 
-def _highest_label(chunk: Chunk, with_pred: bool) -> int:
+def _highest_label(chunk: LoadedChunk, with_pred: bool) -> int:
     return max(chunk.backend.highest_label(stack, with_pred) for stack, _ in chunk.jobs)

@@ -9,8 +9,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from gpueval.backends.chunked.reading import Choose, Models, Task, unbroadcast
-from gpueval.backends.folding import Chunk
+from gpueval.backends.chunked.reading import Choose, ChunkWork, Models, unbroadcast
+from gpueval.backends.folding import LoadedChunk
 from gpueval.backends.protocol import Job, Result
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack
@@ -40,7 +40,7 @@ class DaskChunks:
     def fold(
         self,
         jobs: Sequence[Job],
-        work: Callable[[Chunk], Any],
+        work: Callable[[LoadedChunk], Any],
         add: Callable[[list[Result]], Result],
         join: Callable[[list], Result] | None = None,
         given: Sequence | None = None,
@@ -50,7 +50,7 @@ class DaskChunks:
     def planned(
         self,
         jobs: Sequence[Job],
-        work: Callable[[Chunk], Any],
+        work: Callable[[LoadedChunk], Any],
         add: Callable[[list], Any],
         join: Callable[[list], Any] | None = None,
         given: Sequence | None = None,
@@ -61,7 +61,7 @@ class DaskChunks:
         together = values * math.prod(map(max, self._cuts)) <= _TOGETHER_VALUES
         teams = [groups] if together else [[group] for group in groups]
         tasks = [
-            _opaque(Task([models for models, _ in team], len(teams) == 1, work, self._choose))
+            _opaque(ChunkWork([models for models, _ in team], len(teams) == 1, work, self._choose))
             for team in teams
         ]
         starts = [np.cumsum((0, *sizes)).tolist() for sizes in self._cuts]
@@ -73,7 +73,7 @@ class DaskChunks:
                 corner = tuple(axis[place] for axis, place in zip(starts, index, strict=True))
                 for task, team in zip(tasks, teams, strict=True):
                     blocks = [array[index] for _, arrays in team for array in arrays]
-                    results.append(dask.delayed(Task.run)(task, band, corner, extra, *blocks))
+                    results.append(dask.delayed(ChunkWork.run)(task, band, corner, extra, *blocks))
             level += results if join is None else [dask.delayed(_merge)(join, *results)]
         while len(level) > 1:
             firsts = range(0, len(level), _FAN_IN)

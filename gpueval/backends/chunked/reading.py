@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.folding import Chunk
+from gpueval.backends.folding import LoadedChunk
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
@@ -31,11 +31,15 @@ class Models(NamedTuple):
     slices: int | None  # how many the whole stack has, if it has any
 
 
-class Task:
+class ChunkWork:
     """Some work on a chunk of some models. It is sent to each worker once."""
 
     def __init__(
-        self, groups: list[Models], all_models: bool, work: Callable[[Chunk], Any], choose: Choose
+        self,
+        groups: list[Models],
+        all_models: bool,
+        work: Callable[[LoadedChunk], Any],
+        choose: Choose,
     ) -> None:
         self._groups, self._all_models, self._work, self._choose = groups, all_models, work, choose
 
@@ -54,7 +58,7 @@ class Task:
             models = group.first + np.arange(stack.models)
             places.append((models[:, None] * (group.slices or 1) + present).reshape(-1))
         backend = self._choose([array for stack, _ in jobs for array in stack.arrays])
-        chunk = Chunk(band, jobs, np.concatenate(places), self._all_models, backend, given)
+        chunk = LoadedChunk(band, jobs, np.concatenate(places), self._all_models, backend, given)
         try:
             return self._work(chunk)
         except BadValues:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.folding import Chunk, Chunks
+from gpueval.backends.folding import Chunks, LoadedChunk
 from gpueval.backends.protocol import Job, Truth
 from gpueval.formulas.evidence import Sides
 from gpueval.inputs.ids import numbered
@@ -82,7 +82,7 @@ def summarise_chunks(
 
 
 def _of_chunk(
-    chunk: Chunk, exponents: np.ndarray | None, grouped: bool
+    chunk: LoadedChunk, exponents: np.ndarray | None, grouped: bool
 ) -> list[tuple[_Sums, _Amounts | None]]:
     """For each truth, the sums over rows; and any images, which other chunks may add to."""
     found = []

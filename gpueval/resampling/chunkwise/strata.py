@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.folding import Chunk, Chunks
+from gpueval.backends.folding import Chunks, LoadedChunk
 from gpueval.inputs.problem import Problem
 from gpueval.resampling.chunkwise.effective import truth_jobs
 from gpueval.resampling.draws import seeded_draws
@@ -46,7 +46,7 @@ class Strata(NamedTuple):
             yield np.split(drawn[:, order.argsort()], self.lengths.cumsum()[:-1], axis=1)
 
 
-def chunk_units(chunk: Chunk, by: StrataBy) -> tuple[Units, list[Hashable]]:
+def chunk_units(chunk: LoadedChunk, by: StrataBy) -> tuple[Units, list[Hashable]]:
     """A chunk's rows or images, and for each of its strata a key that all chunks agree on."""
     stack = chunk.jobs[0][0]
     count, of_sample = stack.sample_shape[0], images_of_samples(stack.sample_shape)
@@ -56,7 +56,7 @@ def chunk_units(chunk: Chunk, by: StrataBy) -> tuple[Units, list[Hashable]]:
     return units, chunk.places[: stack.slices].tolist() if by == "slice" else keys
 
 
-def _parts(chunk: Chunk, by: StrataBy) -> list[dict[Hashable, int]]:
+def _parts(chunk: LoadedChunk, by: StrataBy) -> list[dict[Hashable, int]]:
     if not chunk.jobs[0][0].samples:
         return [{}]
     units, keys = chunk_units(chunk, by)

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from gpueval.backends.folding import Chunk, Chunks
+from gpueval.backends.folding import Chunks, LoadedChunk
 from gpueval.backends.protocol import Job
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import is_float
@@ -51,7 +51,7 @@ def _resamples_first(counts: Counts, start: int, count: int) -> Counts:
     return Counts({name: turned(counts[name]) for name in counts}, low)
 
 
-def _resample(chunk: Chunk, by: StrataBy, seed: int) -> Share:
+def _resample(chunk: LoadedChunk, by: StrataBy, seed: int) -> Share:
     """Tables of (limbs, models x slices, resamples, ...), for the draws that the band is given."""
     (stack, wanted), drawn = chunk.jobs[0], chunk.given
     shapes, low = wanted.shapes(stack.rules), None

@@ -78,6 +78,29 @@ def auc(bench, models, rows, resamples=1000, metric="roc_auc", form="plain"):
     )
 
 
+def operating_point(bench, rows, metric, resamples=1000, weighted=False):
+    """`metric` is "recall@fpr<=0.01" or "roc_curve". The peer reads scikit-learn's curves."""
+    rows, resamples = bench.rows(rows), 20 if bench.rehearsal else resamples
+    y = bench.binary_truth(rows, 0.3)
+    (scores,), weights = bench.probabilities(y, 1), bench.rng.random(rows) if weighted else None
+    bounds = np.arange(101) / 100 if metric == "roc_curve" else 0.01
+
+    def recall(i):
+        weight = None if weights is None else weights[i]
+        fpr, tpr, _ = sk.roc_curve(y[i], scores[i], sample_weight=weight, drop_intermediate=False)
+        return tpr[fpr.searchsorted(bounds, "right") - 1]
+
+    # Resamples are drawn differently, so the two are checked on the rows themselves.
+    found = ge.evaluate(y, scores, task="binary", metrics=metric, sample_weight=weights)[metric]
+    np.testing.assert_allclose(found, recall(slice(None)), atol=1e-9)
+    given = bench.held(y), bench.held(scores)
+    return Contest(
+        f"{rows:,} x {resamples:,} resamples",
+        lambda: _ends(*given, "binary", metric, n_resamples=resamples, sample_weight=weights),
+        {"a scikit-learn loop": _loop(bench, recall, rows, resamples, 1)},
+    )
+
+
 def _bootstrapper(bench, y, scores, resamples):
     from torchmetrics.classification import BinaryAUROC
     from torchmetrics.wrappers import BootStrapper

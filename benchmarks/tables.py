@@ -25,6 +25,7 @@ K, M = 1_000, 1_000_000
 LABELS, LOGITS, GRID, AREAS = "counting.labels", "counting.logits", "counting.grid", "ranking.areas"
 AUC, METER, WRAPPER = "resampling.auc", "counting.meter", "ranking.wrapper"
 TOKENS, SLICED, DICE = "counting.token_accuracy", "slices.by_slice", "slices.mean_dice"
+POINT = "resampling.operating_point"
 
 # fmt: off
 CPU = [
@@ -44,6 +45,8 @@ CPU = [
     row("Bootstrap AUC, paired", AUC, 30, models=8, rows=100 * K),
     row("Bootstrap binary F1", "resampling.binary_f1", 200, rows=100 * K),
     row("Bootstrap macro F1", "resampling.macro_f1", 100, models=8, rows=50 * K, classes=K),
+    row("Bootstrap recall at 1% FPR", POINT, 30, rows=100 * K, metric="recall@fpr<=0.01"),
+    row("Bootstrap ROC band", POINT, 30, rows=100 * K, metric="roc_curve"),
     row("AUC by slice, few", SLICED, 3, metrics=["roc_auc"], rows=M, slices=10),
     row("AUC by slice, many", SLICED, 3, metrics=["roc_auc"], rows=M, slices=10 * K),
     row("F1 and accuracy by slice, few", SLICED, 10, metrics=["f1", "accuracy"], rows=M, slices=10),
@@ -129,6 +132,8 @@ WIDE = [
         row(f"Bootstrap AUC, {form}", AUC, models=1, rows=50 * K, form=form)
         for form in ("bca", "strata", "groups", "weights")
     ),
+    row("Bootstrap recall at 1% FPR, weights", POINT, rows=50 * K, metric="recall@fpr<=0.01",
+        weighted=True),
     row("Bootstrap multi-label F1", "resampling.multilabel_f1", rows=20 * K, width=50),
     row("compare, many models", "resampling.compare", models=100, rows=K),
     row("compare", "resampling.compare", models=5, rows=M),

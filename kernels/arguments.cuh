@@ -208,6 +208,22 @@ struct Areas {
   int pr;
 };
 
+// One reading of each curve. Doubles are passed as their bits.
+struct Reading {
+  u64* results;       // (resamples, rankings, width), or 2 words each for a partial area
+  const i64* bounds;  // (width,) doubles: the constraint's, a partial area's, or k; 0 for the EER
+  const int* barred;  // (rankings, 2): whether the first point is out of reach, and the last
+  u64 key_mask;       // in place of `barred`, for steps with keys: a score's bits in a key,
+  u64 least_key;      // and the least score that a threshold can let through
+  i64 squares[2];     // doubles: beta squared, for the objective and for the constraint
+  int objective;      // a `Formula`
+  int constraint;     // likewise, or -1
+  int higher_is_better;
+  int at_least;
+  int width;
+  int warps;  // for each curve
+};
+
 struct Points {
   u64* table;  // (1 + 2 * limbs, count): keys, tp and fp
   i64 marks;   // the plane of the steps that end a point

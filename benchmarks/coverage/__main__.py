@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
+from benchmarks.coverage.curves import CURVES, SHAPED_ON
 from benchmarks.coverage.slices import SLICES
 
 # A figure outside these is printed in bold.
@@ -12,7 +13,7 @@ AT_MOST = {"False alarms": 0.065, "Misses": 0.065, "An equal model is worse": 0.
 
 def cell(heading, value):
     shown = f"{value:.3g}" if "idth" in heading else f"{value:.1%}"
-    heading = heading.removesuffix(", by slice")
+    heading = heading.partition(", ")[0]
     met = AT_LEAST.get(heading, value) <= value <= AT_MOST.get(heading, value)
     return shown if met else f"**{shown}**"
 
@@ -23,14 +24,17 @@ def main():
     parser.add_argument("--only", default="", help="rows whose title or headings hold this text")
     arguments = parser.parse_args()
     tables = {}
-    for case in TARGETS + OTHERS + SLICES:
+    for case in TARGETS + OTHERS + SLICES + CURVES:
         if arguments.only in " ".join([case.title, *case.HEADINGS]):
             tables.setdefault(case.HEADINGS, []).append(case)
     for headings, cases in tables.items():
         print(f"| Case | {' | '.join(headings)} |\n{'|---' * (1 + len(headings))}|")
         for case in cases:
             cells = [cell(*figure) for figure in simulate(case, arguments.trials).items()]
-            print(f"| {case.title}{' †' * (case in TARGETS)} | {' | '.join(cells)} |", flush=True)
+            print(
+                f"| {case.title}{' †' * (case in TARGETS + SHAPED_ON)} | {' | '.join(cells)} |",
+                flush=True,
+            )
         print()
 
 

@@ -120,6 +120,7 @@ class Masks:
 def for_metric(options, metric):
     """A call refuses a threshold for nothing, so areas go without."""
     is_area = metric.startswith(("roc_auc", "average_precision"))
+    is_area |= "@" in metric or metric.startswith(("best_", "eer", "roc_curve", "pr_curve"))
     return {name: value for name, value in options.items() if name != "threshold" or not is_area}
 
 

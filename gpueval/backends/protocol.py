@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gpueval.formulas.counts import Cells
+from gpueval.formulas.points import ListedPoints
+from gpueval.formulas.readings import Read, Reading, read_curves
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import AreaSums
@@ -91,6 +94,14 @@ class Curves(NamedTuple):
             return parts[0]
         return Curves(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
+    def read(self, readings: Sequence[Reading]) -> Read:
+        """With one axis of curves."""
+        seconds = self.lengths.cumsum() - self.lengths + 1
+        barred = np.zeros((len(seconds), 2), bool)  # no threshold lets a score of -inf through
+        barred[:, 0] = (self.lengths > 1) & (self.thresholds.take(seconds, mode="clip") == -np.inf)
+        points = ListedPoints(self.lengths, barred, Cells(*self[2:]))
+        return read_curves(points, readings).reshape((-1,))
+
 
 @dataclass(frozen=True)
 class Incidence:
@@ -100,6 +111,19 @@ class Incidence:
     units: np.ndarray  # (entries,) int32; a unit may stand in a cell more than once
     amounts: np.ndarray | None  # (limbs, entries) int64, or None for one limb of ones
     low: int | None  # the position of limb 0 under float weights
+
+
+class Tracing(NamedTuple):
+    """What to read off some rankings, as curves that have a point for each step.
+
+    At its point, a step and all above it are positive. The last step holds no positives. There is
+    no third plane, since a negative level with one step counts as below the next.
+    """
+
+    readings: Sequence[Reading]
+    barred: np.ndarray  # (rankings, 2), as in `Points`
+    lows: np.ndarray | None  # (rankings,): under float weights, each one's position of limb 0
+    steady: bool  # as in `Points`, in any resample
 
 
 @dataclass(frozen=True)
@@ -113,6 +137,7 @@ class Rankings:
 
     incidence: Incidence
     lengths: np.ndarray  # (rankings,): each one's steps, at least 1
+    tracing: Tracing | None = None  # if given, its readings are wanted in place of the areas
 
 
 @dataclass(frozen=True)
@@ -136,11 +161,11 @@ class Resampler(Protocol):
     batch: int  # how many resamples to ask for at once
     threads: int  # how many batches may run side by side
 
-    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[AreaSums]]:
+    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[Any]]:
         """Count resamples, given as draws or as (resamples, units) multiplicities below 2^31.
 
-        Returns int64 (limbs, resamples, cells) for each table, and sums of shape
-        (resamples, rankings) for each set of rankings.
+        Returns int64 (limbs, resamples, cells) for each table, and for each set of rankings an
+        `AreaSums` or a `Read` of shape (resamples, rankings).
         """
 
 
@@ -186,6 +211,9 @@ class Backend(Protocol):
     def curves(self, stack: Stack) -> Curves:
         """Raises `BadValues`."""
 
+    def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+        """Of the exact curves, shaped as `areas` are. Raises `BadValues`."""
+
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         """(models, C, C): the AUC of each class's scores against each other class alone."""
 
@@ -212,10 +240,12 @@ class Backend(Protocol):
         units: np.ndarray | None,
         grid: np.ndarray | None,
         roc_only: bool,
+        readings: Sequence[Reading] = (),
     ) -> list[Rankings]:
         """A checked stack's rankings, in the order model, column, other class (for pairs), slice.
 
         A `grid` ranks scores by their bins. `units` is each sample's unit; None if each is one.
+        With `readings`, the rankings have a `Tracing` of those, and serve no areas.
         """
 
     def resampler(

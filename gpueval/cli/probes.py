@@ -15,6 +15,7 @@ _MODELS, _CLASSES, _MANY_CLASSES = 2, 5, 300
 _LONG = 1 << 18  # 16-bit scores that are counted by their own values, and not sorted
 _TOP = ["accuracy", "top50_accuracy"]
 _AREAS = ["roc_auc", "average_precision"]
+_OF_A_CURVE = ["pr_curve", "best_mcc", "roc_auc@fpr<=0.1", "eer", "precision@100"]
 
 
 def probes() -> dict[str, Probe]:
@@ -58,7 +59,7 @@ def probes() -> dict[str, Probe]:
         return _probe(ge.evaluate, values, truth, pred, metrics=_AREAS, **options)
 
     def resamples(**options: Any) -> Probe:
-        options |= {"metrics": _AREAS, "n_resamples": 6, "progress": False}
+        options = {"metrics": _AREAS, "n_resamples": 6, "progress": False} | options
         return _probe(ge.bootstrap, samples, binary, scores, **options)
 
     def meter(put: Put) -> list:
@@ -103,6 +104,8 @@ def probes() -> dict[str, Probe]:
         "areas of slices with weights": areas(binary, scores, by=sites, sample_weight=weights),
         "bootstrap": resamples(),
         "bootstrap with weights": resamples(sample_weight=weights),
+        "metrics of a curve": _probe(ge.evaluate, values, binary, scores, metrics=_OF_A_CURVE),
+        "bootstrap of those": resamples(metrics=_OF_A_CURVE, sample_weight=weights),
         "meter with growing weights": meter,
     }
 

@@ -12,6 +12,7 @@ from gpueval import limits
 from gpueval.backends.protocol import Backend, Curves
 from gpueval.flow.faults import on_each
 from gpueval.formulas.areas import Pooled
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.comparable import comparable
 from gpueval.inputs.problem import Problem
@@ -106,6 +107,7 @@ class StackRanker:
     ) -> None:
         self._stacks, self._backend, self._kinds, self._problem = stacks, backend, kinds, problem
         self._sums: dict[Pooled, AreaSums] = {}
+        self._read: dict[tuple, Read] = {}
         dtypes = dtypes or [stack.pred.dtype for stack in stacks]
         pairs = zip(dtypes, stacks, strict=True)
         self.dtypes = [dtype for dtype, stack in pairs for _ in range(stack.models * stack.slices)]
@@ -114,16 +116,24 @@ class StackRanker:
         check_ranked_size(self._stacks[0], pooled)
         return on_each(self._problem, self._stacks, work, self._backend)
 
+    def _each_pooled(self, work: Callable[..., Any], pooled: Pooled) -> list:
+        work = partial(work, pooled=bool(pooled))
+        if not isinstance(pooled, tuple):
+            return self._each(work, pooled)
+        self._each(self._backend.check, pooled=True)
+        return self._backend.each(work, pooled_stacks(self._stacks, pooled, self._backend))
+
     def sums(self, pooled: Pooled) -> AreaSums:
         if pooled not in self._sums:
-            work = partial(self._backend.areas, kinds=self._kinds, pooled=bool(pooled))
-            if isinstance(pooled, tuple):
-                self._each(self._backend.check, pooled=True)
-                parts = self._backend.each(work, pooled_stacks(self._stacks, pooled, self._backend))
-            else:
-                parts = self._each(work, pooled)
-            self._sums[pooled] = AreaSums.concatenate(parts)
+            work = partial(self._backend.areas, kinds=self._kinds)
+            self._sums[pooled] = AreaSums.concatenate(self._each_pooled(work, pooled))
         return self._sums[pooled]
+
+    def read(self, pooled: Pooled, readings: tuple[Reading, ...]) -> Read:
+        if (pooled, readings) not in self._read:
+            work = partial(self._backend.read, readings=readings)
+            self._read[pooled, readings] = Read.concatenate(self._each_pooled(work, pooled))
+        return self._read[pooled, readings]
 
     def curves(self) -> Curves:
         return Curves.concatenate(self._each(self._backend.curves))

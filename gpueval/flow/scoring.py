@@ -9,10 +9,19 @@ from typing import Any
 import numpy as np
 
 from gpueval.flow.counting import Counting
+from gpueval.flow.curve_values import (
+    check_average,
+    check_enough_rows,
+    curve_values,
+    missing_areas,
+    unreached,
+    whole_curves,
+)
 from gpueval.flow.ranking import check_pairs
 from gpueval.formulas.areas import average_columns, average_pairs, pooling
 from gpueval.formulas.counts import Fill, divide
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
+from gpueval.formulas.readings import Reading
 from gpueval.formulas.summaries import SUMMARIES, summarise
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.options import one_of
@@ -41,6 +50,8 @@ class Scoring:
         if self.zero_division is not None:
             object.__setattr__(self, "zero_division", read_zero_division(self.zero_division))
         self.counting.check(self.task)
+        for name, metric in self.metrics.items():
+            check_average(name, metric, self.task)
         if ONE_VS_ONE in self.averages:
             check_pairs(self.task)
             if self.grid is not None:
@@ -54,6 +65,11 @@ class Scoring:
     @cached_property
     def averages(self) -> set[str | None]:
         return {metric.average for metric in self.metrics.values() if metric.area}
+
+    @cached_property
+    def readings(self) -> tuple[Reading, ...]:
+        """What is read off each curve."""
+        return tuple(dict.fromkeys(m.reading for m in self.metrics.values() if m.reading))
 
     @property
     def exact(self) -> bool:
@@ -109,6 +125,13 @@ class Scoring:
                 hits = counts["hits"][..., self.counting.top_k.index(metric.top_k)]
                 rows = counts.margins()[:, :, :2].sum(axis=(2, 3))
                 flat = divide(counts.value(hits), counts.value(rows))
+            elif metric.reading is not None:
+                assert areas is not None
+                read = areas.read(pooling(metric.average, classes), self.readings)
+                if fills is None:  # only resamples have those, and one that is short is undefined
+                    check_enough_rows(name, metric, read)
+                lacking = fills.get(name, fill) if fills else fill
+                flat = curve_values(metric, read, self.readings, classes, lacking)
             elif metric.average == ONE_VS_ONE:
                 assert areas is not None
                 pairs = areas.one_vs_one()
@@ -124,15 +147,25 @@ class Scoring:
     def report(
         self, values: dict[str, Any], naming: Naming, skipped: np.ndarray | None = None
     ) -> Report:
-        """Of values that are numbers, with their slices summarised if that was asked for."""
+        """With slices summarised, if that was asked for. `values` may be of `with_areas`."""
         lower, notes = self.lower_is_better, []
         if self.summary is not None and naming.slices is not None:
             notes = self.undefined_slices(values, naming)
             values = {name: self.summarised(name, values[name], naming) for name in values}
             naming = replace(naming, slices=None)
-        report = Report(values, naming, lower, skipped)
+        curves = None
+        if self.readings:
+            curves, notes = whole_curves(self.metrics, values), notes + unreached(self.metrics)
+            values = {name: values[name] for name in self.metrics}
+        report = Report(values, naming, lower, skipped, curves)
         report.notes += notes
         return report
+
+    @property
+    def with_areas(self) -> "Scoring":
+        """With the area under each whole curve, which a plot's legend shows."""
+        areas = {} if self.summary or not self.readings else missing_areas(self.metrics)
+        return replace(self, metrics=self.metrics | areas) if areas else self
 
     @cached_property
     def lower_is_better(self) -> list[str]:

@@ -8,7 +8,15 @@ import numpy as np
 from gpueval.formulas.counts import divide, mean_of_defined
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import BINARY
-from gpueval.numerics.areas import ROC, AreaSums, Steps, sum_shares, sum_steps, whole_pairs_fit
+from gpueval.numerics.areas import (
+    ROC,
+    AreaSums,
+    Steps,
+    fixed_point,
+    from_fixed_point,
+    sum_steps,
+    whole_pairs_fit,
+)
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import scale
 
@@ -76,10 +84,23 @@ def partial_auc(tp: np.ndarray, fp: np.ndarray, max_fpr: float) -> np.ndarray:
     """The area up to `max_fpr`, standardised as McClish does: 0.5 is chance and 1 is perfect."""
     undefined = (tp[..., -1] == 0) | (fp[..., -1] == 0)
     tpr, fpr = divide(tp, tp[..., -1:], 0.0), divide(fp, fp[..., -1:], 0.0)
-    width = np.diff(np.minimum(fpr, max_fpr), axis=-1)
-    height = tpr[..., :-1] + np.diff(tpr, axis=-1) * divide(width, 2 * np.diff(fpr, axis=-1), 0.0)
-    mean_tpr, by_chance = sum_shares(width / max_fpr * height), max_fpr / 2
-    return np.where(undefined, np.nan, 0.5 * (1 + (mean_tpr - by_chance) / (1 - by_chance)))
+    shares = partial_shares(tpr[..., :-1], fpr[..., :-1], tpr[..., 1:], fpr[..., 1:], max_fpr)
+    mean_tpr = from_fixed_point(fixed_point(shares).sum(axis=-2))
+    return np.where(undefined, np.nan, standardised(mean_tpr, max_fpr))
+
+
+def partial_shares(
+    tpr: np.ndarray, fpr: np.ndarray, next_tpr: np.ndarray, next_fpr: np.ndarray, max_fpr: float
+) -> np.ndarray:
+    """What the line from each point to the next adds to the mean tpr up to `max_fpr`."""
+    width = np.minimum(next_fpr, max_fpr) - np.minimum(fpr, max_fpr)
+    height = tpr + (next_tpr - tpr) * divide(width, 2 * (next_fpr - fpr), 0.0)
+    return width / max_fpr * height
+
+
+def standardised(mean_tpr: np.ndarray, max_fpr: float) -> np.ndarray:
+    by_chance = max_fpr / 2
+    return 0.5 * (1 + (mean_tpr - by_chance) / (1 - by_chance))
 
 
 def pool_curves(

@@ -14,6 +14,7 @@ from gpueval.formulas.basis import SHARE, SIGNED, Basis, Bounds
 from gpueval.numerics.limbs import scale
 
 AVERAGES = (None, "macro", "micro", "weighted")
+LARGEST_BETA = 1e100  # beyond it precision no longer shows, and the square would overflow
 
 
 class Cells(NamedTuple):
@@ -73,7 +74,7 @@ def mean_of_defined(values: np.ndarray, weights: np.ndarray | bool = True) -> np
 
 
 def fbeta(beta: float) -> Ratio:
-    if beta > 1e100:  # precision no longer shows, and the square would overflow
+    if beta > LARGEST_BETA:
         return PER_CLASS["recall"].ratio
     square = beta * beta
     return lambda c: ((1 + square) * c.tp, square * (c.tp + c.fn) + (c.tp + c.fp))

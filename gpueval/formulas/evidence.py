@@ -8,6 +8,7 @@ from gpueval.formulas import basis as bases
 from gpueval.formulas.basis import Basis
 from gpueval.formulas.counts import PER_MODEL, Cells, divide, sum_classes
 from gpueval.formulas.names import Metric
+from gpueval.formulas.readings import BestValue
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 
 UNSEEN_ERRORS = 4.0  # about z² at 95%: so many errors may be missing from the data by chance
@@ -191,6 +192,10 @@ def _of_average(each: Evidence, basis: Basis, totals: Totals, average: str | Non
 def fill_in_resamples(metric: Metric, totals: Totals) -> np.ndarray | None:
     """What 0 / 0 gives in a resample: NaN if the data defines the ratio, and else the data's 0."""
     cells, task = totals.cells, totals.task
+    if isinstance(metric.reading, BestValue):
+        cells = Cells(*map(sum_classes, cells)) if metric.average == "micro" else cells
+        lacking = metric.reading.lacks_rows(cells.tp + cells.fn, cells.fp + cells.tn)
+        return np.where(lacking, 0.0, np.nan)
     if task == BINARY:
         cells = Cells(*(cell[..., 0] for cell in cells))
     if metric.ratio is not None:

@@ -14,6 +14,8 @@ import numpy as np
 from gpueval.formulas import basis
 from gpueval.formulas.basis import SHARE, UNBOUNDED, Basis, Bounds
 from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL, PerClass, Ratio, fbeta
+from gpueval.formulas.curve_names import EXAMPLES, WHOLE_CURVES, curve_metric
+from gpueval.formulas.readings import Reading
 from gpueval.inputs.options import did_you_mean
 from gpueval.numerics.areas import PR, ROC
 from gpueval.numerics.counts import Counts
@@ -62,6 +64,7 @@ class Metric:
     # Further statistics to count, and the function that makes (models, ...) values of their tables.
     statistics: tuple[Statistic, ...] = ()
     of_tables: Callable[[Counts], np.ndarray] | None = None
+    reading: Reading | None = None  # what is read off each curve, where `area` is CURVE
 
     @property
     def from_confusion(self) -> bool:
@@ -126,6 +129,8 @@ def _named(name: str) -> Metric:
 
 
 def _parsed(name: str) -> Metric:
+    if (of_curve := curve_metric(name, _parsed)) is not None:
+        return of_curve
     stem, joint, rest = name.partition("_")
     full = ALIASES.get(stem, stem) + joint + rest
     base, _, suffix = full.rpartition("_")
@@ -158,11 +163,12 @@ def _parsed(name: str) -> Metric:
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
     valid += [f"{key}_macro" for key, whole in PER_MODEL.items() if whole.per_label]
-    valid += [*ALIASES, *OF_STATISTICS]
+    valid += [*ALIASES, *EXAMPLES, *WHOLE_CURVES, *OF_STATISTICS]
     known = _OTHER_NAMES.get(base.lower())
     hint = f" It is called {known!r} here." if known else did_you_mean(name.lower(), valid)
     raise ValueError(
         f"There is no metric {name!r}.{hint} The names are "
         f"{', '.join([*bases, *PER_MODEL, *OF_STATISTICS])} and top5_accuracy; per-class ones "
-        "also take _macro, _micro or _weighted."
+        "also take _macro, _micro or _weighted. A curve's are like "
+        f"{', '.join([*EXAMPLES, *WHOLE_CURVES])}."
     )

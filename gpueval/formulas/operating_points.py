@@ -5,6 +5,11 @@ import numpy as np
 from gpueval.numerics.keys import threshold_keys
 
 
+def merits(values: np.ndarray, allowed: np.ndarray | bool, higher_is_better: bool) -> np.ndarray:
+    """The best threshold has the highest merit. One that cannot be chosen has -inf."""
+    return np.where(allowed & ~np.isnan(values), values if higher_is_better else -values, -np.inf)
+
+
 def best_point(
     thresholds: np.ndarray,
     values: np.ndarray,
@@ -20,7 +25,7 @@ def best_point(
     if exact_dtypes is not None and thresholds.shape[-1] > 1:
         # No threshold lets a score of -inf through.
         allowed[..., 0] &= thresholds[..., 1] > -np.inf
-    merit = np.where(allowed, values if higher_is_better else -values, -np.inf)
+    merit = merits(values, allowed, higher_is_better)
     allowed &= merit == merit.max(axis=-1, keepdims=True)
     if exact_dtypes is None:
         highest = np.where(allowed, thresholds, -np.inf).max(axis=-1, keepdims=True)

@@ -50,7 +50,7 @@ class AreaSums:
         sums, full = self.pr, np.frexp(self.positives)[0]
         if kind == ROC:
             sums, full = self.roc, full * np.frexp(self.negatives)[0]
-        return np.minimum(_joined(sums) / np.where(full, full, np.nan), 1.0)
+        return np.minimum(from_fixed_point(sums) / np.where(full, full, np.nan), 1.0)
 
 
 class Steps(NamedTuple):
@@ -151,12 +151,12 @@ def _add_parts(
     sums[..., 1] = add_up(np.floor(terms, out=terms))
 
 
-def _joined(sums: np.ndarray) -> np.ndarray:
+def fixed_point(shares: np.ndarray) -> np.ndarray:
+    """Non-negative terms that add up to 1 at most, as int64 (..., 2): whole and fraction."""
+    parts = np.empty((*shares.shape, 2), np.int64)
+    _add_parts(shares * 2.0**WHOLE_BITS, np.asarray, parts)
+    return parts
+
+
+def from_fixed_point(sums: np.ndarray) -> np.ndarray:
     return (sums[..., 0] + sums[..., 1] * 2.0**-FRACTION_BITS) * 2.0**-WHOLE_BITS
-
-
-def sum_shares(shares: np.ndarray) -> np.ndarray:
-    """The fixed-point sum, along the last axis, of non-negative terms that add up to 1 at most."""
-    sums = np.zeros((*shares.shape[:-1], 2), np.int64)
-    _add_parts(shares * 2.0**WHOLE_BITS, lambda terms: terms.sum(axis=-1), sums)
-    return _joined(sums)

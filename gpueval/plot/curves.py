@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gpueval.formulas.names import read_metrics
+from gpueval.plot.bands import Bands
 from gpueval.plot.canvas import PLAIN, check_result, legend, new_axes, shown
 from gpueval.plot.series import STEP_AFTER, STEP_BEFORE, STRAIGHT, Selection, draw, joined
+from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.types import MetricsLike
 
@@ -19,7 +21,7 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 def roc(
-    result: Sweep,
+    result: Sweep | Report,
     ax: Axes | None = None,
     *,
     average: Literal["macro"] | None = None,
@@ -29,8 +31,10 @@ def roc(
 
     Parameters
     ----------
-    result : Sweep
+    result : Sweep or Report
         With classes, one model gets a line for each class, and several get their macro averages.
+        A bootstrap's report of "roc_curve" or "roc_curve_macro" is drawn with a band around each
+        line, and with the area's interval in the legend.
     ax : Axes, optional
         Where to draw. By default, in a new figure.
     average : {"macro"}, optional
@@ -47,19 +51,28 @@ def roc(
     >>> s = ge.sweep([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9], task="binary")
     >>> ge.plot.roc(s).get_ylabel()
     'True positive rate'
+    >>> y, scores = [0, 1, 0, 1] * 10, np.arange(40.0)
+    >>> len(ge.plot.roc(ge.bootstrap(y, scores, task="binary", metrics="roc_curve")).collections)
+    1
     """
-    check_result(result, Sweep, "roc", "sweep")
-    selection = Selection(result, average, for_class)
-    fpr, tpr, _ = result.roc_curve()
-    ax = _with_areas(ax, selection, fpr, tpr, STRAIGHT, "AUC", result.roc_auc())
+    if isinstance(result, Report):
+        bands = Bands(result, "roc_curve", average, for_class)
+        ax, note = _unit_square(ax), bands.note
+        bands.draw(ax, "AUC")
+    else:
+        check_result(result, Sweep, "roc", "bootstrap() or gpueval.sweep")
+        selection = Selection(result._naming, result.roc_auc, average, for_class)
+        fpr, tpr, _ = result.roc_curve()
+        ax = _with_areas(ax, selection, fpr, tpr, STRAIGHT, "AUC", result.roc_auc())
+        note = selection.note
     _no_skill(ax, 0, 1, "no skill")
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
-    legend(ax, "lower right", selection.note)
+    legend(ax, "lower right", note)
     return ax
 
 
 def pr(
-    result: Sweep,
+    result: Sweep | Report,
     ax: Axes | None = None,
     *,
     average: Literal["macro"] | None = None,
@@ -70,7 +83,8 @@ def pr(
     Parameters
     ----------
     result, ax, average, for_class
-        As in `roc`.
+        As in `roc`. A report's "pr_curve" is the best precision at each recall or above, so it
+        never rises.
 
     Returns
     -------
@@ -82,20 +96,25 @@ def pr(
     >>> ge.plot.pr(s).get_ylabel()
     'Precision'
     """
-    check_result(result, Sweep, "pr", "sweep")
-    selection = Selection(result, average, for_class)
-    precision, recall, _ = result.pr_curve()
-    areas = result.average_precision()
-    ax = _with_areas(ax, selection, recall, precision, STEP_BEFORE, "AP", areas)
     # Predicting everything has the precision of guessing: the share of positives.
-    shares = selection.means(np.where(np.isnan(areas), np.nan, precision[..., -1]))
+    if isinstance(result, Report):
+        bands = Bands(result, "pr_curve", average, for_class)
+        ax, shares, note = _unit_square(ax), bands.shares(), bands.note
+        bands.draw(ax, "AP")
+    else:
+        check_result(result, Sweep, "pr", "bootstrap() or gpueval.sweep")
+        selection = Selection(result._naming, result.roc_auc, average, for_class)
+        precision, recall, _ = result.pr_curve()
+        areas, note = result.average_precision(), selection.note
+        ax = _with_areas(ax, selection, recall, precision, STEP_BEFORE, "AP", areas)
+        shares = selection.means(np.where(np.isnan(areas), np.nan, precision[..., -1]))
     shares = shares[~np.isnan(shares)]
     if shares.size:
         mean = shares.mean()
         label = f"no skill ({'' if np.allclose(shares, mean) else 'mean '}{mean:.3g})"
         _no_skill(ax, mean, mean, label)
     ax.set(xlabel="Recall", ylabel="Precision")
-    legend(ax, "best", selection.note)
+    legend(ax, "best", note)
     return ax
 
 
@@ -128,7 +147,7 @@ def thresholds(
     'mcc'
     """
     check_result(result, Sweep, "thresholds", "sweep")
-    selection = Selection(result, average, for_class)
+    selection = Selection(result._naming, result.roc_auc, average, for_class)
     alone = len(selection.series) == 1
     if metrics is None:
         metrics = ["precision", "recall", "f1"] if alone else "f1"
@@ -178,7 +197,7 @@ def _with_areas(
     area_name: str,
     areas: Any,
 ) -> Axes:
-    ax = ax or new_axes(*_SIZE)[0]
+    ax = _unit_square(ax)
     pairs = zip(selection.parts(x), selection.parts(y), strict=True)
     curves, means = [joined(*pair, style) for pair in pairs], selection.means(areas)
     labels = [
@@ -186,6 +205,11 @@ def _with_areas(
         for line, area in zip(selection.series, means, strict=True)
     ]
     draw(ax, curves, labels, means, selection.kind, style)
+    return ax
+
+
+def _unit_square(ax: Axes | None) -> Axes:
+    ax = ax or new_axes(*_SIZE)[0]
     ax.set(xlim=_RATES, ylim=_RATES)
     ax.grid(True, alpha=0.3)
     return ax

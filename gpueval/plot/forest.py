@@ -146,7 +146,9 @@ def _of_comparison(comparison: Comparison) -> list[_Row]:
 
 
 def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Interval]:
-    metrics, rows = list(report) if metric is None else [metric], []
+    # A whole curve would take 101 rows, and has `roc` or `pr` to draw it.
+    metrics = [name for name in report if name not in report._curves] or list(report)
+    metrics, rows = metrics if metric is None else [metric], []
     models = report._naming.model_names()
     for name in metrics:
         interval = report[name]
@@ -155,7 +157,7 @@ def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Int
         headings = [heading for heading, index in report._columns(name) if index]
         if report.slices is not None:
             kind, lower = name if len(metrics) > 1 else "", name in report._lower_is_better
-            rows += _by_slice(interval, report._naming, name, kind, lower)
+            rows += _by_slice(interval, report._naming_of(name), name, kind, lower)
         elif headings:  # a value for each class
             prefixes = [f"{model}, " for model in models] if len(models) > 1 else [""]
             rows += _rows(interval, [p + heading for p in prefixes for heading in headings], name)

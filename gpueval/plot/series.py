@@ -1,6 +1,7 @@
 """Which lines a sweep becomes: one for each model and slice, or for each class of a single one."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpueval.formulas.counts import mean_of_defined
 from gpueval.inputs.options import one_of
 from gpueval.plot.canvas import shown
 from gpueval.plot.thinning import STRIPS, spread_by_rank, thinned
-from gpueval.results.sweep import Sweep
+from gpueval.results.naming import Naming
 
 # How a curve runs between its points, as Matplotlib's draw styles.
 STRAIGHT, STEP_BEFORE, STEP_AFTER = "default", "steps-pre", "steps-post"
@@ -33,18 +34,20 @@ class Series(NamedTuple):
 class Selection:
     """The lines to draw, and the way from a sweep's arrays to each line's part of them."""
 
-    def __init__(self, sweep: Sweep, average: str | None, for_class: Any) -> None:
-        naming = sweep._naming
-        count, labels = math.prod(naming.shape), sweep.labels.tolist()
+    def __init__(
+        self, naming: Naming, areas: Callable[[], Any], average: str | None, for_class: Any
+    ) -> None:
+        """`areas` gives a value for each curve, by which too many slices are thinned."""
+        count, labels = math.prod(naming.shape), naming.classes.labels.tolist()
         columns = list(range(len(labels) if naming.has_class_axis else 1))
         if not count:
-            raise ValueError("This sweep has no slices, so there is nothing to draw.")
+            raise ValueError("This result has no slices, so there is nothing to draw.")
         self._shape = (count, len(columns))
         self.note = ""
         one_of(average, "average", ("macro", None))
         if not naming.has_class_axis and (average or for_class is not None):
             raise ValueError(
-                "A binary sweep has one curve a model. Leave out average and for_class."
+                "A binary task has one curve a model. Leave out average and for_class."
             )
         if for_class is not None:
             if average:
@@ -66,7 +69,7 @@ class Selection:
             self.note = "macro average"
         tables = list(range(count))
         if sliced and count > _MOST_SLICES:
-            merit = mean_of_defined(sweep.roc_auc().reshape(count, -1)[:, columns])
+            merit = mean_of_defined(areas().reshape(count, -1)[:, columns])
             tables = spread_by_rank(merit, _MOST_SLICES)
             self.note += ", " * bool(self.note) + f"{len(tables)} of {count:,} slices"
         self.series = [Series(shown(naming.table_name(i)), i, columns) for i in tables]

@@ -30,6 +30,7 @@ class Census(NamedTuple):
     summary: str | None = None
     drawn_whole: int | None = None  # how many slices, or groups of them, a mean is drawn from
     undefined: Sequence[str] = ()  # notes on the slices that a summary leaves out
+    shares: np.ndarray | None = None  # each class's positives, as a share of the weight
 
     def caption(self) -> str:
         if self.naming.slices is None:

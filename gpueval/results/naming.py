@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.formulas.curve_names import CURVE_STEPS
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.slices import Slices
 from gpueval.inputs.stack import BINARY
@@ -23,6 +24,7 @@ class Naming:
     models: list | None  # the names along the first model axis
     backend: str
     slices: Slices | None = None  # along the axis after the models'
+    curve: str | None = None  # for the values of a whole curve, the rate along their last axis
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,6 +45,8 @@ class Naming:
     def value_axes(self, shape: tuple[int, ...]) -> list[Axis]:
         """The further axes of values of this shape: the classes, or those of a metric function."""
         rest = shape[len(self.shape) :]
+        if self.curve is not None:
+            return [*replace(self, curve=None).value_axes(shape[:-1]), [(self.curve, CURVE_STEPS)]]
         if rest == (self.classes.size,):
             return [[("class", self.classes.labels.tolist())]]
         return numbered_axes(rest, "place")

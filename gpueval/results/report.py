@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.formulas.curve_names import WHOLE_CURVES
 from gpueval.results import text
 from gpueval.results.census import Census
 from gpueval.results.display import Block, Displayed, Table, exclusion_note, long_table
@@ -14,6 +15,14 @@ from gpueval.results.interval import Interval
 from gpueval.results.naming import Named, Naming, joined_names
 
 _MOST_COLUMNS = 8
+
+
+class WholeCurve(NamedTuple):
+    """What a plot needs to know of a metric that is a whole curve."""
+
+    kind: str  # "roc_curve" or "pr_curve"
+    average: str | None
+    area: Any  # its values or its `Interval`; None if it was not computed
 
 
 class Report(Named, Displayed, Mapping[str, Any]):
@@ -50,11 +59,13 @@ class Report(Named, Displayed, Mapping[str, Any]):
         naming: Naming,
         lower_is_better: Collection[str] = (),
         skipped: np.ndarray | None = None,
+        curves: Mapping[str, WholeCurve] | None = None,
     ) -> None:
+        self._curves = curves or {}
         self._values, self._naming, self._lower_is_better = values, naming, set(lower_is_better)
         for name, value in values.items():
             if isinstance(value, Interval):  # so that it can name its slices and classes
-                values[name] = replace(value, _naming=naming)
+                values[name] = replace(value, _naming=self._naming_of(name))
         self.notes: list[str] = []
         self._census: Census | None = None  # of a bootstrap's data
         self.skipped = (
@@ -76,10 +87,15 @@ class Report(Named, Displayed, Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def _naming_of(self, name: str) -> Naming:
+        if name not in self._curves:
+            return self._naming
+        return replace(self._naming, curve=WHOLE_CURVES[self._curves[name].kind].along)
+
     def _columns(self, name: str) -> list[tuple[str, tuple[int, ...]]]:
         """A heading and an index for each value that one model has of a metric in one slice."""
         shape = np.shape(_estimate(self[name]))
-        axes = self._naming.value_axes(shape)
+        axes = self._naming_of(name).value_axes(shape)
         places = zip(
             joined_names(axes, ", "), np.ndindex(shape[len(self._naming.shape) :]), strict=True
         )
@@ -115,7 +131,7 @@ class Report(Named, Displayed, Mapping[str, Any]):
         values: list[float] = []
         chosen: set[int] = set()  # the keys that end in a name of the caller's
         for name, value in self.items():
-            axes = self._naming.value_axes(np.shape(_estimate(value)))
+            axes = self._naming_of(name).value_axes(np.shape(_estimate(value)))
             tails = ["/" * bool(axes) + tail for tail in joined_names(axes, "/")]
             for suffix, array in _fields(value, "low", "high").items():
                 if not (suffix or axes):

@@ -9,6 +9,8 @@ from gpueval import limits
 from gpueval.backends.protocol import Curves
 from gpueval.formulas.areas import Pooled, curve_sums, grid_curves, pool_curves, pooled_columns
 from gpueval.formulas.counts import Cells
+from gpueval.formulas.points import ListedPoints
+from gpueval.formulas.readings import Read, Reading, read_curves
 from gpueval.inputs.stack import sample_blocks
 from gpueval.inputs.thresholds import Grid
 from gpueval.numerics.areas import PR, ROC, AreaSums
@@ -25,6 +27,9 @@ NO_PAIRS_ON_A_GRID = (
 class Areas(Protocol):
     def sums(self, pooled: Any) -> AreaSums:
         """Of each column or, as `Pooled` says, of one column that pools them."""
+
+    def read(self, pooled: Any, readings: tuple[Reading, ...]) -> Read:
+        """Of the same curves as `sums`."""
 
     def one_vs_one(self) -> np.ndarray:
         """(models, C, C): the AUC of each class's scores against each other class alone."""
@@ -86,6 +91,25 @@ class GridSource:
             self._sums[pooled] = curve_sums(*grid_curves(self._counts, pooled), (ROC, PR))
         return self._sums[pooled]
 
+    def read(self, pooled: Pooled, readings: tuple[Reading, ...]) -> Read:
+        bins, low = pooled_columns(self._counts["grid"], pooled, axis=2), self._counts.low
+        bins = bins.sum(axis=2, keepdims=True) if pooled else bins
+        points, parts = bins.shape[-1] + 1, []
+        for block in sample_blocks(bins.shape[1:3], max(1, _PIECE_CELLS // points)):
+            part = bins[:, *block]
+            below = np.zeros((*part.shape[:-1], points), np.int64)
+            np.cumsum(part, axis=-1, out=below[..., 1:])
+            sides = [
+                from_limbs(limbs[..., side, :], None if low is None else low[block[:1]]).reshape(-1)
+                for limbs in (below[..., -1:] - below, below)
+                for side in (1, 0)
+            ]
+            count = len(sides[0]) // points
+            # The grid's thresholds give every point but the two ends.
+            listed = ListedPoints(np.full(count, points), np.ones((count, 2), bool), Cells(*sides))
+            parts.append(read_curves(listed, readings).reshape((count,)))
+        return Read.concatenate(parts).reshape(bins.shape[1:3])
+
     def one_vs_one(self) -> np.ndarray:
         raise ValueError(NO_PAIRS_ON_A_GRID)
 
@@ -99,6 +123,9 @@ class ExactSource:
 
     def sums(self, pooled: Pooled) -> AreaSums:
         return self._ranker.sums(pooled)
+
+    def read(self, pooled: Pooled, readings: tuple[Reading, ...]) -> Read:
+        return self._ranker.read(pooled, readings)
 
     def one_vs_one(self) -> np.ndarray:
         return self._ranker.one_vs_one()

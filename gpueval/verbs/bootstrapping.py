@@ -13,6 +13,8 @@ from gpueval.backends.protocol import Backend
 from gpueval.flow.defaults import report_on
 from gpueval.flow.faults import refuse_cases_as_models
 from gpueval.flow.scoring import Scoring
+from gpueval.formulas.counts import divide
+from gpueval.formulas.curve_names import whole_curve
 from gpueval.formulas.evidence import Totals
 from gpueval.formulas.intervals import check_confidence
 from gpueval.formulas.names import Metric
@@ -168,7 +170,7 @@ def bootstrap(
         return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks, by=by)
 
     def run(problem: Problem, scoring: Scoring) -> Report:
-        found = replicate(problem, scoring, resampling, backend)
+        found = replicate(problem, scoring.with_areas, resampling, backend)
         naming, intervals = found.naming, {}
         for name, replicates in found.metrics.items():
             intervals[name] = replicates.interval(method, confidence, naming.models)
@@ -176,7 +178,7 @@ def bootstrap(
                 intervals[name] = found.present.widened(intervals[name])
         report = scoring.report(intervals, naming)
         report._census = found.census
-        report.notes += notes_on(intervals, scoring, found.census)
+        report.notes += notes_on(dict(report), scoring, found.census)
         return report
 
     scored = (zero_division, summary, by is not None)
@@ -222,7 +224,7 @@ def replicate(
             resampling.refuse(f"resamples holds {total:,}", "n_resamples")
     measured = estimate(problem, scoring, engine)
     problem, naming, summary = measured.problem, measured.naming, scoring.summary
-    _check_shapes(measured, total, summary is not None, one_value)
+    _check_shapes(measured, scoring, total, one_value)
     # Given row numbers can stand for whole slices only where those are cases.
     whole &= given is None or (naming.slices is not None and naming.slices.cases)
     if whole:
@@ -235,6 +237,7 @@ def replicate(
     census = census._replace(
         group_word="images or sequences" if resampling.groups is None else "groups",
         summary=summary,
+        shares=divide(totals.cells.tp + totals.cells.fn, totals.cells.total),
         drawn_whole=units.size if whole else None,
         undefined=scoring.undefined_slices(measured.values, naming) if summary else (),
     )
@@ -291,9 +294,15 @@ def _unsummarised(
     return found
 
 
-def _check_shapes(measured: Estimates, total: int, summarised: bool, one_value: bool) -> None:
+def _check_shapes(measured: Estimates, scoring: Scoring, total: int, one_value: bool) -> None:
+    summarised = scoring.summary is not None
     for name, value in measured.values.items():
         if one_value and np.shape(value) != measured.naming.shape:
+            if whole_curve(scoring.metrics[name]):
+                raise ValueError(
+                    f"metric {name!r} is a whole curve, and a comparison needs one value for each "
+                    "model. Pick a point of it, as in 'recall@fpr<=0.01', or its area."
+                )
             raise ValueError(
                 f"metric {name!r} has a value for each class, and a comparison needs one for each "
                 "model. Pick an average, as in 'f1_macro'."

@@ -61,7 +61,7 @@ def estimate(problem: Problem, scoring: Scoring, backend: Backend) -> Estimates:
         if "rows" in counts:
             label_rows = 1.0 * naming.shaped(counts.value(counts["rows"]).sum(axis=-1))
     elif areas is not None and (scoring.task == BINARY or scoring.averages - {"micro", "ovo"}):
-        sums = areas.sums(False)
+        sums = areas.read(False, scoring.readings) if scoring.readings else areas.sums(False)
         cells = _undecided(naming.shaped(sums.positives), naming.shaped(sums.negatives))
     low = None if counts is None else counts.low
     return Estimates(values, naming, problem, cells, label_rows, backend, low)

@@ -57,6 +57,8 @@ def by_student(found: Replicates) -> Student:
         samples, 2, lambda row, rest: moments(samples[row] - samples[rest])[:2]
     )
     degrees = within_resamples(_least(found.evidence.degrees()), samples.shape[-1] - undefined)
+    if found.tail is not None:
+        degrees = np.fmin(degrees, _least(np.broadcast_to(found.tail.degrees, estimate.shape)))
     # A bootstrap of k units understates a variance by (k - 1) / k.
     widening = np.broadcast_to(found.widening, estimate.shape)
     variance = (std_error * np.maximum(widening[:, None], widening)) ** 2 * (1 + 1 / degrees)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.formulas.counts import divide
+from gpueval.formulas.curve_intervals import Tail, allowing_for_the_choice, at_the_threshold
 from gpueval.formulas.differences import welch
 from gpueval.formulas.evidence import FEWEST_DEGREES, Evidence, Totals, evidence_for, is_proportion
 from gpueval.formulas.extremes import Ends
@@ -34,6 +35,7 @@ class Replicates(NamedTuple):
     jackknife: Jackknife | None = None  # for BCa
     known_error: np.ndarray | None = None  # a standard error that needs no resamples
     runs: Runs | None = None
+    tail: Tail | None = None  # for a metric of a curve
     # These three are for a summary of slices.
     widening: np.ndarray | float = 1.0  # how many times the samples understate the standard error
     may_fail: bool = False  # whether a slice of a mean may fail outright, as a missed organ does
@@ -58,6 +60,9 @@ class Replicates(NamedTuple):
         if self.from_slices is not None:
             return self.from_slices(confidence)
         low, high = self._score_ends(confidence, spread, exact)
+        if self.tail is not None and self.samples is not None:
+            chosen = self.metric, self.estimate, self.samples, (low, high), self.tail
+            low, high = allowing_for_the_choice(*chosen, confidence)
         if not self.may_fail:
             return low, high
         # This share of all slices could lie at a bound, and by chance be missing from the data.
@@ -125,10 +130,14 @@ def with_evidence(metric: Metric, value: Any, totals: Totals, plain: bool = Fals
     """A metric's estimate, with no resamples yet. `plain`: rows are independent and weigh alike."""
     value, shape = np.asarray(value, np.float64), totals.cells.tp.shape
     per_class = totals.task != BINARY and value.shape == shape
+    if metric.reading is not None:  # a whole curve has one more axis
+        per_class = totals.task != BINARY and metric.average is None
     evidence = evidence_for(metric, totals, per_class)
     if extra := value.ndim - np.ndim(evidence.size):  # a function may add axes of its own
         evidence = Evidence(*(np.reshape(x, np.shape(x) + (1,) * extra) for x in evidence))
-    known_error = None
+    known_error = tail = None
+    if metric.reading is not None:
+        evidence, tail = at_the_threshold(metric, value, evidence, totals)
     if plain and is_proportion(metric, totals.task):
         known_error = np.sqrt(divide(np.abs(value * (1 - value)), evidence.size))
-    return Replicates(metric, value, evidence, known_error=known_error)
+    return Replicates(metric, value, evidence, known_error=known_error, tail=tail)

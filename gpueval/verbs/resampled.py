@@ -14,6 +14,7 @@ from gpueval.flow.scoring import Scoring
 from gpueval.formulas.areas import Pooled, pooling
 from gpueval.formulas.evidence import Totals
 from gpueval.formulas.names import ONE_VS_ONE
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
@@ -29,6 +30,7 @@ from gpueval.verbs.resampled_metrics import ResampledMetrics, Samples, joined
 
 _SMALL_MATRIX = 16  # up to this many classes, a sample in one cell beats one in two margins
 _FORMULA_CELLS = 1 << 18  # at a time, so that the formulas' temporaries stay small
+_Use = tuple[str, bool]  # what is ranked, and whether for readings of its curves or for areas
 
 
 class Resampled:
@@ -76,8 +78,10 @@ class Resampled:
         ]
         grid = None if scoring.grid is None else scoring.grid.ascending
         rankings: list[Rankings] = []
-        self._modes: dict[str, slice] = {}
-        for mode in sorted({_mode(average, naming.classes) for average in scoring.averages}):
+        self._modes: dict[_Use, slice] = {}
+        ranked = [metric for metric in scoring.metrics.values() if metric.area]
+        uses = {(_mode(m.average, naming.classes), bool(m.reading)) for m in ranked}
+        for mode, traced in sorted(uses):
             check_ranked_size(stack, mode == POOLED)
             first = len(rankings)
             rank = partial(
@@ -86,12 +90,13 @@ class Resampled:
                 units=units.of_sample,
                 grid=grid,
                 roc_only=PR not in scoring.kinds,
+                readings=scoring.readings if traced else (),
             )
             stacks = ranked_stacks(problem, grid)
             if mode == POOLED:
                 stacks = pooled_stacks(stacks, naming.classes.excluded, encoder)
             rankings += chain.from_iterable(encoder.each(rank, stacks))
-            self._modes[mode] = slice(first, len(rankings))
+            self._modes[mode, traced] = slice(first, len(rankings))
         backend = backend_for(sum(len(i.units) for i in tables + [r.incidence for r in rankings]))
         self.backend = backend.name
         self._resampler = backend.resampler(units.size, tables, rankings, scoring.kinds)
@@ -159,16 +164,24 @@ def _mode(average: str | None, classes: Classes) -> str:
 
 
 class _BatchAreas:
-    def __init__(self, sums: dict[str, list[AreaSums]], models: int, slices: int) -> None:
-        self._joined = {}
-        for mode, parts in sums.items():
+    def __init__(self, found: dict[_Use, list], models: int, slices: int) -> None:
+        self._sums, self._read = {}, {}
+        for (mode, traced), parts in found.items():
+            if traced:
+                read = Read.concatenate(parts, axis=1)
+                columns = read.positives.size // (models * slices)
+                self._read[mode] = read.by_slice(models, columns, slices)
+                continue
             # A backend ranks a column's slices together, and the formulas want a slice's columns.
-            found = AreaSums.concatenate(parts, axis=1).reshape((models, -1, slices))
-            turned = AreaSums(*(field.swapaxes(1, 2) for field in vars(found).values()))
-            self._joined[mode] = turned.reshape((models * slices, -1))
+            sums = AreaSums.concatenate(parts, axis=1).reshape((models, -1, slices))
+            turned = AreaSums(*(field.swapaxes(1, 2) for field in vars(sums).values()))
+            self._sums[mode] = turned.reshape((models * slices, -1))
 
     def sums(self, pooled: Pooled) -> AreaSums:
-        return self._joined[POOLED if pooled else EACH]
+        return self._sums[POOLED if pooled else EACH]
+
+    def read(self, pooled: Pooled, readings: tuple[Reading, ...]) -> Read:
+        return self._read[POOLED if pooled else EACH]
 
     def one_vs_one(self) -> np.ndarray:
-        return self._joined[PAIRS].area(ROC)
+        return self._sums[PAIRS].area(ROC)

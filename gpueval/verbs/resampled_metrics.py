@@ -48,7 +48,7 @@ class ResampledMetrics:
         self._fills = {
             name: fill
             for name, metric in scoring.metrics.items()
-            if (scoring.zero_division is None or (sliced and metric.ratio is None))
+            if (scoring.zero_division is None or (sliced and metric.overall is not None))
             and (fill := fill_in_resamples(metric, totals)) is not None
         }
 

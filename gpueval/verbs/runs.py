@@ -9,6 +9,7 @@ import numpy as np
 
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import sum_classes
+from gpueval.formulas.curve_intervals import Tail
 from gpueval.formulas.evidence import Evidence
 from gpueval.formulas.extremes import Ends
 from gpueval.inputs.problem import Problem
@@ -66,7 +67,7 @@ class Methods(NamedTuple):
         estimate = means(of_runs.estimate)
         variance = means((of_runs.estimate - estimate.repeat(counts)) ** 2) / (counts - 1)
         drawn = np.concatenate(drawn_runs(self.counts, seed, of_runs.samples.shape[-1]))
-        jackknife, from_slices = of_runs.jackknife, of_runs.from_slices
+        jackknife, from_slices, tail = of_runs.jackknife, of_runs.from_slices, of_runs.tail
 
         def mean_ends(confidence: float) -> Ends:
             """The runs' own ends on average, widened for the choice of runs."""
@@ -85,6 +86,7 @@ class Methods(NamedTuple):
             means(np.where(drawn > 0, of_runs.samples, 0.0) * drawn),
             jackknife and jackknife._replace(values=means(jackknife.values)),
             runs=Runs(variance, counts - 1.0, means(of_runs.samples)),
+            tail=tail and Tail(*(means(np.broadcast_to(x, counts.sum())) for x in tail)),
             widening=means(np.broadcast_to(of_runs.widening, of_runs.estimate.shape)),
             may_fail=of_runs.may_fail,
             from_slices=from_slices and mean_ends,

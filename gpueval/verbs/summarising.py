@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from gpueval.formulas.counts import divide, sum_classes
+from gpueval.formulas.curve_intervals import Tail
 from gpueval.formulas.evidence import Evidence
 from gpueval.formulas.extremes import Ends, gap_ends, worst_ends
 from gpueval.formulas.summaries import summarise
@@ -30,6 +31,7 @@ def slices_last(found: Replicates, axis: int) -> Replicates:
         ),
         samples=None if found.samples is None else np.moveaxis(found.samples, axis, -2),
         known_error=None if found.known_error is None else moved(found.known_error),
+        tail=found.tail and Tail(*map(moved, found.tail)),
     )
 
 

@@ -31,6 +31,7 @@ OTHERS = {
     ],
     "sorting.cu": ["gather_positives", *(f"{k}<{w}>" for k in SORTING for w in WORDS.values())],
     "areas.cu": ["sum_areas", "list_points"],
+    "readings.cu": ["best_values", "partial_areas", "crossings"],
     "resample.cu": ["draw_units", "tally_cells<false>", "tally_cells<true>"],
 }
 

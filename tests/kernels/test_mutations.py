@@ -46,6 +46,10 @@ BOUNDS = [
     ("walks.cuh", "return item < end", "return item <= end"),
     ("pairs.cuh", "truth[e] >= 0", "truth[e] > 0"),
     ("bins.cuh", "NO_CAUSE && i < bad_column", "NO_CAUSE && i <= bad_column"),
+    ("readings.cu", "bound <= rate", "bound < rate"),
+    ("readings.cu", ": bound < rate", ": bound <= rate"),
+    ("readings.cu", "point <= highest", "point < highest"),
+    ("readings.cu", "< job.least_key", "<= job.least_key - 2"),
 ]
 
 # Small blocks and windows, but one launch: accesses race only within a launch.
@@ -114,6 +118,8 @@ CHECKS = {
         partial(cases.check_areas, case=Case(BINARY)),
         partial(cases.check_curves, case=Case(BINARY, ties=True)),
     ],
+    "steps.cuh": [partial(cases.check_areas, case=Case(BINARY))],
+    "readings.cu": [cases.check_readings],
     "resample.cu": [lambda cupy: cases.check_resamples()],
 }
 
@@ -146,7 +152,7 @@ PLANTED = {
         "bins.cuh", "flags, gap)", "flags, gap % 16)", large.one_wrong_label_in_each_place
     ),
     "negatives masked to 16 bits": (
-        "areas.cu", "positives & 0xffffffff", "positives & 0xffff", large.long_ranking
+        "steps.cuh", "positives & 0xffffffff", "positives & 0xffff", large.long_ranking
     ),
     "a byte offset cut to 32 bits": (
         "loading.cuh", "+ place * strides[2]", "+ unsigned(place * strides[2])", large.far_offsets

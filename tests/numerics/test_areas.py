@@ -5,7 +5,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gpueval.numerics.areas import PR, ROC, Steps, segment_adder, sum_shares, sum_steps
+from gpueval.numerics.areas import (
+    PR,
+    ROC,
+    Steps,
+    fixed_point,
+    from_fixed_point,
+    segment_adder,
+    sum_steps,
+)
 from tests import reference
 from tests.reference import Entry, assert_close, assert_same_bits
 
@@ -63,7 +71,8 @@ def test_a_perfect_ranking_has_areas_of_exactly_one():
 
 
 def test_a_million_small_shares_lose_nothing_to_rounding():
-    assert abs(sum_shares(np.full(10**6, 1e-6)) - float(10**6 * Fraction(1e-6))) <= 2.0**-52
+    total = from_fixed_point(fixed_point(np.full(10**6, 1e-6)).sum(axis=0))
+    assert abs(total - float(10**6 * Fraction(1e-6))) <= 2.0**-52
 
 
 @pytest.mark.parametrize("lengths", [[5], [2, 3], [0, 2, 0, 0, 3, 0]])

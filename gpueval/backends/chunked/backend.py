@@ -57,6 +57,7 @@ class DaskBackend:
         """Dask's tasks never go into the caller's CUDA graph."""
 
     areas = rankings = _refusal("An exact area", _GRID)
+    read = _refusal("An exact metric of a curve", _GRID)
     curves = check = empty = copy = _refusal("An exact sweep", _GRID)
     one_vs_one = _refusal("The one-vs-one AUC", "Use roc_auc_macro with thresholds=1000")
     placements = _refusal("DeLong's test", "Use bootstrap or compare with thresholds=1000")

@@ -16,8 +16,9 @@ from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import map_rows, map_stacks
-from gpueval.backends.cpu.sliced import areas_by_slice, curves_by_slice
+from gpueval.backends.cpu.sliced import areas_by_slice, curves_by_slice, read_by_slice
 from gpueval.backends.protocol import Counted, Curves, Job, Result, Tally
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored
@@ -81,6 +82,13 @@ class CpuBackend(HostEncoding):
         if stack.slicing is not None:
             return curves_by_slice(stack)
         return Curves.concatenate(map_rows(lambda rows: exact_curves(Walk(rows), dtype), stack))
+
+    def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+        stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype
+        if stack.slicing is not None:
+            return read_by_slice(stack, readings, pooled)
+        parts = map_rows(lambda rows: exact_curves(Walk(rows), dtype).read(readings), stack, pooled)
+        return Read.concatenate(parts).reshape((stack.models, -1))
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
         pass

@@ -1,5 +1,7 @@
 """The part of the protocol that lists rows one by one. The other backends borrow it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpueval.backends.cpu.outcomes import find_outcomes
@@ -7,6 +9,7 @@ from gpueval.backends.cpu.placements import placements
 from gpueval.backends.cpu.rankings import one_vs_one_areas, rank_into_steps
 from gpueval.backends.cpu.rows import whole_truth
 from gpueval.backends.protocol import Outcomes, Rankings, Truth
+from gpueval.formulas.readings import Reading
 from gpueval.inputs.stack import Stack
 from gpueval.statistics.wanted import Wanted
 
@@ -25,8 +28,9 @@ class HostEncoding:
         units: np.ndarray | None,
         grid: np.ndarray | None,
         roc_only: bool,
+        readings: Sequence[Reading] = (),
     ) -> list[Rankings]:
-        return rank_into_steps(stack, mode, units, grid, roc_only)
+        return rank_into_steps(stack, mode, units, grid, roc_only, readings)
 
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         return one_vs_one_areas(stack)

@@ -1,6 +1,6 @@
 """Scores ranked once into steps: the form in which a backend takes areas of many resamples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,17 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from gpueval import limits
+from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.bins import GridLookup
 from gpueval.backends.cpu.outcomes import at_one_scale, slice_numbers
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import ScoreRows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
+from gpueval.backends.cpu.tracing import at_corners, barred_ends, plan_tracing
 from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings, Result
+from gpueval.formulas.readings import Reading
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import ROC
 from gpueval.numerics.limbs import stacked_digits
 
 _LONG_ROW = 2048  # from here on a row is worth a call of its own, which is quicker for each step
+# What makes a step: each distinct score; each that some positive has; or, as ROC allows, each run
+# of those with no negative among them.
+SCORES, POSITIVES, RUNS = "scores", "positives", "runs"
 
 
 class _Entries(NamedTuple):
@@ -36,14 +42,19 @@ class _Samples(NamedTuple):
     classes: np.ndarray | None  # if each pair of classes is ranked apart
     slices: np.ndarray | None
     weights: tuple[np.ndarray, int | None] | None  # from `at_one_scale`, which changes no area
+    lows: np.ndarray | None  # with those, the position that each slice's limb 0 had before
 
 
 def rank_into_steps(
-    stack: Stack, mode: str, units: np.ndarray | None, grid: np.ndarray | None, roc_only: bool
+    stack: Stack,
+    mode: str,
+    units: np.ndarray | None,
+    grid: np.ndarray | None,
+    roc_only: bool,
+    readings: Sequence[Reading],
 ) -> list[Rankings]:
     """In the order model, column, other class (for pairs), slice."""
-    bins = None if grid is None else GridLookup(grid, stack.pred.dtype)
-    return _map_rankings(lambda rankings: rankings, stack, mode, units, bins, roc_only)
+    return _map_rankings(lambda rankings: rankings, stack, mode, units, grid, roc_only, readings)
 
 
 def one_vs_one_areas(stack: Stack) -> np.ndarray:
@@ -66,9 +77,13 @@ def _map_rankings(
     stack: Stack,
     mode: str,
     units: np.ndarray | None,
-    bins: GridLookup | None,
+    grid: np.ndarray | None,
     roc_only: bool,
+    readings: Sequence[Reading] = (),
 ) -> list[Result]:
+    bins = None if grid is None else GridLookup(grid, stack.pred.dtype)
+    fullest = int(np.bincount(units).max(initial=0)) if readings and units is not None else 1
+
     def work(samples: _Samples, rows: ScoreRows) -> list[Result]:
         def of_entries(values: np.ndarray) -> np.ndarray:
             return values if rows.samples is None else values.take(rows.samples)
@@ -77,16 +92,21 @@ def _map_rankings(
         if samples.weights is not None:
             rows = rows._replace(weights=of_entries(samples.weights[0]), low=samples.weights[1])
         keys = rows.keys if bins is None else bins.bins(rows.keys)
-        merge = roc_only and rows.weights is None
-        if classes is None and max(keys.shape[1], stack.slices) < _LONG_ROW:
-            entries = _rank(keys, rows.positive, merge, slices, stack.slices)
-            return [use(_as_rankings(entries, rows, units))]
-        results = []
-        for row, positive in zip(keys, np.broadcast_to(rows.positive, keys.shape), strict=True):
-            entries = _rank(row[None], positive[None], merge, slices, stack.slices)
+        sides, results = np.broadcast_to(rows.positive, keys.shape), []
+        together = classes is None and max(keys.shape[1], stack.slices) < _LONG_ROW
+        for part in [slice(None)] if together else [slice(i, i + 1) for i in range(len(keys))]:
+            steps, tracing = RUNS if roc_only and rows.weights is None else POSITIVES, None
+            if readings:
+                barred = barred_ends(keys[part], stack.pred.dtype, grid, slices, stack.slices)
+                tracing = plan_tracing(readings, barred, rows, samples.lows, fullest)
+                steps = RUNS if at_corners(tracing, rows.weights is not None) else SCORES
+            entries = _rank(keys[part], sides[part], steps, slices, stack.slices)
             if classes is not None:
                 entries = _by_other_class(entries, classes, stack.rules.classes)
-            results.append(use(_as_rankings(entries, rows, units)))
+            if tracing is not None:
+                level = entries.plane >> 1
+                entries = entries._replace(step=entries.step + level, plane=entries.plane - level)
+            results.append(use(replace(_as_rankings(entries, rows, units), tracing=tracing)))
         return results
 
     numbers, results = None if stack.slicing is None else slice_numbers(stack), []
@@ -94,16 +114,16 @@ def _map_rankings(
         rescaled = numbers is not None and part.weight is not None
         classes, _, given = whole_truth(part) if mode == PAIRS or rescaled else (None,) * 3
         weights = at_one_scale(given, part) if rescaled and given is not None else None
-        shared = _Samples(classes if mode == PAIRS else None, numbers, weights)
+        lows = chunks.slice_lows(part) if rescaled and readings else None
+        shared = _Samples(classes if mode == PAIRS else None, numbers, weights, lows)
         for group in map_rows(partial(work, shared), replace(part, slicing=None), mode == POOLED):
             results += group
     return results
 
 
 def _rank(
-    keys: np.ndarray, positive: np.ndarray, merge: bool, slices: np.ndarray | None, slice_count: int
+    keys: np.ndarray, positive: np.ndarray, steps: str, slices: np.ndarray | None, slice_count: int
 ) -> _Entries:
-    """With `merge`, a run of positives with no negative among them is one step, as ROC allows."""
     count, size = keys.shape
     if size == 0:
         nothing = np.empty(0, np.int32)
@@ -124,14 +144,14 @@ def _rank(
     flat = ranked.packed.reshape(-1)
     is_positive, sizes = low_bit(flat), np.diff(ends, prepend=-1)
     positives = np.diff(np.cumsum(is_positive, dtype=np.int32).take(ends), prepend=np.int32(0))
-    closes = positives > 0  # whether a tie is the last of its step
-    if merge:
+    closes = positives >= (steps != SCORES)  # whether a tie is the last of its step
+    if steps == RUNS:
         pure = positives == sizes
         closes[:-1] &= ~(pure[:-1] & pure[1:] & (ranking[:-1] == ranking[1:]))
     # Each ranking ends in a step of its own, for the negatives above the rest.
     lengths = np.bincount(ranking.compress(closes), minlength=count * slice_count) + 1
     step = np.cumsum(closes, dtype=np.int32) - closes + ranking.astype(np.int32)
-    tied = np.repeat(positives > 0, sizes)
+    tied = np.repeat(positives >= (steps != SCORES), sizes)
     plane = (tied.view(np.uint8) + np.uint8(1)) * ~is_positive
     return _Entries(ranked.entries(flat).astype(np.int32), np.repeat(step, sizes), plane, lengths)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpueval.backends.cpu.multiplicities import Lanes, as_matrices, drawing_bytes, multiplicities
 from gpueval.backends.cpu.resampled_areas import RankedProduct
+from gpueval.backends.cpu.resampled_curves import CurveProduct
 from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.protocol import Draws, Incidence, Rankings
-from gpueval.numerics.areas import AreaSums
 from gpueval.threads import thread_count
 
 _BATCH_VALUES = 1 << 19
@@ -28,7 +28,10 @@ class CpuResampler:
         kinds: Collection[str],
     ) -> None:
         self._tables = [_product(table, units) for table in tables]
-        self._rankings = [RankedProduct(ranking, units) for ranking in rankings]
+        self._rankings = [
+            (CurveProduct if ranking.tracing else RankedProduct)(ranking, units)
+            for ranking in rankings
+        ]
         self._kinds = kinds
         incidences = [*tables, *(ranking.incidence for ranking in rankings)]
         itemsize = 8 if any(incidence.amounts is not None for incidence in incidences) else 2
@@ -47,7 +50,7 @@ class CpuResampler:
             self.batch = 1 << self.batch.bit_length() - 1
         self.threads = max(2, fitting // self.batch)
 
-    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[AreaSums]]:
+    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[Any]]:
         count = len(draws.landed if isinstance(draws, Draws) else draws)
         drawing = drawing_bytes(count, self._units) if isinstance(draws, Draws) else 0
         room = Room(np.empty(drawing + count * self._held_bytes + _PADDING, np.uint8))

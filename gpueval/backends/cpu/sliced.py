@@ -1,6 +1,6 @@
 """Exact areas and curves by slice: one sort orders the scores by slice, and then by value."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from gpueval.backends.cpu.curves import SlicedWalk, exact_curves
 from gpueval.backends.cpu.rows import ScoreRows, map_rows
 from gpueval.backends.cpu.sorting import Segments
 from gpueval.backends.protocol import Curves, Result
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import AreaSums
 
@@ -36,6 +37,14 @@ def curves_by_slice(stack: Stack) -> Curves:
     moves = curves.lengths.cumsum()[order] - lengths.cumsum()
     points = moves.repeat(lengths) + np.arange(len(curves.thresholds))
     return Curves(lengths, *(field.take(points) if len(field) else field for field in curves[1:]))
+
+
+def read_by_slice(stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+    def work(rows: ScoreRows, segments: Segments) -> Read:
+        return exact_curves(SlicedWalk(rows, segments), stack.pred.dtype).read(readings)
+
+    found = Read.concatenate(_map_segments(work, stack, pooled))
+    return found.by_slice(stack.models, 1 if pooled else stack.rules.columns, stack.slices)
 
 
 def _map_segments(

@@ -12,9 +12,10 @@ from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.layout import named_arrays
-from gpueval.backends.gpu.ranking import exact_areas, exact_curves
+from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
 from gpueval.backends.gpu.resampler import GpuResampler
 from gpueval.backends.protocol import Counted, Curves, Incidence, Job, Rankings, Result, Tally
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
 from gpueval.inputs.stack import Rules, Stack
@@ -101,6 +102,10 @@ class GpuBackend(HostEncoding):
     def curves(self, stack: Stack) -> Curves:
         with self._device.queue(named_arrays(stack).values()):
             return exact_curves(self._device, stack)
+
+    def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+        with self._device.queue(named_arrays(stack).values()):
+            return exact_readings(self._device, stack, readings, pooled)
 
     def resampler(
         self,

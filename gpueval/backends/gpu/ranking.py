@@ -3,7 +3,8 @@
 Slices are ranked together, by a sort that has the slice in front of the score.
 """
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from functools import lru_cache, partial
 from typing import Any
@@ -18,6 +19,7 @@ from gpueval.backends.gpu.plan import GRID, KEYS, Task
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.steps import Steps
 from gpueval.backends.protocol import Curves
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.keys import is_float, key_values, threshold_keys
@@ -78,6 +80,25 @@ def exact_curves(device: Device, stack: Stack) -> Curves:
     return Curves(lengths, *(values[points] if len(values) else values for values in found[1:]))
 
 
+def exact_readings(device: Device, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+    whole, dtype = Group(stack, pooled), stack.pred.dtype
+    shape = (stack.models, 1 if pooled else whole.columns, stack.slices)
+    if whole.rankings * whole.length == 0:
+        count = math.prod(shape)
+        zeros, absent = np.zeros(count, np.int64), np.empty(0)
+        empty = Curves(zeros + 1, zeros, zeros, zeros, absent, absent)
+        return empty.read(readings).by_slice(*shape)
+
+    def read(survey: Survey) -> list[Read]:
+        # Keys count from 1. Where scores may be -inf, that is the one which no threshold passes.
+        infinite = is_float(dtype) and survey.lowest < 0
+        reach = {"key_mask": (1 << min(survey.key_bits, 64)) - 1, "least_key": 2 * infinite}
+        queued = [make().read(readings, survey.low, **reach) for make in _sorting_routes(survey)]
+        return [fetch() for fetch in queued]
+
+    return Read.concatenate(map_groups(device, whole, read)).by_slice(*shape)
+
+
 def _slices_first(whole: Group) -> np.ndarray | None:
     """The order that puts each model's slices before its columns; None if nothing moves."""
     shape = (whole.stack.models, whole.rankings // whole.stack.models, whole.stack.slices)
@@ -96,9 +117,15 @@ def _routes(survey: Survey) -> list[Callable[[], Steps]]:
         return [partial(_by_own_key, survey)]
     if may_count and not group.pooled and survey.most_positives <= rare:
         return [partial(_by_positives, survey)]
+    return _sorting_routes(survey)
+
+
+def _sorting_routes(survey: Survey) -> list[Callable[[], Steps]]:
+    """Those of the routes that give every score a step, with its key."""
     if packing := _packing(survey):
         word_bits, most = packing
-        return [partial(_by_packed_sort, survey, part, word_bits) for part in group.split(most)]
+        parts = survey.group.split(most)
+        return [partial(_by_packed_sort, survey, part, word_bits) for part in parts]
     return [partial(_by_argsort, survey, mark_points=False)]
 
 

@@ -12,6 +12,7 @@ from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.steps import Steps
 from gpueval.backends.gpu.tables import lowest_positions
 from gpueval.backends.protocol import Draws, Incidence, Rankings
+from gpueval.formulas.readings import Read, width
 from gpueval.numerics.areas import AreaSums
 
 _BUNDLE = 4  # as in resample.cu
@@ -40,13 +41,13 @@ class GpuResampler:
         tallies = [*self._tables, *(ranked.tally for ranked in self._rankings)]
         on_device = 4 * units + max((tally.bytes_each for tally in tallies), default=0)
         on_host = sum(tally.bytes_each for tally in self._tables) + units // 8192
-        on_host += sum(112 * len(each.lengths) for each in rankings)
+        on_host += sum(ranked.host_bytes for ranked in self._rankings)
         batch = min(
             tuning.BATCH_BYTES // max(1, on_device), tuning.HOST_BATCH_BYTES // (on_host + 256)
         )
         self.batch = max(1, batch // _BUNDLE * _BUNDLE or batch)
 
-    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[AreaSums]]:
+    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[Any]]:
         count = len(draws.landed if isinstance(draws, Draws) else draws)
         try:
             return self._run(draws, count)
@@ -57,11 +58,9 @@ class GpuResampler:
         self.batch = min(self.batch, count // 2)
         halves = [self.run(_part(draws, *ends)) for ends in ((0, count // 2), (count // 2, count))]
         tables, sums = (zip(*parts, strict=True) for parts in zip(*halves, strict=True))
-        return [np.concatenate(t, axis=1) for t in tables], [AreaSums.concatenate(s) for s in sums]
+        return [np.concatenate(t, axis=1) for t in tables], [s[0].concatenate(s) for s in sums]
 
-    def _run(
-        self, draws: Draws | np.ndarray, count: int
-    ) -> tuple[list[np.ndarray], list[AreaSums]]:
+    def _run(self, draws: Draws | np.ndarray, count: int) -> tuple[list[np.ndarray], list[Any]]:
         with self._device.queue() as queue:
             self._memory.follow(queue.stream)
             drawn = self._draw(draws) if isinstance(draws, Draws) else self._upload(draws)
@@ -162,13 +161,25 @@ class _Ranked:
             "rankings_per_model": count,
             "resample_stride": self.tally.cells,
         }
-        if self._low is not None:
-            top = self._low - lowest_positions(np.zeros(1))
+        self._tracing, self.host_bytes = rankings.tracing, 112 * count
+        low: np.ndarray | int | None = self._low
+        if self._tracing is not None:
+            self._barred = address(memory.keep(device.upload(self._tracing.barred, np.int32)))
+            self.host_bytes += 48 * count * sum(map(width, self._tracing.readings))
+            low, self._fields["rankings_per_model"] = self._tracing.lows, 1
+        if low is not None:
+            top = low - lowest_positions(np.zeros(1))
             self._fields["tops"] = address(memory.keep(device.upload(top, np.int32)))
 
-    def areas(self, drawn: Any, resamples: int, kinds: Collection[str]) -> Callable[[], AreaSums]:
+    def areas(self, drawn: Any, resamples: int, kinds: Collection[str]) -> Callable[[], Any]:
+        """Queues the areas or, for a tracing, its readings. The function waits for them."""
         fields = {"resamples": resamples, "limb_stride": resamples * self.tally.cells}
         table = self.tally.apply(drawn, resamples)
         steps = Steps(self._device, table, None, self._starts, **self._fields, **fields)
-        fetch = steps.areas(kinds, self._low)
+        fetch: Callable[[], AreaSums | Read]
+        if self._tracing is None:
+            fetch = steps.areas(kinds, self._low)
+        else:
+            lows = None if self._tracing.lows is None else np.tile(self._tracing.lows, resamples)
+            fetch = steps.read(self._tracing.readings, lows, barred=self._barred)
         return lambda: fetch().reshape((resamples, self._fields["rankings"]))

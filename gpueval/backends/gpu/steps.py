@@ -1,13 +1,15 @@
 """From a table of positives and negatives at each step, to areas or to the points of curves."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
+from gpueval.backends.gpu.readings import queue_readings
 from gpueval.backends.gpu.source import address, struct
+from gpueval.formulas.readings import Read, Reading
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.limbs import from_limbs
 
@@ -56,6 +58,14 @@ class Steps:
             return AreaSums(totals[:, 0], totals[:, 1], sums[:, 0], sums[:, 1])
 
         return fetch
+
+    def read(
+        self, readings: Sequence[Reading], low: np.ndarray | None, **reach: int
+    ) -> Callable[[], Read]:
+        """The same for some readings. `reach` is as in `queue_readings`."""
+        totals = self.areas((), low)
+        fetch = queue_readings(self._device, self._struct, readings, reach)
+        return lambda: fetch(totals())
 
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Each curve's length, and the table of `list_points`. The last plane marks the points."""

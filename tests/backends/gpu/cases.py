@@ -5,6 +5,7 @@ from operator import itemgetter
 
 import numpy as np
 
+import gpueval as ge
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.gpu import GpuBackend
 from gpueval.backends.protocol import Draws, Incidence, Rankings
@@ -245,6 +246,19 @@ def check_curves(cupy, case):
     stack = case.stack()
     placed = case.placed(cupy, stack)
     assert_same_fields(GpuBackend(placed.arrays).curves(placed), CPU.curves(stack))
+
+
+def check_readings(cupy):
+    """Scores with many ties and with none, in a slice of both classes and one of negatives."""
+    y = np.arange(400) % 4 == 0
+    scores = np.where(np.arange(400) < 40, -np.inf, y + np.sin(np.arange(400.0)))
+    scores = np.array([scores.round(1), scores])
+    names = ["roc_curve", "pr_curve", "best_balanced_accuracy", "best_fnr", "best_npv", "eer"]
+    options = {"metrics": [*names, "precision@7", "best_specificity"], "task": "binary"}
+    options["by"] = np.arange(400) % 4 == 3
+    found, expected = (ge.evaluate(y, scores, backend=b, **options) for b in ("cupy", "numpy"))
+    for name, values in found.items():
+        np.testing.assert_array_equal(values, expected[name])
 
 
 def some_draws(random, units, resamples, first=0, largest_block=1 << 16):

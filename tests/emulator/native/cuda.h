@@ -107,6 +107,7 @@ inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dsub_rn(double a, double b) { return a - b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __ddiv_rn(double a, double b) { return a / b; }
+inline double __dsqrt_rn(double a) { return __builtin_sqrt(a); }
 inline double __ll2double_rn(long long x) { return x; }
 inline double __ull2double_rn(unsigned long long x) { return x; }
 inline long long __double2ll_rz(double x) { return emulator::saturate(__builtin_trunc(x)); }

@@ -1,0 +1,82 @@
+"""Readings of curves, of which only the values come back to the host."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.device import Device
+from gpueval.backends.gpu.source import address, struct
+from gpueval.formulas.readings import (
+    FBETA,
+    BestValue,
+    CountFormula,
+    PartialArea,
+    Read,
+    Reading,
+    TopPrecision,
+    width,
+)
+from gpueval.numerics.areas import AreaSums
+
+# In the order of `Formula` in readings.cu.
+FORMULAS = ["precision", "recall", "specificity", "fpr", "fnr", "npv", FBETA, "jaccard", "youden"]
+FORMULAS += ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
+
+
+def queue_readings(
+    device: Device, steps: Any, readings: Sequence[Reading], reach: dict[str, int]
+) -> Callable[[AreaSums], Read]:
+    """For a struct `Steps`. Gives a function that waits, and takes the curves' totals.
+
+    `reach` holds the fields of the struct `Reading` that say which points a threshold can give.
+    """
+    count = steps.resamples * steps.rankings
+    warps = max(1, min(tuning.RANKING_WARPS, steps.length // steps.slices // tuning.WARP_STEPS))
+    queued = []
+    for reading in readings:
+        job = struct("Reading", warps=warps, width=width(reading), **reach)
+        kernel, threads, words = "crossings", count, 1
+        bounds: Sequence[float] = [reading.k if isinstance(reading, TopPrecision) else 0]
+        if isinstance(reading, PartialArea):
+            kernel, threads, words = "partial_areas", 32 * warps * count, 2
+            bounds = [reading.max_fpr]
+        elif isinstance(reading, BestValue):
+            kernel, threads, words = "best_values", 32 * warps * count, job.width
+            bounds, job.at_least = reading.bounds, reading.at_least
+            job.higher_is_better = reading.objective.higher_is_better
+            job.objective, job.squares[0] = _coded(reading.objective)
+            job.constraint, job.squares[1] = _coded(reading.constraint)
+        constants, results = device.upload(_bits(bounds)), device.zeros(count, words)
+        job.bounds, job.results = address(constants), address(results)
+        device.launch_threads("readings.cu", kernel, threads, steps, job)
+        queued.append(results)
+
+    def fetch(totals: AreaSums) -> Read:
+        pairs = zip(readings, queued, strict=True)
+        values = [_values(reading, results.get(), totals) for reading, results in pairs]
+        return Read(totals.positives, totals.negatives, np.concatenate(values, axis=1))
+
+    return fetch
+
+
+def _bits(values: Any) -> np.ndarray:
+    return np.array(values, np.float64).view(np.int64)
+
+
+def _coded(formula: CountFormula | None) -> tuple[int, int]:
+    if formula is None:
+        return -1, 0
+    return FORMULAS.index(formula.name), int(_bits(formula.beta * formula.beta))
+
+
+def _values(reading: Reading, words: np.ndarray, totals: AreaSums) -> np.ndarray:
+    if isinstance(reading, PartialArea):
+        return reading.values_from(words, totals.positives, totals.negatives)[:, None]
+    if isinstance(reading, BestValue):
+        # This undoes `ordered` in readings.cu, where 0 stands for no point.
+        merit = np.where(words < 0, words & np.iinfo(np.int64).max, ~words).view(np.float64)
+        return reading.values_from(reading.spread(np.where(words == 0, -np.inf, merit)))
+    values = words.view(np.float64)
+    return np.where(np.isnan(values), np.nan, values)  # a NaN's own bits differ between machines

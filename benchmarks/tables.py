@@ -54,6 +54,9 @@ CPU = [
         slices=10 * K),
     row("Mean Dice over cases", DICE, 20, cases=16, side=512, classes=14),
     row("Bootstrap AUC by slice", "slices.bootstrap_auc", 300, rows=100 * K, slices=10),
+    row("Log loss and Brier", "losses.log_loss_and_brier", 2, rows=10 * M),
+    row("ECE", "losses.ece", 4, rows=10 * M),
+    row("ECE of the top class", "losses.ece", 4, rows=50 * K, classes=K),
     row("Meter.update, few classes", METER, 2, rows=256, classes=10),
     row("Meter.update, many classes", METER, 2, rows=256, classes=K),
     row("torch.Metrics.update", "training.collection", 3, rows=256, classes=K),
@@ -82,6 +85,8 @@ GPU = [
     row("Exact AUC and AP, 16-bit", AREAS, 10, models=16, rows=10 * M, dtype="float16"),
     row("One-vs-rest macro AUC", "ranking.one_vs_rest", 10, rows=50 * K, classes=K),
     row("Bootstrap AUC", AUC, 100, models=8, rows=100 * K),
+    row("ECE", "losses.ece", rows=100 * M),
+    row("ECE of the top class", "losses.ece", rows=250 * K, classes=K),
     row("Meter.update", METER, 5, rows=256, classes=K),
 ]
 

@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from gpueval.backends.choice import use_backend
+from gpueval.results.calibration import Calibration
 from gpueval.results.comparison import Comparison
 from gpueval.results.confusion import Confusion
 from gpueval.results.interval import Interval
@@ -12,6 +13,7 @@ from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.streaming.meter import Meter
 from gpueval.verbs.bootstrapping import bootstrap
+from gpueval.verbs.calibrating import calibration
 from gpueval.verbs.closed_form import delong
 from gpueval.verbs.comparing import compare
 from gpueval.verbs.evaluating import confusion, evaluate, sweep
@@ -19,6 +21,7 @@ from gpueval.verbs.evaluating import confusion, evaluate, sweep
 __version__ = "0.1.0"
 
 __all__ = [
+    "Calibration",
     "Comparison",
     "Confusion",
     "Interval",
@@ -27,6 +30,7 @@ __all__ = [
     "Report",
     "Sweep",
     "bootstrap",
+    "calibration",
     "compare",
     "confusion",
     "delong",

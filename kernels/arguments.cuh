@@ -133,6 +133,25 @@ struct Counting {
   Report report;
 };
 
+// All that amounts.cu takes.
+struct Summing {
+  Inputs inputs;
+  u64* table;          // (limbs, models, slices, cells)
+  const double* logs;  // `log_table` in gpueval.numerics.logarithm
+  const i64* edges;    // (bins - 1,): the keys between the bins
+  i64 least;           // the bits of the double that a lower probability counts as
+  int log_loss;        // where each table starts among the cells; -1 for one that is not wanted
+  int brier;
+  int bin_counts;
+  int predicted;
+  int bins;
+  int cells;
+  int limbs;
+  int team;
+  int local_cells;  // in shared memory, from the block's first slice on
+  int copies;       // of each counter; a power of two
+};
+
 // The search for a largest value.
 struct Search {
   int* tops;

@@ -4,6 +4,7 @@ import argparse
 
 from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
 from benchmarks.coverage.curves import CURVES, SHAPED_ON
+from benchmarks.coverage.losses import LOSSES
 from benchmarks.coverage.slices import SLICES
 
 # A figure outside these is printed in bold.
@@ -24,7 +25,7 @@ def main():
     parser.add_argument("--only", default="", help="rows whose title or headings hold this text")
     arguments = parser.parse_args()
     tables = {}
-    for case in TARGETS + OTHERS + SLICES + CURVES:
+    for case in TARGETS + OTHERS + SLICES + CURVES + LOSSES:
         if arguments.only in " ".join([case.title, *case.HEADINGS]):
             tables.setdefault(case.HEADINGS, []).append(case)
     for headings, cases in tables.items():

@@ -1,6 +1,6 @@
 """What a backend must do. Every answer is on the host, and has the same bits on every backend."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -66,11 +66,17 @@ class Outcomes(NamedTuple):
     shapes: dict[str, tuple[int, ...]]
     weights: np.ndarray | None
     low: int | None
+    # For tables of amounts, the digits (models, samples, entries, PLACES) that go in each cell and
+    # in the ones after it.
+    amounts: Mapping[str, np.ndarray] = {}
 
     def take(self, samples: np.ndarray) -> "Outcomes":
-        cells = {name: table.take(samples, axis=1) for name, table in self.cells.items()}
+        cells, amounts = (
+            {name: table.take(samples, axis=1) for name, table in tables.items()}
+            for tables in (self.cells, self.amounts)
+        )
         weights = None if self.weights is None else self.weights.take(samples)
-        return self._replace(cells=cells, weights=weights)
+        return self._replace(cells=cells, weights=weights, amounts=amounts)
 
 
 class Curves(NamedTuple):

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    figure = None if arguments.plot is None else blank_figure(arguments.plot, 11, 8.4)
+    figure = None if arguments.plot is None else blank_figure(arguments.plot, 16, 8.4)
     with (resources.files("gpueval.cli") / "digits.npz").open("rb") as file:
         data = dict(np.load(file))
     truth, models = data["truth"], dict(zip(data["models"].tolist(), data["scores"], strict=True))
@@ -37,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
         best = list(models)[report["accuracy"].argmax()]
         confusion = ge.confusion(truth, models[best], task=_TASK)
         comparison = ge.compare(truth, models, task=_TASK, metric="accuracy")
+        calibration = ge.calibration(truth, models, task=_TASK, bins=5)
+        least_calibrated = list(models)[calibration.ece().argmax()]
         rows = [[digit, *row] for digit, row in enumerate(confusion.matrix)]
         sections = [
             f"{len(models)} models' out-of-fold predictions for {len(truth):,} handwritten digits."
@@ -45,20 +47,35 @@ def run(arguments: argparse.Namespace) -> int:
             f"Confusion matrix of {best} (rows are true, columns predicted)\n"
             + table([["", *confusion.labels], *rows]),
             f"Which models are really worse than the best?\n{comparison}",
+            f"Can a model's confidence be believed? Least of all that of {least_calibrated}:\n"
+            f"{calibration[least_calibrated]}",
         ]
         print("\n\n".join(sections))
         if figure is not None:
-            _draw(figure, ge.sweep(truth, models, task=_TASK), best, confusion, comparison)
+            sweep = ge.sweep(truth, models, task=_TASK)
+            shown = dict.fromkeys([least_calibrated, list(models)[report["accuracy"].argmin()]])
+            _draw(figure, sweep, best, confusion, comparison, calibration[list(shown)])
             figure.savefig(arguments.plot)
     return 0
 
 
 def _draw(
-    figure: "Figure", sweep: ge.Sweep, best: str, confusion: ge.Confusion, comparison: ge.Comparison
+    figure: "Figure",
+    sweep: ge.Sweep,
+    best: str,
+    confusion: ge.Confusion,
+    comparison: ge.Comparison,
+    calibration: ge.Calibration,
 ) -> None:
+    from matplotlib import colormaps
+
     from gpueval import plot
 
-    (first, second), (third, fourth) = figure.subplots(2, 2)
+    first, second, fifth, third, fourth = figure.subplot_mosaic("ABE;CDE").values()
+    names = sweep.models or []  # each model keeps the colour of its curves
+    colours = [colormaps["tab10"](names.index(name)) for name in calibration.models or ()]
+    fifth.set_prop_cycle(color=colours)
+    plot.calibration(calibration, fifth).set_title("Calibration")
     hardest = int(sweep.average_precision().mean(axis=0).argmin())
     plot.intervals(comparison, first).set_title("Verdicts from McNemar's test")
     plot.confusion(confusion, second).set_title(f"Confusion matrix of {best}")

@@ -14,6 +14,7 @@ _ROWS = 4099  # several blocks, and rows that no vector load divides
 _MODELS, _CLASSES, _MANY_CLASSES = 2, 5, 300
 _LONG = 1 << 18  # 16-bit scores that are counted by their own values, and not sorted
 _TOP = ["accuracy", "top50_accuracy"]
+_LOSSES = ["log_loss", "brier", "ece"]
 _AREAS = ["roc_auc", "average_precision"]
 _OF_A_CURVE = ["pr_curve", "best_mcc", "roc_auc@fpr<=0.1", "eer", "precision@100"]
 
@@ -89,6 +90,13 @@ def probes() -> dict[str, Probe]:
             ge.sweep, cells, wide_tags[:, :64], wide_scores[:, :64], thresholds=1000, **multilabel
         ),
         "float weights": _probe(ge.confusion, matrix, binary, scores, sample_weight=weights),
+        "losses": _probe(ge.evaluate, values, binary, scores, metrics=_LOSSES),
+        "losses with weights": _probe(
+            ge.evaluate, values, tags, columns, metrics=_LOSSES, sample_weight=weights, **multilabel
+        ),
+        "losses of long rows": _probe(
+            ge.evaluate, values, many[0, :70], wide_scores / 3250, metrics=_LOSSES, **multiclass
+        ),
         "grid sweep": _probe(ge.sweep, cells, tags, columns, thresholds=101, **multilabel),
         "exact curves": _probe(ge.sweep, cells, binary, scores),
         "areas": areas(binary, scores),

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpueval.backends.protocol import Backend, Job
 from gpueval.flow.faults import explained
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.comparable import column_dtypes, comparable
-from gpueval.inputs.messages import EVEN_GRID
+from gpueval.inputs.messages import EVEN_GRID, LOSS
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Stack
 from gpueval.inputs.thresholds import Grid, spread_threshold
@@ -23,6 +24,7 @@ from gpueval.results.naming import Naming
 from gpueval.statistics.base import Statistic
 from gpueval.statistics.column_grid import ColumnGridBins
 from gpueval.statistics.grid import GridBins
+from gpueval.statistics.probabilities import Probabilities
 from gpueval.statistics.wanted import Wanted
 
 _GUESS_ABOVE = 1 << 18  # predicted labels; with fewer, looking at them all costs next to nothing
@@ -42,9 +44,13 @@ class Counting:
     def has_statistics(self) -> bool:
         return bool(self.decisions or self.grid or self.others)
 
+    @cached_property
+    def needs_probabilities(self) -> bool:
+        return any(isinstance(statistic, Probabilities) for statistic in self.others)
+
     @property
     def needs_scores(self) -> bool:
-        return bool(self.ranked or self.grid or self.top_k)
+        return bool(self.ranked or self.grid or self.top_k or self.needs_probabilities)
 
     @property
     def passed(self) -> frozenset[str]:
@@ -52,6 +58,7 @@ class Counting:
         said = {
             "threshold": self.threshold is not None or not self.decisions,  # or none is needed
             EVEN_GRID: self.grid is not None and self.grid.even,
+            LOSS: self.needs_probabilities,
         }
         return frozenset(name for name, given in said.items() if given)
 
@@ -111,7 +118,10 @@ class Counting:
             if bins is not None and (dtypes := column_dtypes(stack, origin)):
                 # Moving scores to meet the grid, as `comparable` does, could change an argmax.
                 part = Wanted((*part.without(GridBins).statistics, ColumnGridBins(bins, dtypes)))
-            jobs.append((comparable(ruled, origin, part.threshold, part.grid), part))
+            cuts, binned = part.grid, part.probabilities
+            if binned and binned.bins and task != MULTICLASS:
+                cuts = binned.edges if cuts is None else np.union1d(cuts, binned.edges)
+            jobs.append((comparable(ruled, origin, part.threshold, cuts), part))
             first += stack.models
         return jobs
 
@@ -135,6 +145,8 @@ class Counting:
 
     def _ruled(self, stack: Stack, problem: Problem) -> Stack:
         rules, even = stack.rules, self.grid is not None and self.grid.even
+        if self.needs_probabilities and rules.scores:
+            return stack.ruled(probabilities=True)
         if rules.task == MULTICLASS:
             ranked = self.ranked or self.grid is not None
             probabilities = even or (ranked and not problem.options.raw_scores)

@@ -20,12 +20,13 @@ from gpueval.flow.curve_values import (
 from gpueval.flow.ranking import check_pairs
 from gpueval.formulas.areas import average_columns, average_pairs, pooling
 from gpueval.formulas.counts import Fill, divide
+from gpueval.formulas.losses import MULTICLASS_BRIER
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
 from gpueval.formulas.readings import Reading
 from gpueval.formulas.summaries import SUMMARIES, summarise
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.options import one_of
-from gpueval.inputs.stack import BINARY
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.thresholds import Grid, read_grid, read_threshold
 from gpueval.numerics.counts import Counts
 from gpueval.results.confusion import Confusion
@@ -33,6 +34,7 @@ from gpueval.results.count_metrics import read_zero_division
 from gpueval.results.naming import Naming
 from gpueval.results.report import Report
 from gpueval.results.sweep_sources import NO_PAIRS_ON_A_GRID, Areas
+from gpueval.statistics.probabilities import BRIER
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Scoring:
         one_of(self.summary, "summary", SUMMARIES)
         if self.zero_division is not None:
             object.__setattr__(self, "zero_division", read_zero_division(self.zero_division))
+        object.__setattr__(self, "metrics", {n: self._for_task(m) for n, m in self.metrics.items()})
         self.counting.check(self.task)
         for name, metric in self.metrics.items():
             check_average(name, metric, self.task)
@@ -56,6 +59,15 @@ class Scoring:
             check_pairs(self.task)
             if self.grid is not None:
                 raise ValueError(NO_PAIRS_ON_A_GRID)
+
+    def _for_task(self, metric: Metric) -> Metric:
+        if metric.loss and metric.average and self.task != MULTILABEL:
+            raise ValueError(
+                f"{metric.name} is an average over labels, but a {self.task} task has one "
+                f"{metric.loss}. Use {metric.loss!r}, or task='multilabel' with one-hot truth."
+            )
+        whole_rows = metric.loss == BRIER and self.task == MULTICLASS
+        return replace(metric, bounds=MULTICLASS_BRIER) if whole_rows else metric
 
     @cached_property
     def kinds(self) -> set[str]:

@@ -102,7 +102,7 @@ def evidence_for(metric: Metric, totals: Totals, per_class: bool) -> Evidence:
         totals = totals._replace(averaged=True)
     if task == MULTILABEL and metric.overall == "hamming_loss":
         average = "micro"
-    elif basis == bases.ALL_ROWS:
+    elif basis == bases.ALL_ROWS or (basis == bases.MEAN_OF_ROWS and task != MULTILABEL):
         units = totals.whole if totals.units is None else totals.units.whole
         return Evidence(totals.whole, totals.whole, units)
     elif task == MULTICLASS and metric.overall == "balanced_accuracy":

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,7 @@ from gpueval.formulas import basis
 from gpueval.formulas.basis import SHARE, UNBOUNDED, Basis, Bounds
 from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL, PerClass, Ratio, fbeta
 from gpueval.formulas.curve_names import EXAMPLES, WHOLE_CURVES, curve_metric
+from gpueval.formulas.losses import LOSSES, loss_values
 from gpueval.formulas.readings import Reading
 from gpueval.inputs.options import did_you_mean
 from gpueval.numerics.areas import PR, ROC
@@ -34,6 +35,13 @@ ALIASES = {
 }
 # Names that are not taken, but whose error can say what was meant.
 _OTHER_NAMES = {
+    "logloss": "log_loss",
+    "neg_log_loss": "log_loss",
+    "nll": "log_loss",
+    "cross_entropy": "log_loss",
+    "brier_score": "brier",
+    "brier_score_loss": "brier",
+    "calibration_error": "ece",
     "tpr": "recall",
     "tnr": "specificity",
     "auc": "roc_auc",
@@ -65,6 +73,7 @@ class Metric:
     statistics: tuple[Statistic, ...] = ()
     of_tables: Callable[[Counts], np.ndarray] | None = None
     reading: Reading | None = None  # what is read off each curve, where `area` is CURVE
+    loss: str | None = None  # a key of LOSSES, for those among them that need probabilities
 
     @property
     def from_confusion(self) -> bool:
@@ -128,6 +137,12 @@ def _named(name: str) -> Metric:
     return replace(_parsed(name), name=name)
 
 
+def _loss(loss: str, average: str | None) -> Metric:
+    (statistic, bounds), values = LOSSES[loss], partial(loss_values, loss=loss, average=average)
+    metric = Metric(basis.MEAN_OF_ROWS, higher_is_better=False, bounds=bounds, average=average)
+    return replace(metric, statistics=(statistic,), of_tables=values, loss=loss)
+
+
 def _parsed(name: str) -> Metric:
     if (of_curve := curve_metric(name, _parsed)) is not None:
         return of_curve
@@ -144,6 +159,8 @@ def _parsed(name: str) -> Metric:
         row = PerClass(fbeta(float(beta[1])), basis.of_fbeta(float(beta[1])))
     if row is not None:
         return Metric(row.basis, row.higher_is_better, row.bounds, row.ratio, average=average)
+    if base in LOSSES:
+        return _loss(base, average)
     if base in AREAS:
         return Metric(AREAS[base][1], area=AREAS[base][0], average=average)
     if full in PER_MODEL or (
@@ -159,7 +176,7 @@ def _parsed(name: str) -> Metric:
         return replace(_parsed("roc_auc"), average=ONE_VS_ONE)
     if top := re.fullmatch(r"top([1-9]\d{0,8})_accuracy", full):
         return Metric(basis.ALL_ROWS, top_k=int(top[1]))
-    bases = [*PER_CLASS, "f2", *AREAS]
+    bases = [*PER_CLASS, "f2", *AREAS, *LOSSES]
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
     valid += [f"{key}_macro" for key, whole in PER_MODEL.items() if whole.per_label]

@@ -11,6 +11,7 @@ from gpueval.inputs.values import Cause, Fault
 from gpueval.numerics.keys import is_float
 
 EVEN_GRID = "a count of thresholds"  # stands among the names of the options that were passed
+LOSS = "a metric of probabilities"  # and so does this
 
 
 class NotProbabilities(ValueError):
@@ -29,7 +30,7 @@ def fault_error(
     if isinstance(value, float):
         value = float(str(np.float32(value))) if argument.column.array.dtype.itemsize < 8 else value
     whole_scores = fault.cause == Cause.SCORE_RANGE and not is_float(stack.pred.dtype)
-    if whole_scores and classes.task != MULTICLASS:
+    if whole_scores and classes.task != MULTICLASS and LOSS not in passed:
         reason = (
             "but integer predictions are labels, 0 or 1. If they are scores, pass "
             f"{_for_any_scores(passed, 'a threshold')}."
@@ -86,6 +87,12 @@ def explain_cause(cause: Cause, classes: Classes, passed: frozenset[str]) -> str
         return "but weights must be finite and not negative. A weight of 0 leaves a row out."
     if cause == Cause.NAN_SCORE:
         return "and NaN cannot be ranked. Fix the model, or give that row the truth ignore_index."
+    if cause == Cause.SCORE_RANGE and LOSS in passed:
+        return (
+            "outside [0, 1], but log_loss, brier, ece and calibration need probabilities. For "
+            f"logits, apply {'softmax' if classes.task == MULTICLASS else 'sigmoid'} first, or use "
+            "gpueval.torch.Metrics(from_logits=True)."
+        )
     if cause == Cause.SCORE_RANGE and classes.task == MULTICLASS:
         return (
             "outside [0, 1], but multi-class sweeps and areas assume probabilities. Apply softmax; "

@@ -12,6 +12,7 @@ from gpueval.metrics.curves import (
     precision_recall_curve,
     roc_curve,
 )
+from gpueval.metrics.losses import brier_score_loss, log_loss
 from gpueval.metrics.matrices import confusion_matrix, multilabel_confusion_matrix
 from gpueval.metrics.overall import (
     accuracy_score,
@@ -38,6 +39,7 @@ __all__ = [
     "accuracy_score",
     "average_precision_score",
     "balanced_accuracy_score",
+    "brier_score_loss",
     "classification_report",
     "cohen_kappa_score",
     "confusion_matrix",
@@ -47,6 +49,7 @@ __all__ = [
     "fbeta_score",
     "hamming_loss",
     "jaccard_score",
+    "log_loss",
     "matthews_corrcoef",
     "multilabel_confusion_matrix",
     "precision_recall_curve",

@@ -28,7 +28,7 @@ REASONS = {
     Cause.PREDICTED_LABEL: "but a multi-label matrix holds only 0 and 1. Threshold scores first.",
     Cause.WEIGHT: "but weights must be finite and not negative.",
     Cause.NAN_SCORE: "and a NaN score cannot be ranked. Drop that row.",
-    Cause.SCORE_RANGE: "but these scores must be probabilities. Apply softmax.",
+    Cause.SCORE_RANGE: "but these scores must be probabilities. Apply softmax or sigmoid.",
 }
 
 

@@ -11,5 +11,6 @@ except ImportError as error:
 from gpueval.plot.curves import pr, roc, thresholds
 from gpueval.plot.forest import intervals
 from gpueval.plot.heatmap import confusion
+from gpueval.plot.reliability import calibration
 
-__all__ = ["confusion", "intervals", "pr", "roc", "thresholds"]
+__all__ = ["calibration", "confusion", "intervals", "pr", "roc", "thresholds"]

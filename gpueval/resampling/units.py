@@ -196,6 +196,8 @@ def merge_interchangeable(
     for part in outcomes:
         traits += [column for cells in part.cells.values() for model in cells for column in model.T]
         traits += [] if part.weights is None else [part.weights]
+    for digits in (digits for part in outcomes for digits in part.amounts.values()):
+        traits += [column for model in digits for column in model.reshape(rows, -1).T[::-1]]
     kinds, span = np.zeros(rows, np.uint8), 1
     for trait in traits:
         if trait.dtype.kind == "f" or trait.max() >= rows:

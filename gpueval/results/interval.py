@@ -55,6 +55,7 @@ class Interval(Displayed):
     models: list | None = None
     method: str = "auto"
     _naming: Naming | None = None  # of the report that holds it
+    _by_gamma: bool = False  # "auto" took the gamma method, as it does for log loss
 
     @property
     def slices(self) -> list | None:
@@ -96,7 +97,8 @@ class Interval(Displayed):
 
     def _caption(self) -> str:
         source = "" if self.samples is None else f" from {self.samples.shape[-1]:,} resamples,"
-        return f"{100 * self.confidence:g}% intervals{source} by {METHOD_NAMES[self.method]}."
+        method = "the gamma method (auto)" if self._by_gamma else METHOD_NAMES[self.method]
+        return f"{100 * self.confidence:g}% intervals{source} by {method}."
 
     def _blocks(self) -> list[Block]:
         axes = axes_of(np.shape(self.estimate), self._naming, self.models)

@@ -169,7 +169,12 @@ class Report(Named, Displayed, Mapping[str, Any]):
         single = [name for name in self if np.ndim(_estimate(self[name])) == len(naming.shape)]
         tables = self._by_model(single) if naming.slices is None else self._by_slice(single)
         data = [] if self._census is None else [self._census.caption()]
-        caption = [*data, first._caption()] if isinstance(first, Interval) else []
+        caption = []
+        if isinstance(first, Interval):
+            main = next((value for value in self.values() if not value._by_gamma), first)
+            others = [str(name) for name in self if self[name]._by_gamma != main._by_gamma]
+            caption = [*data, main._caption()]
+            caption += [f"Those of {', '.join(others)} are by the gamma method."] * bool(others)
         return [*tables, caption, exclusion_note(naming) + self.notes]
 
     def _skipped_at(self, model: tuple[int, ...]) -> list[str]:

@@ -1,6 +1,6 @@
 """A statistic, and the rows that it is defined on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -26,6 +26,10 @@ class Rows:
     def highest(self) -> np.ndarray:
         """Each row's class with the highest score. Of equal scores, the lowest class wins."""
         return self.pred.argmax(axis=2)
+
+    def part(self, some: slice) -> "Rows":
+        ignored = None if self.ignored is None else self.ignored[some]
+        return replace(self, truth=self.truth[some], ignored=ignored, pred=self.pred[:, some])
 
     def unless_ignored(self, cells: np.ndarray, size: int) -> np.ndarray:
         """Cells (models, rows, entries), with `size` in those of ignored rows or labels."""

@@ -1,7 +1,8 @@
 """The statistics that one pass over the rows must fill."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpueval.inputs.stack import Rules
 from gpueval.statistics.base import Rows, Shapes, Statistic
 from gpueval.statistics.decisions import Decisions
 from gpueval.statistics.grid import GridBins
+from gpueval.statistics.probabilities import Probabilities
 from gpueval.statistics.top_k import TopK
 
 Kind = TypeVar("Kind")
@@ -32,7 +34,7 @@ class Wanted:
         even_grid: bool = False,
         others: tuple[Statistic, ...] = (),
     ) -> "Wanted":
-        """Top-k needs the decisions too, which say how many rows there are."""
+        """Top-k and probabilities need the decisions too, which say how many rows there are."""
         statistics: list[Statistic] = [Decisions(matrix, threshold)] if decisions else []
         statistics += [TopK(top_k)] if top_k else []
         statistics += [] if grid is None else [GridBins(grid, even_grid)]
@@ -69,7 +71,8 @@ class Wanted:
     @cached_property
     def fused(self) -> bool:
         """Whether both backends have a way of their own to fill every table."""
-        return all(isinstance(s, Decisions | TopK | GridBins) for s in self.statistics)
+        kinds = Decisions | TopK | GridBins | Probabilities
+        return all(isinstance(statistic, kinds) for statistic in self.statistics)
 
     @cached_property
     def decider(self) -> Decisions | None:
@@ -78,6 +81,12 @@ class Wanted:
     @cached_property
     def decisions(self) -> bool:
         return self.decider is not None
+
+    @cached_property
+    def probabilities(self) -> Probabilities | None:
+        """All of that kind as one, which reads each score once."""
+        parts = [s for s in self.statistics if isinstance(s, Probabilities)]
+        return reduce(or_, parts) if parts else None
 
     @cached_property
     def matrix(self) -> bool:

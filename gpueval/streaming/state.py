@@ -16,9 +16,11 @@ import numpy as np
 from gpueval.inputs.array import Array
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import Slicing, Stack
+from gpueval.numerics.amounts import carried
 from gpueval.numerics.counts import Counts
 from gpueval.numerics.keys import BFLOAT16, dtype_name, storage_dtype
 from gpueval.results.naming import Naming
+from gpueval.statistics.probabilities import AMOUNT_TABLES
 from gpueval.streaming.contents import Contents
 from gpueval.streaming.kept import join_rows
 from gpueval.streaming.saved_ids import load_slices, save_slices
@@ -51,7 +53,7 @@ def save(settings: dict[str, Any], contents: Contents | None) -> dict[str, Any]:
             and [str(name) if isinstance(name, tuple) else plain(name) for name in naming.models],
             "updates": contents.updates,
             "low": plain(counts.low),
-            "tables": {name: _pack(Array(counts[name], np.dtype(np.int64)), 1) for name in counts},
+            "tables": {name: _pack_table(name, counts[name]) for name in counts},
             "kept": [[_pack(array, 0) for array in stack.arrays] for stack in kept],
             "slices": save_slices(naming.slices),
             "kept_slices": slicing and _pack(slicing.numbers, 1),
@@ -114,6 +116,11 @@ def _pack(array: Array, compression: int) -> dict[str, Any]:
         "shape": list(array.shape),
         "zlib": zlib.compress(data.data, compression),
     }
+
+
+def _pack_table(name: str, table: np.ndarray) -> dict[str, Any]:
+    """Sums of amounts are carried, so that equal sums are saved as equal bytes."""
+    return _pack(Array(carried(table) if name in AMOUNT_TABLES else table, table.dtype), 1)
 
 
 def _unpack(packed: Mapping[str, Any]) -> Array:

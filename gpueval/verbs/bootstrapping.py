@@ -271,6 +271,7 @@ def replicate(
             value = value[..., present.kept]
         drawn = samples[name].of_slices if summary else samples[name].values
         found = _unsummarised(scoring.metrics[name], value, drawn, totals, resampling)
+        found = found._replace(noise=measured.noise(found.metric, totals))
         if summary == "mean":
             found = slices_last(found, len(naming.model_shape))
             found = mean_of(found, units if whole else None, len(stack.sample_shape) > 1)

@@ -10,8 +10,11 @@ from gpueval.flow.measuring import measure
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.counts import Cells
 from gpueval.formulas.evidence import Sides, Totals
+from gpueval.formulas.losses import ECE, ece_noise
+from gpueval.formulas.names import Metric
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY
+from gpueval.numerics.counts import Counts
 from gpueval.resampling.chunkwise.effective import summarise_chunks
 from gpueval.resampling.effective import summarise_truth
 from gpueval.resampling.units import Units
@@ -27,6 +30,13 @@ class Estimates(NamedTuple):
     label_rows: np.ndarray | None  # multi-label: the rows with a label that is not ignored
     backend: Backend
     low: np.ndarray | None  # under float weights, each table's position of limb 0
+    counts: Counts | None
+
+    def noise(self, metric: Metric, totals: Totals) -> np.ndarray | float:
+        """What chance alone adds to the metric, as far as the counts show it."""
+        if metric.loss != ECE or self.counts is None:
+            return 0.0
+        return self.naming.shaped(ece_noise(self.counts, metric.average, np.ravel(totals.whole)))
 
     def totals(self, units: Units | None = None) -> tuple[Totals, Census]:
         """From the counts alone, unless rows have weights or are drawn in larger `units`."""
@@ -64,7 +74,7 @@ def estimate(problem: Problem, scoring: Scoring, backend: Backend) -> Estimates:
         sums = areas.read(False, scoring.readings) if scoring.readings else areas.sums(False)
         cells = _undecided(naming.shaped(sums.positives), naming.shaped(sums.negatives))
     low = None if counts is None else counts.low
-    return Estimates(values, naming, problem, cells, label_rows, backend, low)
+    return Estimates(values, naming, problem, cells, label_rows, backend, low, counts)
 
 
 def _undecided(positives: np.ndarray, negatives: np.ndarray) -> Cells:

@@ -6,6 +6,8 @@ import numpy as np
 
 from gpueval.formulas.counts import divide
 from gpueval.formulas.differences import Student, welch
+from gpueval.formulas.loss_intervals import ece_allowance
+from gpueval.formulas.losses import ECE
 from gpueval.formulas.quantiles import bootstrap_spread, moments
 from gpueval.threads import run_all
 from gpueval.verbs.replicates import Replicates, within_resamples
@@ -70,7 +72,13 @@ def by_student(found: Replicates) -> Student:
             (others * runs.variance, runs.degrees),
         )
     slack: np.ndarray | float = 0.0
-    if found.metric.area is None and not found.metric.custom:
+    if found.metric.loss == ECE:
+        # Noise raises each model's ECE, and the higher one may owe its place to that.
+        allowance = ece_allowance(found.noise, moments(samples).mean - estimate)
+        slack = (variance > 0) * np.where(
+            estimate[:, None] > estimate, allowance[:, None], allowance
+        )
+    elif found.metric.area is None and not (found.metric.custom or found.metric.loss):
         # Counts move in steps. Without half a step's allowance, 4 rows to 0 would be significant.
         size = _least(found.evidence.size)
         slack = (variance > 0) * divide(np.asarray(_span(found) / 2), size, np.inf).clip(max=1e9)

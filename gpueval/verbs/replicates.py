@@ -11,10 +11,13 @@ from gpueval.formulas.differences import welch
 from gpueval.formulas.evidence import FEWEST_DEGREES, Evidence, Totals, evidence_for, is_proportion
 from gpueval.formulas.extremes import Ends
 from gpueval.formulas.intervals import degrees_of_interval, score_interval, size_of_interval
+from gpueval.formulas.loss_intervals import ece_allowance, gamma_ends
+from gpueval.formulas.losses import ECE
 from gpueval.formulas.names import Metric
 from gpueval.formulas.quantiles import Jackknife, Moments, bootstrap_spread, moments
 from gpueval.inputs.stack import BINARY
 from gpueval.results.interval import Interval
+from gpueval.statistics.probabilities import LOG_LOSS
 
 _BLOCK_VALUES = 1 << 20  # of samples at a time, so that their temporaries stay small
 
@@ -36,6 +39,7 @@ class Replicates(NamedTuple):
     known_error: np.ndarray | None = None  # a standard error that needs no resamples
     runs: Runs | None = None
     tail: Tail | None = None  # for a metric of a curve
+    noise: np.ndarray | float = 0.0  # what chance alone adds to ECE
     # These three are for a summary of slices.
     widening: np.ndarray | float = 1.0  # how many times the samples understate the standard error
     may_fail: bool = False  # whether a slice of a mean may fail outright, as a missed organ does
@@ -91,6 +95,11 @@ class Replicates(NamedTuple):
             of_rows = std_error**2 * (1 + 1 / degrees), degrees
             variance, degrees = welch(of_rows, self.runs[:2])
             std_error = np.sqrt(variance / (1 + 1 / degrees))  # `score_interval` puts that back
+        if self.metric.loss == LOG_LOSS:
+            rows = self.evidence.size_given(np.fmax(divide(self.estimate, std_error, 0.0), 0) ** 2)
+            return gamma_ends(self.estimate, std_error, rows, degrees, confidence)
+        if self.metric.loss == ECE:
+            bias = ece_allowance(self.noise, bias)
         return score_interval(
             self.estimate, std_error, bounds, size, degrees, confidence, bias, exact
         )
@@ -116,9 +125,9 @@ class Replicates(NamedTuple):
         estimate, low, high, std_error, undefined = (
             np.asarray(field)[()] for field in (self.estimate, *found)
         )
-        return Interval(
-            estimate, low, high, std_error, confidence, self.samples, undefined, models, method
-        )
+        fields = estimate, low, high, std_error, confidence, self.samples, undefined
+        by_gamma = method == "auto" and self.metric.loss == LOG_LOSS
+        return Interval(*fields, models, method, _by_gamma=by_gamma)
 
 
 def within_resamples(degrees: Any, resamples: np.ndarray) -> np.ndarray:

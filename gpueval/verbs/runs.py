@@ -88,6 +88,7 @@ class Methods(NamedTuple):
             runs=Runs(variance, counts - 1.0, means(of_runs.samples)),
             tail=tail and Tail(*(means(np.broadcast_to(x, counts.sum())) for x in tail)),
             widening=means(np.broadcast_to(of_runs.widening, of_runs.estimate.shape)),
+            noise=means(np.broadcast_to(of_runs.noise, of_runs.estimate.shape)),
             may_fail=of_runs.may_fail,
             from_slices=from_slices and mean_ends,
         )

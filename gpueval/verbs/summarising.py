@@ -29,6 +29,7 @@ def slices_last(found: Replicates, axis: int) -> Replicates:
         evidence=Evidence(
             size, rows, rows if found.evidence.units is found.evidence.rows else units
         ),
+        noise=moved(np.asarray(found.noise)),
         samples=None if found.samples is None else np.moveaxis(found.samples, axis, -2),
         known_error=None if found.known_error is None else moved(found.known_error),
         tail=found.tail and Tail(*map(moved, found.tail)),
@@ -48,6 +49,7 @@ def mean_of(slices: Replicates, drawn: Units | None = None, images: bool = False
     mean = Replicates(
         slices.metric, summarise(slices.estimate, -1, "mean", True), Evidence(size, rows, units)
     )
+    mean = mean._replace(noise=summarise(np.asarray(slices.noise), -1, "mean", True))
     if drawn is None:
         # Drawing n rows within a slice understates its variance by (n - 1) / n.
         shown = divide(sum_classes(shares[2] * (1 - shares[2])), sum_classes(shares[2]), 1.0)

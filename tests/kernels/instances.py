@@ -30,6 +30,7 @@ OTHERS = {
         "realign_limbs",
     ],
     "sorting.cu": ["gather_positives", *(f"{k}<{w}>" for k in SORTING for w in WORDS.values())],
+    "amounts.cu": [f"sum_amounts<{w}, {on}>" for w in WIDTHS for on in ("false", "true")],
     "areas.cu": ["sum_areas", "list_points"],
     "readings.cu": ["best_values", "partial_areas", "crossings"],
     "resample.cu": ["draw_units", "tally_cells<false>", "tally_cells<true>"],

@@ -16,7 +16,7 @@ from gpueval.backends.gpu import GpuBackend, device, plan
 from gpueval.backends.gpu.source import kernel_folder, kernel_source
 from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.values import BadValues, Cause
-from tests.backends.gpu import cases, large
+from tests.backends.gpu import cases, large, test_amounts
 from tests.backends.gpu.cases import Case
 from tests.backends.gpu.limits import FORCED_SMALL, tuned
 from tests.emulator import emulated_cupy
@@ -108,6 +108,7 @@ CHECKS = {
         counts(replace(SLICED, weight="float64", slices=3)),
         counts(replace(SLICED, weight="float64", slices=200)),
     ],
+    "amounts.cu": [test_amounts.small_cases, test_amounts.rows_far_from_summing_to_one],
     "sorting.cu": [
         partial(cases.check_areas, case=Case(BINARY, ignore=-100, positives=0.7)),
         partial(cases.check_areas, case=Case(classes=8, samples=(150,))),

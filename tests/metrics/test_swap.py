@@ -28,7 +28,7 @@ def test_scikit_learns_tests_fail_only_on_wording(shared, tmp_path, pytestconfig
     assert "[failed before any swapped call]" not in run.stdout
     tests = json.loads(report.read_text())
     assert len(tests) > 350
-    assert len({name for test in tests.values() for name in test["calls"]}) == 22
+    assert len({name for test in tests.values() for name in test["calls"]}) == 24
 
     def allowed(node, test):
         listed = node.split("::")[-1].split("[")[0] in LISTED

@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.amounts import count_with_amounts
 from gpueval.backends.cpu.bins import LookedUpBins, grid_for
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
 from gpueval.backends.cpu.plain import count_case, count_plainly
@@ -74,7 +75,9 @@ class CpuCounter:
                 for cut in _cut(part, len(others), wanted, columns, case)
             ]
         threads = len(tasks) if stack.pred.data.size > 1 << 16 else 1
-        run_all(count_chunk if fused else count_case if case else count_plainly, tasks, threads)
+        count = count_chunk if fused else count_case if case else count_plainly
+        with_amounts = self._wanted.probabilities and partial(count_with_amounts, count)
+        run_all(with_amounts or count, tasks, threads)
         key = (limbs, b"".join(lows) if lows else None)
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables

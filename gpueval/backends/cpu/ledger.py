@@ -67,9 +67,11 @@ class Ledger:
         """Add whole tables, for some models in a row."""
         self._post((name, limb, first_model * self.size(name), None, counts), counts.nbytes)
 
-    def post_amounts(self, name: str, model: int, cells: np.ndarray, amounts: np.ndarray) -> None:
-        """Add unweighted counts to some cells of one model's table."""
-        self._post((name, 0, model * self.size(name), cells, amounts), 16 * len(cells))
+    def post_amounts(
+        self, name: str, model: int, cells: np.ndarray, amounts: np.ndarray, limb: int = 0
+    ) -> None:
+        """Add counts to some cells, which are numbered from one model's table on."""
+        self._post((name, limb, model * self.size(name), cells, amounts), 16 * len(cells))
 
     def post_cells(
         self, name: str, first_model: int, cells: np.ndarray, digits: Digits | None

@@ -8,11 +8,14 @@ import numpy as np
 from gpueval.backends.cpu import chunks
 from gpueval.backends.protocol import Outcomes, Truth
 from gpueval.inputs.stack import Stack, sample_blocks
+from gpueval.numerics.amounts import PLACES, digits_of_sums
 from gpueval.numerics.keys import as_numbers, comparable_scores, narrow_dtype
 from gpueval.numerics.limbs import DIGIT_BITS, lowest_position, scale
 from gpueval.statistics.base import Rows
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all
+
+Tables = dict[str, np.ndarray]
 
 
 def plain_rows(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows:
@@ -64,17 +67,31 @@ def _sliced(outcomes: Outcomes, stack: Stack) -> Outcomes:
         cells[name][within == size] = slices * size
     shapes = {name: (slices, *shape) for name, shape in outcomes.shapes.items()}
     if outcomes.weights is None:
-        return Outcomes(cells, shapes, None, None)
-    return Outcomes(cells, shapes, *at_one_scale(outcomes.weights, stack))
+        return Outcomes(cells, shapes, None, None, outcomes.amounts)
+    return Outcomes(cells, shapes, *at_one_scale(outcomes.weights, stack), outcomes.amounts)
 
 
 def _outcomes(stack: Stack, wanted: Wanted) -> Outcomes:
-    def of_block(block: tuple[slice, ...]) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    def of_block(block: tuple[slice, ...]) -> tuple[Tables, Tables, np.ndarray | None]:
         truth = chunks.read_truth(stack, block)
-        return wanted.cells(plain_rows(stack, block, truth)), truth.weights
+        rows = plain_rows(stack, block, truth)
+        cells, amounts = wanted.cells(rows), {}
+        terms = {} if wanted.probabilities is None else wanted.probabilities.terms(rows)
+        for name, (places, values) in terms.items():
+            if values is not None:
+                places = PLACES * (np.arange(values.shape[2]) if places is None else places)
+                places = np.broadcast_to(places, values.shape[:3])
+                amounts[name] = np.moveaxis(digits_of_sums(values), 0, -1).astype(np.int32)
+            assert places is not None
+            cells[name] = places.astype(narrow_dtype(math.prod(shapes[name]) + 1))
+        return cells, amounts, truth.weights
 
+    def joined(blocks: tuple[Tables, ...]) -> Tables:
+        return {n: np.concatenate([block[n] for block in blocks], axis=1) for n in blocks[0]}
+
+    shapes = wanted.shapes(stack.rules)
     rows = max(1, chunks.CHUNK_VALUES // (stack.models * stack.rules.columns))
-    blocks, weights = zip(*run_all(of_block, sample_blocks(stack.sample_shape, rows)), strict=True)
-    cells = {name: np.concatenate([block[name] for block in blocks], axis=1) for name in blocks[0]}
-    joined = None if weights[0] is None else np.concatenate(weights)
-    return Outcomes(cells, wanted.shapes(stack.rules), joined, chunks.weights_low(stack))
+    blocks = sample_blocks(stack.sample_shape, rows)
+    cells, amounts, weights = zip(*run_all(of_block, blocks), strict=True)
+    every = None if weights[0] is None else np.concatenate(weights)
+    return Outcomes(joined(cells), shapes, every, chunks.weights_low(stack), joined(amounts))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.amounts import amounts_instance, plan_amounts
 from gpueval.backends.gpu.device import Device, Memory, Queue
 from gpueval.backends.gpu.layout import (
     class_table,
@@ -30,6 +31,7 @@ from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, rounded_slices, status_report
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Slicing, Stack, sample_blocks
 from gpueval.numerics.keys import is_float, threshold_keys
+from gpueval.numerics.logarithm import log_table
 from gpueval.statistics.wanted import Wanted
 
 Step = Callable[[], object]
@@ -119,7 +121,7 @@ class Planner:
     ) -> list[Any]:
         """Adds one part's launches to `steps`, and its pointers into the counter's memory.
 
-        Gives the `Counting` of each counting launch. The first reports the bad rows.
+        Gives the struct of each launch that adds rows. The first reports the bad rows.
         """
         device, rules = self._device, stack.rules
 
@@ -160,7 +162,29 @@ class Planner:
             steps.append(planned.prepared(device, counting).bound())
         if "errors" in tables.cells:
             point(first.jobs[0], "errors", "errors")
-        return countings
+        if not tables.places:
+            return countings
+        summing = self._summing(stack, inputs, queue)
+        point(summing, "table", "amounts")
+        if tables.realigners:
+            point(summing.inputs, "tops", "tops")
+        steps.append(plan_amounts(device, summing, tables.places, stack.pred.dtype).bound())
+        return [*countings, summing]
+
+    def _summing(self, stack: Stack, inputs: Any, queue: Queue) -> Any:
+        statistic, dtype = self._wanted.probabilities, stack.pred.dtype
+        assert statistic is not None
+        kernel = amounts_instance(dtype, stack.weight is not None)
+        if queue.capturing and not self._device.has_kernel(kernel):
+            raise not_captured("with these dtypes loads a kernel")
+        job = struct("Summing", inputs=inputs, limbs=stack.limbs, bins=statistic.bins)
+        if statistic.log_loss:
+            job.logs = address(self._constant("logs", lambda: log_table().view(np.int64), queue))
+            job.least = int(np.float64(statistic.least).view(np.int64))
+        if statistic.bins > 1:
+            edges = partial(threshold_keys, statistic.edges[1:-1], dtype)
+            job.edges = address(self._constant(("edges", dtype), edges, queue))
+        return job
 
     def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, Task]:
         wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
@@ -261,6 +285,7 @@ def planner_key(device: Device, wanted: Wanted, rules: Rules, models: int) -> Ha
         if sum(array.size for array in arrays) > _LARGEST_KEY:
             return None
         kind = (wanted.decisions, wanted.matrix, wanted.top_k, wanted.even_grid)
+        kind += (wanted.probabilities,)
         kind = wanted.prepared["kind"] = kind + tuple((a.shape, a.tobytes()) for a in arrays)
     # A planner keeps every set of class values that it meets, so each set has its own.
     return device, kind, rules.task, rules.classes, rules.values, rules.scores, models

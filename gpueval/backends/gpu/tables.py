@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.amounts import places_of
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.plan import fitting_cells
 from gpueval.backends.gpu.source import struct
@@ -39,7 +40,7 @@ def rounded_slices(slices: int) -> int:
 class Tables:
     """The layout, in int64 words, of the tables for one kind of weights. All zeros is empty.
 
-        | status | tops | decisions | grid | errors | the tops that each table is aligned to |
+        | status | tops | decisions | grid | amounts | errors | the tops that each is aligned to |
 
     So one fill clears them, and one copy reads them up to `errors`, which is a large matrix that
     stays on the device until it is asked for. pairs.cuh and bins.cuh describe the cells.
@@ -68,9 +69,11 @@ class Tables:
             room //= slices
         self.has_margins = rules.task == MULTICLASS and not 0 < matrix <= room
         decisions = self.first_cell + (3 * rules.classes if self.has_margins else matrix)
+        self.places = places_of(shapes)
         cells = {
             "decisions": decisions * wanted.decisions,
             "grid": math.prod(shapes.get("grid", (0,))),
+            "amounts": sum(place.stop - place.start for place in self.places.values()),
             "errors": matrix * self.has_margins,
         }
         if (most := slices * max(cells.values())) > _MOST_CELLS:
@@ -118,6 +121,9 @@ class Tables:
         tables = self._decisions(read, memory, slices, final) if "decisions" in self.cells else {}
         if "grid" in self.cells:
             tables["grid"] = self._shaped(self._used(self._table(read, "grid"), slices), "grid")
+        for name, place in self.places.items():
+            amounts = self._table(read, "amounts")[:, :, place]
+            tables[name] = self._shaped(self._used(amounts, slices), name)
         if not self.realigners:
             return Counts(tables)
         tops = read[self.starts["tops"] :].view(np.int32)[None, : self.count, None]

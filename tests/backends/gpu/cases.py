@@ -13,9 +13,11 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Slicing, Stack
 from gpueval.inputs.values import bad_rows, ignored
+from gpueval.numerics.amounts import carried
 from gpueval.numerics.areas import PR, ROC
 from gpueval.numerics.keys import BFLOAT16, is_float, round_to
 from gpueval.numerics.limbs import lowest_position, stacked_digits
+from gpueval.statistics.probabilities import AMOUNT_TABLES
 from gpueval.statistics.wanted import Wanted
 
 from .limits import tuned
@@ -145,7 +147,7 @@ class Case:
             slicing = Slicing(_laid_out(slicing.numbers, self.layout, cupy), slicing.size)
         return Stack(truth, pred, weight[0] if weight else None, stack.rules, slicing)
 
-    def wanted(self, grid=None, top_k=(), decisions=True, matrix=True):
+    def wanted(self, grid=None, top_k=(), decisions=True, matrix=True, others=()):
         """`grid` is None, a count for an even grid, or a negative count for an uneven one."""
         random = np.random.default_rng(self.seed)
         rows = random.choice([1, self.models])
@@ -157,7 +159,7 @@ class Case:
             grid = np.arange(grid) / (grid - 1)
         elif grid is not None:
             grid = np.unique(random.choice([*pool, *random.normal(size=abs(grid))], abs(grid)))
-        return Wanted.of(decisions, matrix, threshold, top_k, grid, even)
+        return Wanted.of(decisions, matrix, threshold, top_k, grid, even, others)
 
 
 def _laid_out(array, layout, cupy):
@@ -199,7 +201,8 @@ def assert_same_counts(found, expected):
     assert set(found) - {"margins"} == set(expected) - {"margins"}
     for name in found:
         table = expected.margins() if name == "margins" else expected[name]
-        np.testing.assert_array_equal(found[name], table, name, strict=True)
+        both = [carried(t) if name in AMOUNT_TABLES else t for t in (found[name], table)]
+        np.testing.assert_array_equal(*both, name, strict=True)
 
 
 def assert_same_fields(found, expected):

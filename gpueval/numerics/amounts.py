@@ -1,0 +1,77 @@
+"""Real amounts, such as losses, as integers, so that their sums do not depend on order.
+
+An amount from 0 to 64 is rounded to a whole number of units of 2^-90. A table of amounts ends in
+an axis of `PLACES` digits in base 2^24, lowest first. For each limb of the weights, those spell the
+exact sum of amount x weight's digit. A digit may be out of range, or negative, until the table is
+`carried`, so each backend is free to add up in its own way.
+"""
+
+import numpy as np
+
+from gpueval.numerics.limbs import DIGIT_BITS
+
+PLACES = 5
+MOST_TERMS = 1 << 15  # so many words, or products of two digits, can be added in an int64
+_FRACTION_BITS = 90
+_MASK = (1 << DIGIT_BITS) - 1
+# The last place of these floats is 2^-42 and 2^-90. So adding one rounds an amount to that unit,
+# and leaves the number of units in the sum's low bits.
+_ROUNDERS = np.array([1.5 * 2.0**10, 1.5 * 2.0**-38])
+_ROUNDER_BITS = _ROUNDERS.view(np.int64)
+
+
+def to_words(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Int64 (low, high), where the units are low + high x 2^48. Overwrites the float64 amounts."""
+    high = amounts + _ROUNDERS[0]
+    amounts -= high - _ROUNDERS[0]
+    amounts += _ROUNDERS[1]
+    low, high = amounts.view(np.int64), high.view(np.int64)
+    low -= _ROUNDER_BITS[1]
+    high -= _ROUNDER_BITS[0]
+    return low, high
+
+
+def from_words(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Words, or sums of them, as digits along a new first axis."""
+    digits = np.zeros((PLACES, *low.shape), np.int64)
+    for place, word in ((0, low), (2, high)):
+        np.bitwise_and(word, _MASK, out=digits[place])
+        np.right_shift(word, DIGIT_BITS, out=digits[place + 1])
+    return digits
+
+
+def digits_of_sums(amounts: np.ndarray) -> np.ndarray:
+    """Carried digits, along a new first axis, of the amounts' sums along their last axis."""
+    if amounts.shape[-1] == 1:
+        return carry(from_words(*to_words(amounts[..., 0])))
+    starts = np.arange(0, amounts.shape[-1], MOST_TERMS)
+    words = [np.add.reduceat(word, starts, axis=-1) for word in to_words(amounts)]
+    return carry(from_words(*words).sum(axis=-1))
+
+
+def carry(digits: np.ndarray) -> np.ndarray:
+    """Brings all digits but the highest into range, in place. They lie along the first axis."""
+    for place in range(PLACES - 1):
+        digits[place + 1] += digits[place] >> DIGIT_BITS
+        digits[place] &= _MASK
+    return digits
+
+
+def carried(table: np.ndarray) -> np.ndarray:
+    """A table of amounts in its one canonical form."""
+    return np.moveaxis(carry(np.moveaxis(table, -1, 0).copy()), 0, -1)
+
+
+def relative_counts(limbs: np.ndarray) -> np.ndarray:
+    """Counts as floats, in units of their highest limb, so that weights of any size are safe."""
+    total = limbs[0].astype(np.float64)
+    for limb in limbs[1:]:
+        total *= 2.0**-DIGIT_BITS
+        total += limb
+    return total
+
+
+def relative_sums(table: np.ndarray) -> np.ndarray:
+    """The same for a table of amounts (limbs, ..., PLACES)."""
+    of_limbs = relative_counts(carry(np.moveaxis(table, -1, 0).copy()))
+    return relative_counts(of_limbs) * 2.0 ** (DIGIT_BITS * (PLACES - 1) - _FRACTION_BITS)

@@ -1,0 +1,131 @@
+"""Statistics of predicted probabilities, to which a row adds its weight times a real amount."""
+
+from dataclasses import astuple, dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
+from gpueval.numerics.amounts import PLACES
+from gpueval.numerics.keys import WIDE_FLOATS, comparable_thresholds, key_values
+from gpueval.numerics.logarithm import LEAST_PROBABILITY, negative_log
+from gpueval.statistics.base import Rows, Shapes
+
+LOG_LOSS, BRIER, PREDICTED = AMOUNT_TABLES = ("log_loss", "brier", "predicted")
+BINS = "bins"
+_GUESSED_BINS = 1 << 20  # up to here float32 finds a probability's nearest edge
+
+
+class Terms(NamedTuple):
+    """What each row adds to a table. A row has an entry for each label, or else one."""
+
+    # Cells (models, rows, entries), not counting an axis of digits. None: entry i has cell i.
+    cells: np.ndarray | None
+    # Float64 (models, rows, entries, parts), which the caller may overwrite. An entry's parts are
+    # added up, and are 0 if it is ignored. None: a table of plain counts, as `Statistic.cells`.
+    amounts: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """Its tables are among these. K is the number of labels if multi-label, and otherwise 1.
+
+    log_loss    (K, PLACES): -ln of the truth's probability, which counts as at least `least`.
+    brier       (K, PLACES): (probability - truth)², summed over the classes if multi-class.
+    bins        (K, bins, 2): the negatives and positives, by the inner edges that they exceed.
+    predicted   (K, bins, PLACES): the probabilities of those rows.
+
+    A multi-class row is binned by its highest probability, and is positive if that class is right.
+    """
+
+    log_loss: bool = False
+    brier: bool = False
+    bins: int = 0
+    least: float = LEAST_PROBABILITY
+
+    def __or__(self, other: "Probabilities") -> "Probabilities":
+        return Probabilities(*map(max, astuple(self), astuple(other)))
+
+    @property
+    def edges(self) -> np.ndarray:
+        return np.arange(self.bins + 1) / max(1, self.bins)
+
+    def shapes(self, rules: Rules) -> Shapes:
+        entries = rules.classes if rules.task == MULTILABEL else 1
+        losses = [LOG_LOSS] * self.log_loss + [BRIER] * self.brier
+        shapes: Shapes = dict.fromkeys(losses, (entries, PLACES))
+        if self.bins:
+            shapes |= {BINS: (entries, self.bins, 2), PREDICTED: (entries, self.bins, PLACES)}
+        return shapes
+
+    def for_models(self, models: slice) -> "Probabilities":
+        return self
+
+    def cells(self, rows: Rows) -> dict[str, np.ndarray]:
+        """None of its tables is filled by cells alone: see `terms`."""
+        return {}
+
+    def terms(self, rows: Rows) -> dict[str, Terms]:
+        found: dict[str, Terms] = {}
+        truth = rows.truth.reshape(len(rows.truth), -1)
+        scores, positive = rows.pred, truth
+        if rows.rules.task == MULTICLASS:
+            places = np.arange(len(truth)), rows.truth
+            if self.log_loss:
+                of_truth = _probabilities(rows.pred[:, *places], rows.dtype)
+                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth)[..., None, None])
+            if self.brier:
+                errors = _probabilities(rows.pred, rows.dtype)
+                errors[:, *places] -= 1
+                found[BRIER] = Terms(None, np.square(errors, out=errors)[:, :, None])
+            if self.bins:
+                highest = rows.highest[..., None]
+                scores, positive = np.take_along_axis(scores, highest, axis=2), highest == truth
+        elif self.log_loss or self.brier:
+            predicted = _probabilities(scores, rows.dtype)
+            if self.log_loss:
+                of_truth = predicted - (truth ^ 1)
+                np.abs(of_truth, out=of_truth)
+                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth)[..., None])
+            if self.brier:
+                predicted -= truth
+                found[BRIER] = Terms(None, np.square(predicted, out=predicted)[..., None])
+        if self.bins:
+            cells, entries = _bins(scores, rows.dtype, self.bins), scores.shape[2]
+            if entries > 1:
+                cells += np.arange(0, entries * self.bins, self.bins)
+            sides = cells + cells
+            sides += positive
+            found[BINS] = Terms(rows.unless_ignored(sides, 2 * entries * self.bins), None)
+            found[PREDICTED] = Terms(cells, _probabilities(scores, rows.dtype)[..., None])
+        for _, amounts in found.values():
+            if amounts is not None and rows.ignored is not None:
+                amounts *= ~rows.ignored.reshape(len(truth), -1, 1)
+        return found
+
+    def _log_loss(self, of_truth: np.ndarray) -> np.ndarray:
+        if of_truth.size and of_truth.min() < self.least:
+            np.maximum(of_truth, self.least, out=of_truth)
+        return negative_log(of_truth)
+
+
+def _probabilities(scores: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Comparable scores as a new float64 array. What rounding has put past 1 counts as 1."""
+    found = scores.astype(np.float64) if dtype in WIDE_FLOATS else key_values(scores, dtype)
+    return np.minimum(found, 1.0, out=found) if scores.size and found.max() > 1 else found
+
+
+def _bins(scores: np.ndarray, dtype: np.dtype, bins: int) -> np.ndarray:
+    """How many of the inner edges, rounded to the dtype, each comparable score exceeds."""
+    if dtype not in WIDE_FLOATS or bins > _GUESSED_BINS:
+        return _inner_edges(dtype, bins).searchsorted(scores)
+    # Only the nearest edge is in doubt, and one division rounds just as the edges were rounded.
+    nearest = np.rint(scores * bins)
+    nearest -= scores <= nearest / bins
+    return nearest.clip(0, bins - 1, out=nearest).astype(np.intp)
+
+
+@lru_cache(16)
+def _inner_edges(dtype: np.dtype, bins: int) -> np.ndarray:
+    return comparable_thresholds(Probabilities(bins=bins).edges[1:-1], dtype)

@@ -1,5 +1,6 @@
 """A batch in TorchMetrics' order and words: its axes, its first rows, and its errors."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,6 +9,14 @@ import torch
 
 from gpueval.inputs.layout import Axes, find_layout
 from gpueval.inputs.options import Options
+
+_WORDS = {
+    "y_true comes first": "preds comes first",
+    "y_true": "target",
+    "y_pred": "preds",
+    "For logits pass .*": "For logits pass from_logits=True.",
+    "Apply softmax;": "For logits pass from_logits=True;",
+}
 
 
 class Batch(NamedTuple):
@@ -49,5 +58,6 @@ def _each(given: Any, change: Callable[[Any], Any]) -> Any:
 def reword(error: Exception) -> None:
     """Makes a meter's error name the arguments as `Metrics` does, where the truth comes second."""
     if error.args and isinstance(message := error.args[0], str):
-        message = message.replace("y_true comes first", "preds comes first")
-        error.args = (message.replace("y_true", "target").replace("y_pred", "preds"),)
+        for theirs, ours in _WORDS.items():
+            message = re.sub(theirs, ours, message)
+        error.args = (message,)

@@ -185,10 +185,12 @@ class Metrics(_OnSharedCounts):
         self._counts.reset()
         self._show_step(None)
 
-    def clone(self, prefix: str | None = None) -> "Metrics":
-        """A copy with counts of its own and, if one is given, another prefix."""
+    def clone(self, prefix: str | None = None, *, dataset_size: int | None = None) -> "Metrics":
+        """A copy with counts of its own and, where given, another prefix and dataset size."""
         copy = super().clone()
         copy.prefix = self.prefix if prefix is None else _read_prefix(prefix)
+        if dataset_size is not None:
+            copy._counts.start_a_pass(dataset_size)
         return copy
 
     @torch.compiler.disable

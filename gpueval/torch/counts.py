@@ -1,5 +1,6 @@
 """The counts behind a `Metrics` and all its keys, on this rank and over all ranks."""
 
+import copy
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import torch.distributed as distributed
 
 from gpueval.flow.defaults import DEFAULT_COUNT_METRICS
-from gpueval.formulas.names import read_metrics
+from gpueval.formulas.names import Metric, read_metrics
 from gpueval.inputs.options import read_options, whole_number
 from gpueval.inputs.stack import BINARY, MULTICLASS
 from gpueval.streaming.meter import Meter
@@ -40,17 +41,15 @@ class SharedCounts:
     ) -> None:
         reading = {name: value for name, value in options.items() if name not in _METER_OPTIONS}
         self._options = read_options(task, reading)
-        self._named = read_metrics(DEFAULT_COUNT_METRICS[task] if metrics is None else metrics)
-        self._arguments = self._meter_arguments(options | self._options._asdict(), from_logits)
+        named = read_metrics(DEFAULT_COUNT_METRICS[task] if metrics is None else metrics)
+        # Only the names are kept, since a metric's formula cannot be pickled.
+        self._names = {key: metric.name for key, metric in named.items()}
+        given = options | self._options._asdict()
+        self._arguments = self._meter_arguments(named, given, from_logits)
         self._sync, self._group = sync, group
-        self._progress = None
+        self._progress: EpochPlace | None = None
         if dataset_size is not None:
-            self._progress = EpochPlace(whole_number(dataset_size, "dataset_size", 1, 1 << 62))
-            if self._options.batch_dims or self._options.class_axis == 0:
-                raise ValueError(
-                    "dataset_size counts rows along the first axis, where batch_dims or "
-                    "class_axis=0 puts something else. Move the rows first, or leave it out."
-                )
+            self.start_a_pass(dataset_size)
         self._meters = self._new_meters()
         self._batch_meters: Meters = {}
         # A checkpoint's counts are those of all ranks, so they are added after the ranks' sum.
@@ -59,7 +58,15 @@ class SharedCounts:
         self.is_empty = True
         self.is_logged = False  # the keys were handed out, as they are to Lightning
 
-    def _meter_arguments(self, given: dict[str, Any], from_logits: bool) -> dict[str, dict]:
+    def __deepcopy__(self, memo: dict) -> "SharedCounts":
+        memo[id(self._group)] = self._group  # a process group cannot be copied, so it is shared
+        duplicate = copy.copy(self)
+        vars(duplicate).update(copy.deepcopy(vars(self), memo))
+        return duplicate
+
+    def _meter_arguments(
+        self, named: dict[str, Metric], given: dict[str, Any], from_logits: bool
+    ) -> dict[str, dict]:
         threshold, thresholds = given.get("threshold"), given.get("thresholds")
         arguments: dict[str, dict] = {
             side: given | {"metrics": {}} for side in (_CONVERTED, _AS_GIVEN)
@@ -68,11 +75,19 @@ class SharedCounts:
             check_thresholds(threshold, thresholds)
             cut = threshold if self._options.task == MULTICLASS else 0
             arguments[_AS_GIVEN] |= {"threshold": cut, "thresholds": None}
-        for name, metric in self._named.items():
+        for name, metric in named.items():
             needs = needs_probabilities(metric, self._options, threshold, thresholds)
             side = _CONVERTED if from_logits and needs else _AS_GIVEN
             arguments[side]["metrics"][name] = metric.of_counts if metric.custom else metric.name
         return {side: settings for side, settings in arguments.items() if settings["metrics"]}
+
+    def start_a_pass(self, dataset_size: int) -> None:
+        if self._options.batch_dims or self._options.class_axis == 0:
+            raise ValueError(
+                "dataset_size counts rows along the first axis, where batch_dims or "
+                "class_axis=0 puts something else. Move the rows first, or leave it out."
+            )
+        self._progress = EpochPlace(whole_number(dataset_size, "dataset_size", 1, 1 << 62))
 
     def _new_meters(self) -> Meters:
         return {side: Meter(**settings) for side, settings in self._arguments.items()}
@@ -85,11 +100,11 @@ class SharedCounts:
         if options.task == BINARY or any(map(settings.get, _STATING_CLASSES)):
             return list(self._values(self._meters))
         # The caller's functions may not work before there are classes, so they are not tried.
-        named = [metric.name for metric in self._named.values() if metric.name]
+        named = [name for name in self._names.values() if name]
         blank = Meter(task=settings["task"], metrics=named).compute() if named else {}
         if any(map(np.ndim, blank.values())):
             return None
-        return list(map(str, self._named))
+        return list(map(str, self._names))
 
     def add(self, batch: Batch) -> Batch:
         """Counts a batch, and returns it without any repeated row."""
@@ -137,7 +152,7 @@ class SharedCounts:
             report = meter.compute()
             flat = iter(report.to_dict().items())
             pairs |= {name: list(islice(flat, np.size(report[name]))) for name in report}
-        return {key: value for name in self._named for key, value in pairs[name]}
+        return {key: value for name in self._names for key, value in pairs[name]}
 
     def values(self, batch: Batch | None = None) -> dict[str, float]:
         """Of all batches on all ranks, or of one batch alone."""

@@ -104,6 +104,8 @@ def scenarios(rank):
     yield "padding", [floats(metrics.compute()), floats(copy.deepcopy(metrics).compute())]
     yield "two epochs", floats(fed(metrics, batch_size=5).compute())
     yield "only a repeat", floats(fed(new_metrics(dataset_size=1), slice(1)).compute())
+    in_a_group = new_metrics(process_group=distributed.new_group()).clone()
+    yield "a clone in a group", floats(fed(in_a_group).compute())
     yield "no sync", floats(fed(new_metrics(sync_on_compute=False)).compute())
 
     metrics, read = new_metrics(dataset_size=None), []

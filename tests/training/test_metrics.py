@@ -156,6 +156,23 @@ def test_a_copy_goes_on_alone(duplicate):
     assert list(metrics.clone(prefix="b/").compute()) == ["b/accuracy"]
 
 
+@pytest.mark.parametrize("metric", ["f1_macro", "precision", "mcc", "auroc", "top2_accuracy"])
+def test_any_named_metric_is_pickled_as_ddp_spawn_and_torch_save_need(metric):
+    metrics = Metrics(**THREE, metrics=metric, from_logits=True)
+    metrics(LOGITS[:20], TARGET[:20])
+    other = pickle.loads(pickle.dumps(metrics))
+    other.update(LOGITS[20:], TARGET[20:])
+    expected = ge.evaluate(TARGET, LOGITS.softmax(1), **THREE, metrics=metric).to_dict()
+    assert floats({key: scalar.compute() for key, scalar in other.items()}) == expected
+
+
+def test_logits_that_were_not_announced_get_the_way_out():
+    with pytest.raises(ValueError, match="For logits pass from_logits=True"):
+        Metrics(task="binary").update(LOGITS[:, 0], LABELS[:, 0])
+    with pytest.raises(ValueError, match="For logits pass from_logits=True"):
+        Metrics(**THREE, metrics="auroc").update(LOGITS, TARGET)
+
+
 def test_a_state_with_other_settings_changes_nothing():
     metrics = Metrics(**THREE, metrics="auroc_macro", from_logits=True)
     before = floats(metrics(LOGITS, TARGET))
@@ -228,6 +245,15 @@ def test_a_repeat_leaves_every_argument_and_is_no_case(second_of_two_ranks):
         cases(MAPS[rows], MASKS[rows])
     expected = ge.evaluate(MASKS[:4], MAPS[:4], **options, by="case")
     assert floats(cases.compute()) == expected.to_dict()
+
+
+def test_a_clone_takes_another_datasets_size(second_of_two_ranks):
+    metrics = Metrics(**THREE, metrics="f1", dataset_size=9, sync_on_compute=False)
+    other = metrics.clone(prefix="test/", dataset_size=79)
+    for each, rows in ((other, 40), (metrics, 5)):
+        each.update(LOGITS[:rows], TARGET[:rows])
+        expected = ge.evaluate(TARGET[: rows - 1], LOGITS[: rows - 1], **THREE, metrics="f1")
+        assert floats(each.compute()) == expected.to_dict(each.prefix)
 
 
 def test_a_dataset_size_that_the_batches_contradict(second_of_two_ranks):

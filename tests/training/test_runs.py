@@ -51,6 +51,7 @@ def test_two_ranks_count_each_row_once(tmp_path):
         assert found["padding"] == [expected()] * 2
         assert found["two epochs"] == epochs(2)
         np.testing.assert_equal(found["only a repeat"], expected(slice(1)))
+        assert found["a clone in a group"] == expected()
         assert found["no sync"] == expected(slice(rank, None, 2))
         assert found["empty rank"] == [expected(slice(CUT)), expected()]
         assert found["rank 0 saves alone"] == {}

@@ -36,8 +36,13 @@ def adjusted_level(
     return np.where(by_steps, alpha * divide(p_value, adjusted), alpha / tests)
 
 
-def share_of_wins(samples: np.ndarray, higher_is_better: bool) -> np.ndarray:
-    """The share of resamples that each model (first axis) wins. A tie is shared."""
+def share_of_wins(samples: np.ndarray, estimate: np.ndarray, higher_is_better: bool) -> np.ndarray:
+    """The share of resamples that each model (first axis) wins. A tie is shared.
+
+    Where only some models are undefined, they stand at their estimates, and do not lose by default.
+    """
+    undefined = np.isnan(samples)
+    samples = np.where(undefined & ~undefined.all(axis=0), estimate[:, None], samples)
     merit = samples if higher_is_better else -samples
     wins = merit == np.fmax.reduce(merit, axis=0)
     return mean_of_defined(divide(wins, wins.sum(axis=0)))

@@ -234,7 +234,9 @@ def _judged(
     low, high = np.where(np.isnan(raised), np.nan, against(pairs, anchor).ends(level))
     # Any of the models could have won, so each would get its share of the risk, on one side.
     bounds = tested.replicates.ends(1 - min(2 * alpha / count, 0.999))
-    samples = interval.samples
+    p_best = None
+    if interval.samples is not None:
+        p_best = share_of_wins(interval.samples, interval.estimate, metric.higher_is_better)
     return Comparison(
         metric=name,
         test=tested.test,
@@ -249,7 +251,7 @@ def _judged(
         statistic=statistic,
         p_value=p_value,
         p_adjusted=p_adjusted,
-        p_best=None if samples is None else share_of_wins(samples, metric.higher_is_better),
+        p_best=p_best,
         tied_with_best=corrected >= alpha,
         best_lower_bound=float(bounds[not metric.higher_is_better][best]),
         standing=Standing(anchor, low, high, raised),

@@ -16,6 +16,7 @@ CASES = {(case.title, case.HEADINGS[0]): case for case in TARGETS + OTHERS + SLI
         ("Recall, log-normal weights, 50 positives", 0.3),
         ("AUC, 10 very unequal groups", 0.65),
         ("MCC, 4 classes, 40 rows", 0.25),
+        ("F1, one or two hits among about 10 positives", 0.62),
     ],
 )
 def test_intervals_cover_where_percentiles_do_not(title, widest):

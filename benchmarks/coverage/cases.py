@@ -181,6 +181,7 @@ class Threshold:
 
 
 _RARE = Binary(200, 10, 2.0, fixed=False)
+_SHY = Binary(500, 10, 2.0, recall=0.15, fixed=False, shared=0.0)  # one or two alarms, or none
 _GROUPED = Binary(600, 240, gap_for(0.8))
 _UNEQUAL = replace(_GROUPED, groups=10, unequal=1.5)
 _TWENTY = Binary(300, 120, shared=0.0)
@@ -217,12 +218,15 @@ TARGETS = [
         Binary(1000, 500, 4.0, groups=20, within=0.8),
         "accuracy",
     ),
+    Coverage("F1, one or two hits among about 10 positives", _SHY, "f1"),
+    Coverage("MCC, one or two hits among about 10 positives", _SHY, "mcc"),
     FewDisagreements("Accuracy, models that differ on 4 rows", 4, "accuracy"),
     *(
         Alarms(f"Average precision, {k} positives", Binary(200, k, 1.5), "average_precision", 1.5)
         for k in (5, 10)
     ),
     Alarms("F1, 10 positives", Binary(200, 10, 2.5), "f1"),
+    Alarms("MCC, one or two hits among about 10 positives", _SHY, "mcc", 2.0),
     *(Alarms(f"AUC, {k} groups", replace(_GROUPED, groups=k), "roc_auc") for k in (2, 5, 10)),
     Alarms("AUC, 10 very unequal groups", _UNEQUAL, "roc_auc"),
     RunAlarms("AUC, two methods of 5 runs", Binary(500, 200, shared=0.8), "roc_auc", 0.5),

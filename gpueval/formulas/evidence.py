@@ -122,13 +122,28 @@ def evidence_for(metric: Metric, totals: Totals, per_class: bool) -> Evidence:
 
 def of_each_class(basis: Basis, totals: Totals) -> Evidence:
     rows, units = zip(*(_of_part(part, totals) for part in basis.parts), strict=True)
+    sizes = rows
+    if basis.hit_weight != 1:
+        shares = (_share_left(part, basis.hit_weight, totals.cells) for part in basis.parts)
+        sizes = tuple(count * share for count, share in zip(rows, shares, strict=True))
     if len(rows) == 1:
-        return Evidence(basis.worth * rows[0], rows[0], units[0])
+        return Evidence(basis.worth * sizes[0], rows[0], units[0])
     both = of_two_sides(rows[0], rows[1], basis.worth)
+    if sizes is not rows:
+        both = both._replace(size=of_two_sides(sizes[0], sizes[1], basis.worth).size)
     if totals.units is None:
         return both
     fewest = np.minimum(both.rows, totals.units.whole[..., None])
     return both._replace(units=np.minimum(of_two_sides(*units).rows, fewest))
+
+
+def _share_left(part: tuple[str, ...], hit_weight: float, cells: Cells) -> np.ndarray:
+    """How much of a perfect model's size is left, since a row moves a weak model's value further.
+
+    Of n rows, one error takes 1 / 2n from an F1 of 1, but one hit adds 2 / n to an F1 of 0.
+    """
+    hits = divide(getattr(cells, part[0]), _amount(cells, part, cells._fields), 0.0)
+    return ((1 + (hit_weight - 1) * hits) / hit_weight) ** 2
 
 
 def of_two_sides(first: np.ndarray, second: np.ndarray, worth: float = 1.0) -> Evidence:

@@ -64,6 +64,8 @@ def by_student(found: Replicates) -> Student:
     # A bootstrap of k units understates a variance by (k - 1) / k.
     widening = np.broadcast_to(found.widening, estimate.shape)
     variance = (std_error * np.maximum(widening[:, None], widening)) ** 2 * (1 + 1 / degrees)
+    unseen = np.broadcast_to(found.unseen_variance(), estimate.shape)
+    variance = variance + (variance > 0) * (unseen[:, None] + unseen)
     if runs is not None:
         others = 1 - np.eye(len(estimate))  # a method has the same runs as itself
         variance, degrees = welch(

@@ -56,6 +56,13 @@ class Replicates(NamedTuple):
         fields = zip(*(moments(np.sort(block, axis=-1)) for block in blocks), strict=True)
         return Moments(*(np.concatenate(field).reshape(samples.shape[:-1]) for field in fields))
 
+    def unseen_variance(self) -> np.ndarray | float:
+        """An MCC with no hit stays near 0 in every resample. One hit may add 1 / sqrt(size)."""
+        if self.metric.overall != "mcc" or self.samples is None:
+            return 0.0
+        step = 1 / np.maximum(self.evidence.size, 1)
+        return step * (~(self.samples > 0).any(axis=-1) & (self.estimate**2 < step))
+
     def ends(self, confidence: float, spread: Moments | None = None, exact: bool = False) -> Ends:
         """The default interval. `spread` is that of the samples, if it is at hand.
 
@@ -81,7 +88,7 @@ class Replicates(NamedTuple):
             samples = self.samples if self.runs is None else self.runs.fixed_samples
             assert samples is not None
             std_error, undefined, mean = moments(samples) if self.runs or not spread else spread
-            std_error = std_error * self.widening
+            std_error = np.hypot(std_error * self.widening, self.unseen_variance() ** 0.5)
             with np.errstate(invalid="ignore"):
                 bias = mean - self.estimate
             degrees = within_resamples(degrees, samples.shape[-1] - undefined)

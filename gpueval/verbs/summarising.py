@@ -84,7 +84,9 @@ def extreme_of(slices: Replicates, summary: str, independent: bool) -> Replicate
             low, high = gap_ends(
                 values, ends_at, confidence, None if independent else slices.samples
             )
-        return low, np.minimum(high, metric.bounds[1])
+        # One slice among undefined ones has a gap of 0, which says nothing of the true one.
+        alone = ((~np.isnan(values)).sum(axis=-1) == 1) & (values.shape[-1] > 1)
+        return low, np.minimum(np.where(alone, np.inf, high), metric.bounds[1])
 
     # The value rests on the slices that set it.
     signs = [1, -1] if summary == "gap" else [1 if metric.higher_is_better else -1]

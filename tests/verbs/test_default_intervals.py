@@ -296,3 +296,17 @@ def test_a_micro_average_of_excluded_rows_alone_is_zero_in_every_resample():
     y = [0, 0, 0, 1]
     options = {"task": "multiclass", "metrics": "precision_micro", "exclude_classes": [0]}
     assert not ge.bootstrap(y, [0] * 4, **options)["precision_micro"].samples.any()
+
+
+@pytest.mark.parametrize("positives", [10, 100])
+def test_a_model_that_found_nothing_may_still_have_the_f1_and_mcc_of_its_recall(positives):
+    y, nothing = found(0, positives, negatives=5000)
+    recall = proportion_confint(0, positives, method="wilson")[1]
+    assert one(y, nothing, "f1").high == pytest.approx(2 * recall / (1 + recall), rel=0.01)
+    assert 0.7 < one(y, nothing, "mcc").high / math.sqrt(recall) < 1.1
+
+
+def test_a_gap_is_unknown_where_only_one_slice_is_defined():
+    y, pred = found(15, 20)
+    gap = one(y, pred, "recall", by=np.arange(100) < 50, summary="gap")
+    assert (gap.estimate, gap.low, gap.high) == (0, 0, 1)

@@ -180,3 +180,18 @@ def test_runs_that_cannot_be_compared_are_refused(rows, options, message):
     y, scores = graded(30)
     with pytest.raises(ValueError, match=message):
         ge.compare(y, {"a": scores, "b": scores[rows]}, runs=True, **AUC, **options)
+
+
+@pytest.mark.parametrize("false_alarms", [0, 1])
+@pytest.mark.parametrize(("hits", "verdict"), [(3, "inconclusive"), (9, "worse")])
+def test_an_mcc_with_no_hit_is_judged_as_a_sign_test_would(false_alarms, hits, verdict):
+    rows = np.arange(500)
+    models = [rows < hits, rows >= 500 - false_alarms]
+    assert ge.compare(rows < 10, models, task="binary", metric="mcc").verdicts == ["best", verdict]
+
+
+def test_a_model_wins_no_resample_because_a_better_one_is_undefined_there():
+    rows = np.arange(100)
+    result = ge.compare(rows < 10, [rows < 1, rows >= 50], task="binary", metric="precision")
+    assert result.interval.n_undefined[0] > 300
+    assert result.p_best.tolist() == [1, 0]

@@ -16,9 +16,13 @@ FEW = 20  # rows of a class, groups or slices
 _SUMMARY_WORDS = {
     None: "",
     "mean": " Values are means over the slices, which are drawn whole.",
-    "worst": " Values are those of the worst slice, with intervals from simultaneous ones.",
-    "gap": " Values are gaps between the extreme slices, with intervals from simultaneous ones.",
+    "worst": " Values are those of the worst slice.",
+    "gap": " Values are gaps between the extreme slices.",
 }
+_BIASED = (
+    "Luck helps to pick the extreme slices, and this method does not allow for that, so it can "
+    "show a difference between slices that are alike. The default method does."
+)
 
 
 class Census(NamedTuple):
@@ -30,6 +34,7 @@ class Census(NamedTuple):
     summary: str | None = None
     drawn_whole: int | None = None  # how many slices, or groups of them, a mean is drawn from
     undefined: Sequence[str] = ()  # notes on the slices that a summary leaves out
+    classical: bool = False  # whether the intervals are plain quantiles of the resamples
     shares: np.ndarray | None = None  # each class's positives, as a share of the weight
 
     def caption(self) -> str:
@@ -40,11 +45,17 @@ class Census(NamedTuple):
         parts = Census(self.naming, pooled, pooled)._contents()
         parts.append(f"in {count:,} slice{'s' * (count != 1)} of {_count(self.counts.whole)} rows")
         if self.groups is not None:
-            parts[-1] += f" and {_count(self.groups[0])} {self.group_word}"
+            parts[-1] += f" and {self._groups_text(self.groups[0])}"
         summary = _SUMMARY_WORDS[self.summary]
         if self.summary == "mean" and self.drawn_whole is None:
             summary = " Values are means over the slices, which are held fixed."
+        elif self.summary in ("worst", "gap") and not self.classical:
+            summary = f"{summary[:-1]}, with intervals from simultaneous ones."
         return f"{', '.join(parts)}.{summary}"
+
+    def _groups_text(self, counts: np.ndarray) -> str:
+        words = f"{_count(counts)} {self.group_word}"
+        return words.replace("s or ", " or ")[:-1] if _count(counts) == "1" else words
 
     def _contents(self) -> list[str]:
         parts = [f"{_count(self.counts.whole)} rows"]
@@ -55,7 +66,7 @@ class Census(NamedTuple):
         else:
             parts.append(f"{_count((self.counts.positives > 0).sum(axis=-1))} classes")
         if self.groups is not None:
-            parts.append(f"in {_count(self.groups[0])} {self.group_word}")
+            parts.append(f"in {self._groups_text(self.groups[0])}")
         if _count(self.effective.whole) != _count(self.counts.whole):
             parts.append(f"with weights that make them worth {_count(self.effective.whole)} rows")
         return parts
@@ -66,7 +77,8 @@ class Census(NamedTuple):
             return [*self._few_groups(), *(self._few_rows(by_class) if by_class else ())]
         if self.drawn_whole is not None:
             return [*self.undefined, *self._few_slices(self.drawn_whole)]
-        return [*self.undefined, *self._small_slices(by_class)]
+        biased = [_BIASED] * (self.classical and self.summary in ("worst", "gap"))
+        return [*self.undefined, *biased, *self._small_slices(by_class)]
 
     def _few_slices(self, count: int) -> list[str]:
         slices = self.naming.slices

@@ -237,6 +237,7 @@ def replicate(
     census = census._replace(
         group_word="images or sequences" if resampling.groups is None else "groups",
         summary=summary,
+        classical=resampling.method != "auto",
         shares=divide(totals.cells.tp + totals.cells.fn, totals.cells.total),
         drawn_whole=units.size if whole else None,
         undefined=scoring.undefined_slices(measured.values, naming) if summary else (),

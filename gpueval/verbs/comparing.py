@@ -179,8 +179,8 @@ def _with_resamples(
     drawn_as_rows = resampling.groups is None and resampling.resamples is None
     if automatic and drawn_as_rows and not resampling.stratify and methods is None:
         suited = closed_form.suited_test(problem, scoring)
-    rarer = min(census.counts.positives.min(), census.counts.negatives.min())
-    if suited == "delong" and rarer < 2:
+    sides = census.counts.positives, census.counts.negatives
+    if suited == "delong" and min(side.min() for side in sides) < 2:
         suited = None  # DeLong's variance needs two rows of each class
     pairs: Student | McNemar
     ends, engine = None, choose_backend(backend, problem.arrays)

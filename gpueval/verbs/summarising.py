@@ -73,6 +73,8 @@ def extreme_of(slices: Replicates, summary: str, independent: bool) -> Replicate
     """The worst value or the gap. `independent`: no group or image lies in two slices."""
     metric, values = slices.metric, slices.estimate
     spread = cache(slices.spread)
+    # Where only one of several slices is defined, the gap is 0 for want of a second value.
+    alone = (summary == "gap") & (values.shape[-1] > 1) & ((~np.isnan(values)).sum(axis=-1) == 1)
 
     def ends_at(confidence: float, exact: bool) -> Ends:
         return slices.ends(confidence, spread() if slices.known_error is None else None, exact)
@@ -84,8 +86,6 @@ def extreme_of(slices: Replicates, summary: str, independent: bool) -> Replicate
             low, high = gap_ends(
                 values, ends_at, confidence, None if independent else slices.samples
             )
-        # One slice among undefined ones has a gap of 0, which says nothing of the true one.
-        alone = ((~np.isnan(values)).sum(axis=-1) == 1) & (values.shape[-1] > 1)
         return low, np.minimum(np.where(alone, np.inf, high), metric.bounds[1])
 
     # The value rests on the slices that set it.
@@ -93,6 +93,7 @@ def extreme_of(slices: Replicates, summary: str, independent: bool) -> Replicate
     places = [np.where(np.isnan(values), np.inf, sign * values).argmin(axis=-1) for sign in signs]
     setting = np.stack(places, axis=-1)
     evidence = Evidence(*(np.take_along_axis(x, setting, -1).min(axis=-1) for x in slices.evidence))
+    evidence = Evidence(*(np.where(alone, np.minimum(x, 1), x) for x in evidence))
     estimate = summarise(values, -1, summary, metric.higher_is_better)
     if summary == "gap":
         span = metric.bounds[1] - metric.bounds[0]

@@ -182,3 +182,35 @@ def test_images_are_not_taken_for_models(verb):
     metric = {"metrics" if verb is ge.bootstrap else "metric": "accuracy"}
     with pytest.raises(ValueError, match="by='case'"):
         verb(masks, nets[0], task="multiclass", batch_dims=1, **metric)
+
+
+@pytest.mark.parametrize("metric", ["precision", "roc_auc"])
+def test_one_defined_slice_of_several_shows_nothing_of_a_gap(metric):
+    rng, ids = np.random.default_rng(0), np.arange(600) % 3
+    y = (rng.random(600) < 0.5) & (ids == 0)
+    scores = np.where(ids == 0, 0.3 * y + 0.7 * rng.random(600), 0.0)
+    options = {"task": "binary", "metrics": metric, "summary": "gap", "n_resamples": 50}
+    gap = ge.bootstrap(y, scores, by=ids, **options)[metric]
+    assert (gap.estimate, gap.low, gap.high) == (0, 0, 1)
+    assert ge.bootstrap(y, scores, by=0 * ids, **options)[metric].high == 0
+
+
+def test_a_model_that_serves_one_slice_is_not_the_fairest():
+    rng, ids = np.random.default_rng(0), np.arange(600) % 3
+    y = rng.random(600) < 0.5
+    models = {"one site": y & (ids == 0), "all sites": y | (rng.random(600) < 0.3 * ids)}
+    result = ge.compare(y, models, task="binary", metric="precision", by=ids, summary="gap")
+    assert result.verdicts == ["best", "inconclusive"] and result.best_lower_bound == 1
+
+
+@pytest.mark.parametrize("method", ["auto", "percentile"])
+def test_only_the_default_claims_to_allow_for_the_luck_of_a_gap(method):
+    y, ids = np.arange(120) % 2, np.arange(120) % 3
+    shown = str(ge.bootstrap(y, y, task="binary", by=ids, summary="gap", method=method))
+    assert ("simultaneous" in shown) == (method == "auto") == ("Luck helps" not in shown)
+
+
+@pytest.mark.parametrize("summary", ["mean", "worst", "gap"])
+def test_a_comparison_of_no_slices_is_undefined(summary):
+    result = ge.compare([], {"a": [], "b": []}, task="binary", metric="f1", by=[], summary=summary)
+    assert result.verdicts == ["undefined"] * 2 and "0 slices" in str(result)

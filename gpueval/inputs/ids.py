@@ -63,6 +63,10 @@ def _missing(place: str) -> ValueError:
     return ValueError(f"{place} is missing. Give that row an id of its own, or drop it.")
 
 
+def _several_columns(name: str) -> str:
+    return " Several columns go in a mapping or a frame." * (name == "by")
+
+
 def _categorical(given: Any) -> tuple[np.ndarray | None, Any, bool]:
     """The codes (-1 where missing) and categories of a categorical, and whether it is ordered."""
     pandas, polars, arrow = map(sys.modules.get, ("pandas", "polars", "pyarrow"))
@@ -110,7 +114,9 @@ def numbered_objects(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndar
     try:
         distinct = sorted(item for item in set(items) if not is_absent(item))
     except TypeError as error:
-        raise TypeError(f"{name} cannot be sorted: {error}. Pass ids of one kind.") from error
+        raise TypeError(
+            f"{name} cannot be sorted: {error}. Pass ids of one kind.{_several_columns(name)}"
+        ) from error
     places = {item: place for place, item in enumerate(distinct)}
     numbers = np.array([places.get(item, -1) for item in items], np.int64)
     return numbers.reshape(values.shape), as_objects(distinct)
@@ -202,7 +208,7 @@ def for_each_sample(numbers: Any, name: str, samples: tuple[int, ...]) -> Any:
     if numbers.shape not in (samples, samples[:1], (samples[0], 1)):
         raise ValueError(
             f"{name} has shape {numbers.shape}, but the samples have shape {samples}. Pass an id "
-            "for each sample, or for each place along the first axis."
+            f"for each sample, or for each place along the first axis.{_several_columns(name)}"
         )
     if numbers.size == math.prod(samples):
         return numbers.reshape(samples)

@@ -19,7 +19,13 @@ _FROM_TEXT: dict[type, Callable[[str], Any]] = {
     decimal.Decimal: decimal.Decimal,
     uuid.UUID: uuid.UUID,
 }
-_BY_NAME = {kind.__name__: read for kind, read in _FROM_TEXT.items()} | {"text": SavedId}
+_BY_NAME: dict[str, Callable[[Any], Any]] = {
+    **{kind.__name__: read for kind, read in _FROM_TEXT.items()},
+    "timedelta": lambda parts: datetime.timedelta(*parts),
+    "tuple": lambda parts: tuple(map(_loaded_id, parts)),
+    "text": SavedId,
+}
+_PLAIN = (bool, int, float, str)
 
 
 def save_slices(slices: Slices | None) -> dict[str, Any] | None:
@@ -57,8 +63,14 @@ def _loaded_column(items: list, dtype: np.dtype) -> np.ndarray:
 
 def _saved_id(item: Any) -> Any:
     item = item.item() if isinstance(item, np.generic) else item
-    if type(item) in (bool, int, float, str):
+    if type(item) in _PLAIN:
         return item
+    if isinstance(item, datetime.timedelta):
+        return ["timedelta", [item.days, item.seconds, item.microseconds]]
+    if isinstance(item, tuple):
+        parts = list(map(_saved_id, item))
+        if all(type(part) in _PLAIN or part[0] != "text" for part in parts):
+            return ["tuple", parts]
     kind = next((kind.__name__ for kind in _FROM_TEXT if isinstance(item, kind)), "text")
     return [kind, str(item)]
 

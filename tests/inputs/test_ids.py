@@ -117,3 +117,9 @@ def test_many_integer_ids(dtype, spread):
     ids = np.append(rng.choice(pool[1:], 70_000), pool[:1])  # one shows only in the last row
     distinct, counts = np.unique(ids, return_counts=True)
     assert rows_of_each(ids, len(ids)) == list(zip(distinct.tolist(), counts, strict=True))
+
+
+@pytest.mark.parametrize("by", [[["a", "b", "b"], [1, 1, 2]], np.zeros((3, 2)), ["site", "sex"]])
+def test_several_columns_in_another_form_are_told_the_right_one(by):
+    with pytest.raises((TypeError, ValueError), match="Several columns go in a mapping or a frame"):
+        rows_of_each(by, 3)

@@ -136,6 +136,8 @@ IDS = {
     "dates": [datetime.date(2026, month, 1) for month in (3, 1, 2)],
     "times": pandas.to_datetime(["2026-03-01", "2026-01-01", "2026-02-01"]),
     "months": pandas.period_range("2026-11", periods=3, freq="M"),
+    "tuples": [(10, "a"), (2, "b"), (2, "a")],
+    "waits": pandas.Categorical([datetime.timedelta(days) for days in (10, 2, 3)]),
     "uuids": [uuid.UUID(int=number) for number in (9, 3, 5)],
     "ordered": pandas.Categorical(["mid", "high", "low"], ["low", "mid", "high"], ordered=True),
     "bands": pandas.cut([15, 105, 5], [0, 9, 99, 999]),
@@ -150,7 +152,8 @@ def test_ids_of_any_kind_come_back_from_a_saved_state_and_meet_new_ones(kind):
     second.load_state_dict(first.state_dict())
     second.update(Y[6:], SCORES[6:], by=ids[6:])
     report, expected = second.compute(), ge.evaluate(Y, SCORES, by=ids, **BINARY)
-    assert list(map(str, report.slices)) == list(map(str, expected.slices))
+    as_saved = str if kind in ("months", "bands") else lambda item: item
+    assert report.slices == list(map(as_saved, expected.slices))
     assert_same_bits(dict(report), dict(expected))
 
 

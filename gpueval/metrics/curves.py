@@ -15,27 +15,27 @@ from gpueval.types import ArrayLike
 Curve = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-class Points(NamedTuple):
+class DescendingCounts(NamedTuple):
     """Counts at each distinct score, from the highest down."""
 
     fp: np.ndarray
     tp: np.ndarray
     thresholds: np.ndarray
 
-    def kept(self, inner: np.ndarray) -> "Points":
+    def kept(self, inner: np.ndarray) -> "DescendingCounts":
         """The two ends, and those points between them that `inner` marks."""
         if len(self.tp) <= 2:
             return self
         keep = np.flatnonzero(np.concatenate([[True], inner, [True]]))
-        return Points(*(field.take(keep) for field in self))
+        return DescendingCounts(*(field.take(keep) for field in self))
 
-    def where_recall_turns(self) -> "Points":
+    def where_recall_turns(self) -> "DescendingCounts":
         return self.kept(self.tp[:-2] != self.tp[2:])
 
-    def from_origin(self) -> "Points":
+    def from_origin(self) -> "DescendingCounts":
         """With a first point where nothing is predicted."""
         firsts = (0.0, 0.0, np.inf)
-        return Points(
+        return DescendingCounts(
             *(np.concatenate([[x], field]) for x, field in zip(firsts, self, strict=True))
         )
 
@@ -223,7 +223,9 @@ def det_curve(
     return divide(fp, negatives), divide(positives - tp, positives), thresholds
 
 
-def _points(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> tuple[Points, list]:
+def _points(
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
+) -> tuple[DescendingCounts, list]:
     """The points, and the classes of the truth."""
     inputs = read_scores(y_true, y_score, sample_weight)
     check_one_label(inputs)
@@ -238,7 +240,7 @@ def _points(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> tu
         curve = engine.curves(stack)
     # The samples at or above a score are those above the next lower one.
     fp, tp = (counts[-2::-1].astype(np.float64) for counts in (curve.fp, curve.tp))
-    return Points(fp, tp, _as_scores(curve.thresholds[:0:-1], inputs)), classes
+    return DescendingCounts(fp, tp, _as_scores(curve.thresholds[:0:-1], inputs)), classes
 
 
 def _as_scores(thresholds: np.ndarray, inputs: Inputs) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, out_of_memory
 from gpueval.backends.gpu.layout import class_table, column_count, describe
-from gpueval.backends.gpu.plan import DECISIONS, Task, plan_count, plan_weights
+from gpueval.backends.gpu.plan import DECISIONS, TableJob, plan_count, plan_weights
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import STATUS_WORDS, lowest_positions, status_report
 from gpueval.backends.gpu.transfer import launchable_parts, resident
@@ -79,7 +79,7 @@ class Survey:
         # With the key -1 for a threshold, a score counts as predicted positive unless negative.
         status = device.zeros(STATUS_WORDS + stack.models)
         counts = device.zeros(1, stack.models, 4 * group.columns)
-        task = Task.filling(DECISIONS, counts, device.upload([[[-1]]]), column_cells=4)
+        task = TableJob.filling(DECISIONS, counts, device.upload([[[-1]]]), column_cells=4)
         self.count(task, replace(stack, weight=None, slicing=None), status_report(address(status)))
         tops = None
         if stack.weight is not None:
@@ -113,7 +113,7 @@ class Survey:
         group = group or self.group
         return describe(group.stack, self._values, self.tops, group.first_class, by_case=False)
 
-    def count(self, task: Task, stack: Stack, report: Any) -> None:
+    def count(self, task: TableJob, stack: Stack, report: Any) -> None:
         for part, _ in launchable_parts(self.device, stack):
             inputs = self.inputs(replace(self.group, stack=part))
             counting = struct("Counting", inputs=inputs, report=report)

@@ -23,7 +23,7 @@ from gpueval.backends.gpu.plan import (
     DECISIONS,
     GRID,
     LABELS,
-    Task,
+    TableJob,
     plan_count,
     plan_weights,
 )
@@ -42,7 +42,7 @@ _RECORD_WORDS = 2  # `RowRecord` in arguments.cuh
 _LABEL_BYTES = 25  # of shared memory at most: four padded counters and a threshold
 
 
-class Plan(NamedTuple):
+class LaunchPlan(NamedTuple):
     steps: list[Step]
     pointers: list[tuple[Any, str, int, int]]  # a struct, its field, a base, and bytes from there
     last_report: Any
@@ -66,7 +66,7 @@ class Planner:
         self._memory = Memory(device)
         self._tables: dict[Hashable, Tables] = {}
         self._constants: dict[Hashable, Any] = {}
-        self._plans: dict[Hashable, Plan] = {}
+        self._plans: dict[Hashable, LaunchPlan] = {}
 
     def follow(self, stream: Any) -> None:
         """Put the next work on `stream` after all earlier uses of the planner's own memory."""
@@ -81,10 +81,10 @@ class Planner:
             self._tables[key] = Tables(self._device, self._wanted, self._rules, self._models, *key)
         return self._tables[key]
 
-    def known(self, stack: Stack, tables: Tables) -> Plan | None:
+    def known(self, stack: Stack, tables: Tables) -> LaunchPlan | None:
         return self._plans.get((tables, layout_key(stack)))
 
-    def plan(self, stack: Stack, tables: Tables, queue: Queue, shared: bool) -> Plan:
+    def plan(self, stack: Stack, tables: Tables, queue: Queue, shared: bool) -> LaunchPlan:
         """For a stack that one launch can read. Unless `shared`, it is the caller's alone."""
         plan = self.known(stack, tables) if shared else None
         if plan is None:
@@ -95,7 +95,7 @@ class Planner:
                 self._plans[tables, layout_key(stack)] = plan
         return plan
 
-    def _planned(self, stack: Stack, tables: Tables, queue: Queue) -> Plan:
+    def _planned(self, stack: Stack, tables: Tables, queue: Queue) -> LaunchPlan:
         if stack.slicing is not None:
             stack = replace(stack, slicing=Slicing(stack.slicing.numbers, tables.slices))
         steps: list[Step] = []
@@ -107,7 +107,7 @@ class Planner:
                 for view in (getattr(counting.inputs, name) for counting in countings):
                     pointers.append((view, "data", number, view.data - whole.data.pointer))
             report = countings[0].report
-        return Plan(steps, pointers, report)
+        return LaunchPlan(steps, pointers, report)
 
     def _parts(self, stack: Stack) -> list[Stack]:
         """A launch has records for only so many split rows, so more of those take several."""
@@ -186,7 +186,7 @@ class Planner:
             job.edges = address(self._constant(("edges", dtype), edges, queue))
         return job
 
-    def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, Task]:
+    def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, TableJob]:
         wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
 
         def keys(name: str, thresholds: np.ndarray) -> Any:
@@ -194,7 +194,7 @@ class Planner:
 
         tasks = {}
         if wanted.decisions:
-            task = Task(
+            task = TableJob(
                 ARGMAX if rules.scores else LABELS, 0, stack.limbs, tables.cells["decisions"]
             )
             task.first_cell, task.has_margins = tables.first_cell, tables.has_margins
@@ -208,7 +208,9 @@ class Planner:
             tasks["decisions"] = task
         if wanted.grid is not None:
             steps = len(wanted.grid)
-            task = Task(GRID, 0, stack.limbs, tables.cells["grid"], column_cells=2 * (steps + 1))
+            task = TableJob(
+                GRID, 0, stack.limbs, tables.cells["grid"], column_cells=2 * (steps + 1)
+            )
             task.thresholds = keys("grid", wanted.grid[None, None])
             task.edge_margin = _edge_margin(steps, dtype) if wanted.even_grid else 0
             tasks["grid"] = task

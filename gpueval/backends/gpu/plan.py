@@ -23,7 +23,7 @@ _WARP = 32
 
 
 @dataclass
-class Task:
+class TableJob:
     """A table to fill, and the fields of its `Job` that do not depend on the batch."""
 
     role: str
@@ -41,7 +41,7 @@ class Task:
     sign_bits: int = 0
 
     @classmethod
-    def filling(cls, role: str, table: Any, thresholds: Any = None, **fields: Any) -> "Task":
+    def filling(cls, role: str, table: Any, thresholds: Any = None, **fields: Any) -> "TableJob":
         """For a table that is a CuPy array."""
         return cls(role, address(table), table.shape[0], table.shape[2], thresholds, **fields)
 
@@ -121,7 +121,7 @@ def plan_count(
     device: Device,
     counting: Any,
     dtype: np.dtype,
-    tasks: list[Task],
+    tasks: list[TableJob],
     records: Callable[[], int] | None = None,
 ) -> CountingLaunch:
     """One launch for one or two tasks, on predictions of `dtype`. Fills in `counting.jobs`.
@@ -201,7 +201,7 @@ def _resident_blocks(shape: _Shape, last_role: str, shared_words: int) -> int:
     return device.multiprocessors * max(1, min(by_registers, by_memory))
 
 
-def _walks_runs(inputs: Any, task: Task) -> bool:
+def _walks_runs(inputs: Any, task: TableJob) -> bool:
     if task.role == LABELS:
         return True
     if inputs.by_sample and inputs.weight.size:
@@ -214,7 +214,7 @@ def _walks_runs(inputs: Any, task: Task) -> bool:
     return samples_are_closer(inputs) and not few_long_rows
 
 
-def _job(shape: _Shape, task: Task, may_split: bool) -> Any:
+def _job(shape: _Shape, task: TableJob, may_split: bool) -> Any:
     """A job with its tiles and teams, and as many thresholds and local cells as fit a block."""
     inputs = shape.inputs
     fields = vars(task) | {"thresholds": address(task.thresholds)}

@@ -15,9 +15,9 @@ from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.groups import Group, Survey, map_groups
 from gpueval.backends.gpu.layout import samples_are_closer
-from gpueval.backends.gpu.plan import GRID, KEYS, Task
+from gpueval.backends.gpu.plan import GRID, KEYS, TableJob
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.steps import Steps
+from gpueval.backends.gpu.steps import RunningSums
 from gpueval.backends.protocol import Curves
 from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.stack import MULTICLASS, Stack
@@ -107,7 +107,7 @@ def _slices_first(whole: Group) -> np.ndarray | None:
     return np.arange(whole.sliced_rankings).reshape(shape).swapaxes(1, 2).ravel()
 
 
-def _routes(survey: Survey) -> list[Callable[[], Steps]]:
+def _routes(survey: Survey) -> list[Callable[[], RunningSums]]:
     """The cheapest way to the group's steps: a function for each part, to run one at a time."""
     group, dtype = survey.group, survey.group.stack.pred.dtype
     # Counting takes thousands of cells for each ranking, which slices cannot afford.
@@ -120,7 +120,7 @@ def _routes(survey: Survey) -> list[Callable[[], Steps]]:
     return _sorting_routes(survey)
 
 
-def _sorting_routes(survey: Survey) -> list[Callable[[], Steps]]:
+def _sorting_routes(survey: Survey) -> list[Callable[[], RunningSums]]:
     """Those of the routes that give every score a step, with its key."""
     if packing := _packing(survey):
         word_bits, most = packing
@@ -152,13 +152,15 @@ def _sorting(survey: Survey, group: Group, keys: Any, **given: int) -> tuple[Any
     return inputs, job
 
 
-def _steps(survey: Survey, table: Any, keys: Any = None, starts: Any = None, **sizes: int) -> Steps:
+def _steps(
+    survey: Survey, table: Any, keys: Any = None, starts: Any = None, **sizes: int
+) -> RunningSums:
     """Steps from a table with a plane of negatives and one of positives for each limb."""
     group = survey.group
     sizes |= {"level": 0, "limbs": survey.limbs, "tops": address(survey.tops)}
     sizes |= {"rankings": group.sliced_rankings, "slices": group.stack.slices}
     sizes |= {"rankings_per_model": group.sliced_rankings // group.stack.models}
-    return Steps(survey.device, table, keys, starts, **sizes)
+    return RunningSums(survey.device, table, keys, starts, **sizes)
 
 
 def _starts(device: Device, group: Group, words: Any, shift: int) -> Any:
@@ -173,12 +175,12 @@ def _starts(device: Device, group: Group, words: Any, shift: int) -> Any:
     return starts
 
 
-def _binned_steps(survey: Survey, table: Any, bins: int) -> Steps:
+def _binned_steps(survey: Survey, table: Any, bins: int) -> RunningSums:
     size = 2 * bins * survey.group.rankings
     return _steps(survey, table, positives=bins, length=bins, spacing=2 * bins, limb_stride=size)
 
 
-def _by_own_key(survey: Survey) -> Steps:
+def _by_own_key(survey: Survey) -> RunningSums:
     """16-bit floats need no sort: each key has a cell."""
     device, group = survey.device, survey.group
     stack, signed = group.stack, int(survey.lowest < 0)
@@ -186,7 +188,7 @@ def _by_own_key(survey: Survey) -> Steps:
     top = int(threshold_keys(16.0 if signed else 1.0, stack.pred.dtype)[0])
     cells = 2 * _MAGNITUDES << signed
     table = device.zeros(survey.limbs, stack.models, group.rankings // stack.models * cells)
-    task = Task.filling(
+    task = TableJob.filling(
         KEYS, table, column_cells=0 if group.pooled else cells, top_key=top, sign_bits=signed
     )
     survey.count(task, stack, struct("Report"))
@@ -202,7 +204,7 @@ def _cells_by_key(lowest: int, highest: int, top: int) -> np.ndarray:
     return np.concatenate([cells, cells + 1])
 
 
-def _by_positives(survey: Survey) -> Steps:
+def _by_positives(survey: Survey) -> RunningSums:
     """Sorts only the positives, and counts every score into their gaps and ties."""
     device, group = survey.device, survey.group
     stack, capacity = group.stack, 2 * max(1, survey.most_positives)
@@ -218,14 +220,14 @@ def _by_positives(survey: Survey) -> Steps:
 
     cells = 2 * (capacity + 1)
     table = device.zeros(survey.limbs, stack.models, group.columns * cells)
-    task = Task.filling(
+    task = TableJob.filling(
         GRID, table, thresholds.reshape(stack.models, -1, capacity), column_cells=cells
     )
     survey.count(task, stack, struct("Report"))
     return _binned_steps(survey, table, capacity + 1)
 
 
-def _by_packed_sort(survey: Survey, group: Group, word_bits: int) -> Steps:
+def _by_packed_sort(survey: Survey, group: Group, word_bits: int) -> RunningSums:
     """One flat sort of words, which is a radix sort, for all the rankings of a part."""
     device, word, length = survey.device, WORDS[word_bits], group.length
     words = device.cupy.empty(group.rankings * length, f"uint{word_bits}")
@@ -240,10 +242,10 @@ def _by_packed_sort(survey: Survey, group: Group, word_bits: int) -> Steps:
     sizes = {"rankings": group.sliced_rankings, "slices": group.stack.slices}
     sizes |= {"length": length, "spacing": length, "limbs": 1}
     starts = _starts(device, group, words, survey.key_bits)
-    return Steps(device, table, words, starts, masks=address(masks), key_shift=1, **sizes)
+    return RunningSums(device, table, words, starts, masks=address(masks), key_shift=1, **sizes)
 
 
-def _by_argsort(survey: Survey, mark_points: bool) -> Steps:
+def _by_argsort(survey: Survey, mark_points: bool) -> RunningSums:
     """For weights, wide keys and curves: a stable sort by key, and then by ranking."""
     device, group = survey.device, survey.group
     cells, word_bits = group.rankings * group.length, 32 if survey.key_bits <= 32 else 64

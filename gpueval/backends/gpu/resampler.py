@@ -9,7 +9,7 @@ import numpy as np
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, out_of_memory
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.steps import Steps
+from gpueval.backends.gpu.steps import RunningSums
 from gpueval.backends.gpu.tables import lowest_positions
 from gpueval.backends.protocol import Draws, Incidence, Rankings
 from gpueval.formulas.readings import Read, width
@@ -175,7 +175,7 @@ class _Ranked:
         """Queues the areas or, for a tracing, its readings. The function waits for them."""
         fields = {"resamples": resamples, "limb_stride": resamples * self.tally.cells}
         table = self.tally.apply(drawn, resamples)
-        steps = Steps(self._device, table, None, self._starts, **self._fields, **fields)
+        steps = RunningSums(self._device, table, None, self._starts, **self._fields, **fields)
         fetch: Callable[[], AreaSums | Read]
         if self._tracing is None:
             fetch = steps.areas(kinds, self._low)

@@ -14,7 +14,7 @@ from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.limbs import from_limbs
 
 
-class Steps:
+class RunningSums:
     """A table turned, in place, into its running sums. `fields` are those of the struct `Steps`.
 
     `starts`, on the device, is where each ranking starts if they differ in length.

@@ -60,6 +60,7 @@ CPU = [
     row("Meter.update, few classes", METER, 2, rows=256, classes=10),
     row("Meter.update, many classes", METER, 2, rows=256, classes=K),
     row("torch.Metrics.update", "training.collection", 3, rows=256, classes=K),
+    row("gpueval report", "reporting.csv", 50, rows=M, models=4),
     row("metrics.roc_auc_score", WRAPPER, 10, name="roc_auc_score", rows=K),
     row("metrics.f1_score", WRAPPER, 10, name="f1_score", rows=K),
 ]

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Sequence
 
 import gpueval
-from gpueval.cli import check, compare, demo
+from gpueval.cli import check, compare, demo, report
 from gpueval.cli.values import with_negatives_attached
 from gpueval.results.text import printable
 
 __all__ = ["main"]
 
-_COMMANDS = {"demo": demo, "check": check, "compare": compare}
+_COMMANDS = {"demo": demo, "check": check, "compare": compare, "report": report}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,12 +8,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def blank_figure(path: str, width: float, height: float) -> "Figure":
-    """A figure that needs no display. Made before the work, so that a mistake costs no wait."""
+def new_figure(width: float, height: float) -> "Figure":
+    """One that needs no display."""
     importlib.import_module("gpueval.plot")  # gives the install line, if Matplotlib is missing
     from matplotlib.figure import Figure
 
-    figure, file = Figure(figsize=(width, height), layout="constrained"), Path(path)
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def blank_figure(path: str, width: float, height: float) -> "Figure":
+    """A figure for a file. Made before the work, so that a mistake costs no wait."""
+    figure, file = new_figure(width, height), Path(path)
     if file.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
         raise ValueError(f"{path} is not a picture's name. End it in .png, .svg or .pdf.")
     if not file.parent.is_dir():

@@ -5,6 +5,7 @@ A framework is looked at only if the caller has imported it.
 
 import sys
 from collections.abc import Iterable, Mapping, Sized
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -25,6 +26,8 @@ def to_column(obj: Any, name: str) -> Column:
     if type(obj) is np.ndarray:
         dtype = obj.dtype
         return Column(Array(obj, dtype)) if dtype in _PLAIN_DTYPES else _from_numpy(obj, name)
+    if type(obj) is Column:  # as the command line reads strings from a table
+        return replace(obj)
     for module, types, convert in _READERS:
         loaded = sys.modules.get(module)
         for kind in types if loaded is not None else ():

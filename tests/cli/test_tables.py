@@ -1,0 +1,174 @@
+"""Tables as people save them give the clean result, or a message that names the cause."""
+
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpueval as ge
+
+pytest.importorskip("duckdb")
+pandas = pytest.importorskip("pandas")
+
+CLEAN = """id,region,truth,old,new
+007,NA,1,0.75,0.5
+07,NA,0,0.25,0.125
+7,Zürich,1,0.375,0.625
+#8,Zürich,0,0.5,0.25
+9,NA,1,0.875,0.75
+10,Zürich,0,0.625,0.375
+"""
+FLAGS = "--task binary --truth truth --models old new --by region --groups id --n-resamples 30"
+
+
+def each_line(change, text=CLEAN):
+    return "".join(f"{change(number, line)}\n" for number, line in enumerate(text.splitlines()))
+
+
+@pytest.fixture
+def run(command):
+    def on(content, flags="", name="t.csv", base=FLAGS):
+        if content is not None:
+            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return command(f"report {name} {base} --json {flags}")
+
+    return on
+
+
+def rows(outcome):
+    assert outcome.status == 0, outcome.err
+    return json.loads(outcome.out)["rows"]
+
+
+def test_ids_keep_their_zeros_and_a_region_may_be_called_na(run):
+    frame = pandas.DataFrame([line.split(",") for line in CLEAN.splitlines()[1:]])
+    models = {"old": frame[3].astype(float), "new": frame[4].astype(float)}
+    options = {"task": "binary", "groups": frame[0], "n_resamples": 30}
+    expected = ge.bootstrap(frame[2].astype(int), models, **options)["roc_auc"]
+    found = rows(run(CLEAN))
+    assert [row["low"] for row in found[:2]] == expected.low.tolist()
+    assert {row["slice"]: row["n"] for row in found} == {None: 6, "NA": 3, "Zürich": 3}
+
+
+SEMICOLONS = CLEAN.replace(",", ";")
+SAVED = {
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "index": each_line(lambda n, line: f"{n - 1 if n else ''},{line}"),
+    "empty lines": "\n" + CLEAN.replace("\n9", "\n\n9") + "\n\n",
+    "empty rows": ",,,,\n" + CLEAN.replace("\n9", "\n,, ,,\n9") + ",,,,\n",
+    "capitals": each_line(lambda n, line: line if n else line.upper()),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": each_line(lambda _, line: '"' + line.replace(",", '","') + '"'),
+    "float labels": CLEAN.replace(",1,", ",1.0,").replace(",0,", ",0.0,"),
+    "true and false": CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",False,"),
+    "other columns": each_line(lambda n, line: f"{line},{'a' * (n % 2)},"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_form_gives_the_clean_result(form, run):
+    assert rows(run(SAVED[form])) == rows(run(CLEAN))
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet", "t.jsonl", "T.PARQUET"])
+def test_other_formats(name, run):
+    expected = rows(run(CLEAN))
+    frame = pandas.read_csv("t.csv", keep_default_na=False)
+    if "json" in name:
+        frame.to_json(name, orient="records", lines=True)
+    elif "gz" in name:
+        Path(name).write_bytes(gzip.compress(CLEAN.encode()))
+    else:
+        frame.to_parquet(name)
+    assert rows(run(None, name=name)) == expected
+
+
+def test_float32_scores_meet_the_threshold_in_their_own_dtype(run):
+    pandas.DataFrame({"y": [0, 1], "s": np.float32([0.3, 0.6])}).to_parquet("t.parquet")
+    base = "--task binary --truth y --models s --metrics accuracy --threshold 0.3"
+    assert rows(run(None, name="t.parquet", base=base))[0]["estimate"] == 1
+
+
+@pytest.mark.parametrize("name", ["t[1].csv", "t*.csv", "it's.csv", "region=x/t.csv"])
+def test_a_path_is_only_a_path(name, run):
+    Path("t1.csv").write_text("another,table\n1,2\n")
+    assert rows(run(CLEAN, name=name)) == rows(run(CLEAN))
+
+
+@pytest.mark.parametrize("name", ["a.b", 'x");--', "#1", "*", "a=b", "o'clock"])
+def test_a_column_name_is_only_a_name(name, run):
+    table = CLEAN.replace("old", '"' + name.replace('"', '""') + '"')
+    found = rows(run(table, base=FLAGS.replace("old", name)))
+    assert found == [r | {"model": r["model"].replace("old", name)} for r in rows(run(CLEAN))]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "option"),
+    [
+        ("Results\n\n" + CLEAN, "title", "--skip-rows 2"),
+        ("Results,,,,\n" + CLEAN, "title", "--skip-rows 1"),
+        (SEMICOLONS.replace(".", ","), "decimal comma", "--decimal ,"),
+        (CLEAN.encode("latin-1"), "not UTF-8", "--encoding latin-1"),
+        (CLEAN.encode("utf-16"), "not UTF-8", "--encoding utf-16"),
+    ],
+)
+def test_what_the_reader_cannot_tell_is_settled_by_the_option_named(content, cause, option, run):
+    message = run(content).refusal
+    assert cause in message and option in message
+    assert rows(run(content, option)) == rows(run(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("0.875", "n/a"), "row 5 of column 'old' is 'n/a'"),
+        (CLEAN.replace("0.875", "NaN"), "row 5 of column 'old' is 'NaN'"),
+        (CLEAN.replace("0.875", "87%"), "not percentages"),
+        (CLEAN.replace("0.875", ""), "row 5 of column 'old' is empty"),
+        (CLEAN.replace("9,NA", "9,"), "row 5 of column 'region' is empty"),
+        (CLEAN.replace("9,NA,1", "9,NA,"), "row 5 of column 'truth' is empty"),
+        (CLEAN.replace("9,NA,1", "9,NA,?"), "row 5 of column 'truth' is '?'"),
+        (CLEAN.replace("9,NA,1", ",,,,\n9,NA,2"), "row 6 of column 'truth' is 2"),
+        (CLEAN + "Total,,3,3.375,2.625\n", "row 7 of column 'id' is 'Total'"),
+        (CLEAN + CLEAN, "row 7 of column 'truth' is 'truth'"),
+        (each_line(lambda n, line: f"{line},note") + ",,,,,late\n", "row 7 of column"),
+        (CLEAN + "Source: the registry\n", "Line 8 has 1, and the header has 5"),
+        (CLEAN.replace("9,NA", "9,N,A"), "Line 6 has 6"),
+        (CLEAN.replace("old", "olde"), "The nearest are 'olde'"),
+        (each_line(lambda n, line: f"{line},{n or 'old'}"), "2 such columns"),
+        (CLEAN.partition("\n")[0], "no rows"),
+        ("", "is empty"),
+        (None, "not a file"),
+    ],
+)
+def test_a_bad_table_is_refused_with_the_place(content, message, run):
+    assert message in run(content).refusal
+
+
+LABELS = "--task multiclass --truth y --models guess --metrics accuracy"
+
+
+def test_a_row_of_sums_is_no_class(run):
+    table = "y,guess\n" + "1,2\n2,2\n" * 5 + "15,20\n"
+    assert "row 11 of column 'y' is '15', the sum" in run(table, base=LABELS).refusal
+
+
+def test_a_repeated_header_is_no_class(run):
+    assert "the header is repeated" in run("y,guess\ncat,dog\n" * 2, base=LABELS).refusal
+
+
+def test_a_class_may_be_called_total(run):
+    assert rows(run("y,guess\ntotal,total\ntax,total\ntotal,tax\n", base=LABELS))[0]["n"] == 3
+
+
+def test_labels_that_differ_only_in_case_are_pointed_out(run):
+    table = "y,guess\ncat,cat\ndog,dog\ncat,Cat\n"
+    assert "'Cat' and 'cat' differ only in case" in run(table, base=LABELS).err
+    message = run(table, "--pos-label cat", base=LABELS.replace("multiclass", "binary")).refusal
+    assert "row 3 of column 'guess' is 'Cat'" in message and "only in case" in message

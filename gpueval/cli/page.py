@@ -88,7 +88,8 @@ def _figures(findings: Findings) -> Iterator[tuple[str, float, Callable[[Any], A
 
     def calibration(ax: Any) -> None:
         _require_scores(findings)
-        ge.plot.calibration(ge.calibration(truth, best, **findings.reading_options()), ax)
+        bins = ge.calibration(truth, best, **findings.reading_options())
+        ge.plot.calibration(bins, ax, confidence=next(iter(overall.values())).confidence)
 
     roc = partial(band, ge.plot.roc, "roc_curve", "roc_auc")
     precision_recall = partial(band, ge.plot.pr, "pr_curve", "average_precision")

@@ -5,11 +5,13 @@ the next state beside the old one. The backend then adds to the counters and ass
 in a single step, which neither an error nor Ctrl-C can split.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from gpueval import limits
 from gpueval.backends.choice import choose_backend, scoped_backend
 from gpueval.backends.protocol import Backend, Job, Skipped, Tally
 from gpueval.flow.counting import Counting, naming_of
@@ -29,6 +31,7 @@ from gpueval.streaming.kept import KeptRows
 from gpueval.streaming.sliced import SlicedBatch, in_order, start_batch
 
 _MERGED_SLICES = 4096  # batches with ids are added up once they hold so many tables
+_MERGED_CELLS = 1 << 22  # or so many counts
 
 
 class _Setup(NamedTuple):
@@ -141,7 +144,7 @@ class Intake:
             )
             problem = problem.sliced(by)
             refuse_chunks(problem, "A meter")
-        jobs = self._counting.jobs(problem)
+        jobs = self._counting_for(problem).jobs(problem)
         stacks = [stack for stack, _ in jobs]
         naming = self._continued(naming_of(problem, backend))
         state = self._state
@@ -181,6 +184,18 @@ class Intake:
         if problem.plan is not None and by_form and stacks[0].pred is problem.stacks[0].pred:
             accepted.keep((problem.plan, scoped_backend()), (stacks[0].rules, tally, backend))
 
+    def _counting_for(self, problem: Problem) -> Counting:
+        """With no matrix once the slices so far are more than one call would build it for."""
+        state, slices = self._state, problem.slices
+        if slices is None or self._counting.matrix or problem.options.task != MULTICLASS:
+            return self._counting
+        held = _settled_slices(state)  # ids that wait may all be among these
+        if slices.cases:
+            held += len(slices) + (state.batch.slices_so_far if state.batch else 0)
+        if problem.model_count * held * problem.classes.size**2 <= limits.MATRIX_CELLS:
+            return self._counting
+        return replace(self._counting, matrix=False)
+
     def _add_sliced(
         self,
         state: _State,
@@ -197,14 +212,27 @@ class Intake:
         if self._keep and ranked[0].samples:
             self._check_room(state, ranked[0])
             kept = private_copies(ranked, backend, not self._options.batch_dims)
-        # The same ids come again and again, so their tables are added up now and then. Waiting
-        # until there are as many as have been added up keeps the whole cost in step with the rows.
-        settled = len(state.settled.naming.slices or ()) if state.settled else 0
-        waiting = state.batch.slices_so_far if state.batch else 0
-        if not (naming.slices.cases or self._keep) and waiting > max(_MERGED_SLICES, settled):
+        if not naming.slices.cases and self._should_settle(state, jobs):
             state = _with_batches_settled(state)
         batch = start_batch(problem, jobs, backend, naming, kept, update, state.batch)
         self._state = state._replace(updates=update, batch=batch)
+
+    def _should_settle(self, state: _State, jobs: list[Job]) -> bool:
+        """The same ids come again and again, so their tables are added up now and then.
+
+        That goes over all the earlier tables and kept rows. Waiting until the new tables are as
+        large as those keeps the whole cost in step with the rows.
+        """
+        if state.batch is None or (waiting := state.batch.slices_so_far) <= _settled_slices(state):
+            return False
+        cells = waiting * sum(
+            stack.limbs * stack.models * math.prod(shape)
+            for stack, wanted in jobs
+            for shape in wanted.shapes(stack.rules).values()
+        )
+        if cells <= _MERGED_CELLS:
+            return waiting > _MERGED_SLICES and not self._keep
+        return state.settled is None or cells > state.settled.kept_rows
 
     def _read(self, y_true: Any, y_pred: Any, sample_weight: Any) -> Problem:
         """A batch, read with what earlier ones have shown of the classes and the models."""
@@ -275,6 +303,10 @@ class Intake:
         if not parts:
             return None, skipped
         return replace(total(parts), updates=state.updates), skipped
+
+
+def _settled_slices(state: _State) -> int:
+    return len(state.settled.naming.slices or ()) if state.settled else 0
 
 
 def _latest_slices(state: _State) -> Slices | None:

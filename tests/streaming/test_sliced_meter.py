@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpueval as ge
+from gpueval import limits
 from gpueval.streaming import intake
 from tests.emulator import ledger
+from tests.memory import peak_bytes
 from tests.reference import assert_same_bits
 from tests.resampling.problems import PROBLEMS
 from tests.streaming.feeding import feed_with_ids
@@ -69,6 +71,38 @@ def test_many_batches_of_the_same_ids_are_added_up_on_the_way(monkeypatch):
         meter.update(Y, SCORES, by=ids)
     expected = 20 * ge.confusion(Y, SCORES, task="binary", by=ids).matrix
     np.testing.assert_array_equal(meter.confusion().matrix, expected, strict=True)
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "roc_auc_macro"])
+def test_large_tables_of_the_same_ids_do_not_pile_up(monkeypatch, metric):
+    monkeypatch.setattr(intake, "_MERGED_CELLS", 1 << 16)
+    rng, options = np.random.default_rng(0), {"task": "multiclass", "metrics": metric}
+    y, scores = rng.integers(0, 100, (60, 8)), rng.dirichlet(np.ones(100), (60, 8))
+    meter, ids = ge.Meter(**options), rng.integers(0, 4, (60, 8))
+
+    def feed():
+        for batch in range(60):
+            meter.update(y[batch], scores[batch], by=ids[batch])
+
+    assert peak_bytes(feed) < 20 * (4 * 100 * 100 * 8)  # the matrices of 20 batches
+    assert_same_bits(dict(meter.compute()), dict(ge.evaluate(y, scores, by=ids, **options)))
+
+
+@pytest.mark.parametrize("by", ["case", "ids"])
+def test_a_meter_gives_up_the_matrix_where_one_call_would(monkeypatch, by, backend):
+    monkeypatch.setattr(limits, "MATRIX_CELLS", 4 * 9)
+    monkeypatch.setattr(intake, "_MERGED_SLICES", 1)
+    y, guess = np.random.default_rng(0).integers(0, 3, (2, 12, 5))
+    meter = ge.Meter(by="case" if by == "case" else None, **MASKS)
+    for case in range(12):
+        meter.update(y[[case]], guess[[case]], by=None if by == "case" else [case])
+        if case == 3:
+            assert meter.confusion().matrix.sum() == 20
+    with pytest.raises(ValueError, match="matrix was not built"):
+        _ = meter.confusion().matrix
+    assert_same_bits(
+        dict(copy.copy(meter).compute()), dict(ge.evaluate(y, guess, by="case", **MASKS))
+    )
 
 
 def dice_of(*batches):

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from gpueval.formulas.counts import Cells
-from gpueval.formulas.points import ListedPoints
-from gpueval.formulas.readings import Read, Reading, read_curves
+from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import AreaSums
@@ -100,14 +98,6 @@ class Curves(NamedTuple):
             return parts[0]
         return Curves(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
-    def read(self, readings: Sequence[Reading]) -> Read:
-        """With one axis of curves."""
-        seconds = self.lengths.cumsum() - self.lengths + 1
-        barred = np.zeros((len(seconds), 2), bool)  # no threshold lets a score of -inf through
-        barred[:, 0] = (self.lengths > 1) & (self.thresholds.take(seconds, mode="clip") == -np.inf)
-        points = ListedPoints(self.lengths, barred, Cells(*self[2:]))
-        return read_curves(points, readings).reshape((-1,))
-
 
 @dataclass(frozen=True)
 class Incidence:
@@ -127,9 +117,9 @@ class Tracing(NamedTuple):
     """
 
     readings: Sequence[Reading]
-    barred: np.ndarray  # (rankings, 2), as in `Points`
+    barred: np.ndarray  # (rankings, 2), as in `CurvePoints`
     lows: np.ndarray | None  # (rankings,): under float weights, each one's position of limb 0
-    steady: bool  # as in `Points`, in any resample
+    steady: bool  # as in `CurvePoints`, in any resample
 
 
 @dataclass(frozen=True)

@@ -152,5 +152,5 @@ def allowing_for_the_choice(
     worse = np.where(tail.trust < 1, floor + tail.trust * (worse - floor), worse)
     if isinstance(reading, BestValue) and reading.at_least and len(reading.bounds) > 1:
         # What is reached under a tight bound is reached under every looser one.
-        worse = np.fmax.accumulate(worse[..., ::-1], axis=-1)[..., ::-1]
+        worse = np.minimum(np.fmax.accumulate(worse[..., ::-1], axis=-1)[..., ::-1], estimate)
     return (worse, better) if sign > 0 else (0.0 - better, 0.0 - worse)

@@ -12,7 +12,7 @@ _PIECE_VALUES = 1 << 15  # so that the formulas' temporaries stay in cache
 STEADY_RANGE = 2.0**48
 
 
-class Points:
+class CurvePoints:
     """Curves end to end, each from "everything is positive" up the thresholds to "nothing is".
 
     A place is a point's number among them all. Resamples lie along the last axis of every count.
@@ -79,7 +79,7 @@ class Points:
             yield curves[part], lengths, np.arange(start, stop) + shifts
 
 
-class ListedPoints(Points):
+class ListedPoints(CurvePoints):
     """The data's own curves, as one resample. fn and tn are empty if they follow from the rest."""
 
     def __init__(self, lengths: np.ndarray, barred: np.ndarray, cells: Cells) -> None:

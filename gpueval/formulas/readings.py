@@ -13,7 +13,7 @@ import numpy as np
 from gpueval.formulas.areas import partial_shares, standardised
 from gpueval.formulas.counts import PER_CLASS, PER_MODEL, Cells, divide, fbeta, per_class
 from gpueval.formulas.operating_points import merits
-from gpueval.formulas.points import Points
+from gpueval.formulas.points import CurvePoints
 from gpueval.numerics.areas import fixed_point, from_fixed_point
 
 FBETA = "fbeta"
@@ -80,7 +80,7 @@ class BestValue:
             positives, negatives
         )
 
-    def read(self, points: Points) -> np.ndarray:
+    def read(self, points: CurvePoints) -> np.ndarray:
         if self.one_way and points.steady:
             return self.values_from(self._at_edges(points))
         return self.values_from(self.spread(self._scanned(points)))
@@ -103,7 +103,7 @@ class BestValue:
         holds = np.greater_equal if self.at_least else np.less_equal
         return holds(self.constraint.of(floats), np.array(self.bounds)[:, None])
 
-    def _at_edges(self, points: Points) -> np.ndarray:
+    def _at_edges(self, points: CurvePoints) -> np.ndarray:
         """The allowed thresholds are one stretch, and the best of them is at one of its ends."""
         assert self.constraint is not None
         upper = ONE_WAY[self.constraint.name] == self.at_least  # whether the stretch is at the top
@@ -117,7 +117,7 @@ class BestValue:
         floats = points.at(points.within(highest if rises else lowest)).as_floats(False)
         return self._merits(floats, (lowest <= highest) & self._meets(floats))
 
-    def _scanned(self, points: Points) -> np.ndarray:
+    def _scanned(self, points: CurvePoints) -> np.ndarray:
         size, lanes = len(self.bounds), points.resamples
         best = np.full((len(points.lengths), size, lanes), -np.inf)
         for curves, lengths, places in points.pieces(*points.reachable.T):
@@ -144,7 +144,7 @@ class BestValue:
 class PartialArea:
     max_fpr: float
 
-    def read(self, points: Points) -> np.ndarray:
+    def read(self, points: CurvePoints) -> np.ndarray:
         positives, negatives = points.positives, points.negatives
         inside = points.first_where(
             lambda cells: divide(cells.fp, negatives[:, None], 0.0) < self.max_fpr
@@ -172,7 +172,7 @@ class PartialArea:
 class EqualError:
     """Where the straight lines between a ROC curve's points have fpr = fnr."""
 
-    def read(self, points: Points) -> np.ndarray:
+    def read(self, points: CurvePoints) -> np.ndarray:
         def rates(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
             positives, negatives = points.positives[:, None], points.negatives[:, None]
             return divide(cells.fp, negatives), divide(cells.fn, positives)
@@ -190,7 +190,7 @@ class TopPrecision:
 
     k: int
 
-    def read(self, points: Points) -> np.ndarray:
+    def read(self, points: CurvePoints) -> np.ndarray:
         def taken(place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             cells = points.at(points.within(place))
             return 1.0 * cells.tp, 1.0 * cells.tp + cells.fp
@@ -236,7 +236,7 @@ def width(reading: Reading) -> int:
     return len(reading.bounds) if isinstance(reading, BestValue) else 1
 
 
-def read_curves(points: Points, readings: Sequence[Reading]) -> Read:
+def read_curves(points: CurvePoints, readings: Sequence[Reading]) -> Read:
     """Of shape (resamples, curves)."""
     values = np.concatenate([reading.read(points) for reading in readings], axis=1)
     return Read(1.0 * points.positives.T, 1.0 * points.negatives.T, values.transpose(2, 0, 1))

@@ -11,7 +11,7 @@ from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
-from gpueval.backends.cpu.curves import Walk, exact_curves
+from gpueval.backends.cpu.curves import Walk, exact_curves, exact_readings
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.resampler import CpuResampler
@@ -87,7 +87,7 @@ class CpuBackend(HostEncoding):
         stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype
         if stack.slicing is not None:
             return read_by_slice(stack, readings, pooled)
-        parts = map_rows(lambda rows: exact_curves(Walk(rows), dtype).read(readings), stack, pooled)
+        parts = map_rows(lambda rows: exact_readings(Walk(rows), dtype, readings), stack, pooled)
         return Read.concatenate(parts).reshape((stack.models, -1))
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:

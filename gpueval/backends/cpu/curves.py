@@ -1,7 +1,7 @@
 """The counts above each distinct score, a piece of the ranking at a time."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from gpueval.backends.cpu.sorting import (
     tie_ends,
 )
 from gpueval.backends.protocol import Curves
+from gpueval.formulas.counts import Cells
+from gpueval.formulas.points import ListedPoints
+from gpueval.formulas.readings import Read, Reading, read_curves
 from gpueval.numerics.keys import key_values
 from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs, to_digits, used_limbs
 
@@ -165,12 +168,7 @@ def exact_curves(walk: Walk, dtype: np.dtype) -> Curves:
     for points in walk:
         lengths[points.rankings] += points.lengths
         scores = key_values(walk.ranked.keys_of(points.levels), dtype)
-        piece = [scores, *walk.sides(points.above, points)]
-        if walk.floats:
-            totals = walk.totals[..., points.rankings]
-            totals = totals if len(points.lengths) == 1 else totals.repeat(points.lengths, 2)
-            piece += walk.sides(totals - points.above, points)
-        pieces.append(piece)
+        pieces.append([scores, *_counts(walk, points)])
     starts = np.cumsum(lengths) - lengths
     fields = [
         np.insert(rest[0] if len(rest) == 1 else np.concatenate(rest), starts, first)
@@ -179,3 +177,40 @@ def exact_curves(walk: Walk, dtype: np.dtype) -> Curves:
         for first, *rest in zip(firsts, *pieces, strict=True)
     ]
     return Curves(lengths + 1, *fields, *[np.empty(0)] * (5 - len(fields)))
+
+
+def exact_readings(walk: Walk, dtype: np.dtype, readings: Sequence[Reading]) -> Read:
+    """With one axis of curves. It lists their counts as `exact_curves` does, but no thresholds."""
+    count, used = len(walk.positives), 0
+    lengths, barred = np.ones(count, np.int64), np.zeros((count, 2), bool)
+    small = not walk.floats and (walk.positives + walk.negatives).max(initial=0) < 1 << 31
+    shape = (4 if walk.floats else 2, walk.ranked.packed.size + count)
+    table = np.empty(shape, np.int32 if small else walk.positives.dtype)
+    for points in walk:
+        curves, size = np.arange(count)[points.rankings], len(points.levels)
+        opened = (lengths[curves] == 1) & (points.lengths > 0)
+        if opened.any():  # no threshold lets a lowest score of -inf through
+            lowest = points.levels.take((points.lengths.cumsum() - points.lengths)[opened])
+            barred[curves[opened], 0] = key_values(walk.ranked.keys_of(lowest), dtype) == -np.inf
+        # Each curve so far has one more point, for its totals.
+        places: Any = slice(used + curves[0] + 1, used + curves[0] + 1 + size)
+        if len(curves) > 1:
+            places = np.arange(used, used + size) + (curves + 1).repeat(points.lengths)
+        for row, counts in zip(table, _counts(walk, points), strict=True):
+            row[places] = counts
+        lengths[curves] += points.lengths
+        used += size
+    firsts = lengths.cumsum() - lengths
+    table[:2, firsts], table[2:, firsts] = (walk.positives, walk.negatives), 0
+    cells = Cells._make([*table, *[np.empty(0)] * (4 - len(table))])
+    return read_curves(ListedPoints(lengths, barred, cells), readings).reshape((count,))
+
+
+def _counts(walk: Walk, points: Levels) -> list[np.ndarray]:
+    """tp and fp and, under float weights, fn and tn."""
+    counts = list(walk.sides(points.above, points))
+    if walk.floats:
+        totals = walk.totals[..., points.rankings]
+        totals = totals if len(points.lengths) == 1 else totals.repeat(points.lengths, 2)
+        counts += walk.sides(totals - points.above, points)
+    return counts

@@ -12,12 +12,13 @@ from gpueval.backends.cpu.multiplicities import Lanes, as_matrices
 from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.protocol import Rankings
 from gpueval.formulas.counts import Cells
-from gpueval.formulas.points import Points
+from gpueval.formulas.points import CurvePoints
 from gpueval.formulas.readings import Read, read_curves, width
 from gpueval.numerics.limbs import from_limbs, used_limbs
 
 _BLOCK_BITS = 5
 _BLOCK = 1 << _BLOCK_BITS
+_SLAB_BLOCKS = 256  # their cells stay in cache from the product to the sums
 
 
 class CurveProduct:
@@ -35,45 +36,53 @@ class CurveProduct:
         steps = np.stack([place - 1, place])
         cells = steps + np.array([0, points])[:, None, None]
         rows = np.where((steps >= 0) & (steps < points), cells, 2 * points)
-        self.matrices = [None if m is None else m[rows.reshape(-1)] for m in matrices[kept]]
+        self._limbs, self._weighted = len(matrices[kept]), incidence.amounts is not None
         entries = np.diff(incidence.starts, append=len(incidence.units))[rows]
-        self.fullest = int(entries.sum(axis=1).max()) if incidence.amounts is None else None
+        self._slabs = []  # some blocks, each limb's matrix for them, and their fullest cell
+        for start in range(0, self.blocks, _SLAB_BLOCKS):
+            span = slice(start, start + _SLAB_BLOCKS)
+            order = rows[:, :, span].reshape(-1)
+            parts = [None if matrix is None else matrix[order] for matrix in matrices[kept]]
+            fullest = None if self._weighted else int(entries[:, :, span].max())
+            self._slabs.append((span, parts, fullest))
+        self._fullest_block = None if self._weighted else int(entries.sum(axis=1).max())
 
     def kept_bytes(self, kinds: Collection[str]) -> int:
         """About how much `sums` holds at once, for each resample."""
-        cells = 2 * _BLOCK * self.blocks * (3 if self.fullest is not None else 8)
+        sums = 2 * self.blocks * (_BLOCK * (8 if self._weighted else 4) + 8)
         values = len(self.lengths) * sum(map(width, self.tracing.readings))
-        return len(self.matrices) * (cells + 64 * values) + 96 * values
+        return self._limbs * (sums + 64 * values) + 96 * values
 
     def sums(self, lanes: Lanes, kinds: Collection[str], room: Room) -> Read:
         """Of shape (resamples, curves)."""
-        return read_curves(_ResampledPoints(self, lanes), self.tracing.readings)
+        shape = (self._limbs, 2, _BLOCK, self.blocks, lanes.resamples)
+        within = room.take(shape, lanes.sum_dtype(self._fullest_block))
+        for span, matrices, fullest in self._slabs:
+            for limb, matrix in zip(within[:, :, :, span], matrices, strict=True):
+                turned = lanes.for_sums_of(fullest)
+                limb[...] = 0 if matrix is None else (matrix @ turned).reshape(limb.shape)
+                for place in range(1, _BLOCK):
+                    limb[:, place] += limb[:, place - 1]
+        earlier = room.take((self._limbs, 2, *shape[3:]), np.int64)
+        earlier[:, :, 0], earlier[:, :, 1:] = 0, within[:, :, -1, :-1]
+        np.cumsum(earlier, axis=2, out=earlier)
+        return read_curves(_ResampledPoints(self, within, earlier), self.tracing.readings)
 
 
-class _ResampledPoints(Points):
-    def __init__(self, product: CurveProduct, lanes: Lanes) -> None:
+class _ResampledPoints(CurvePoints):
+    """`within` is (limbs, side, place in block, block, resample), and `earlier` holds the sums of
+    the blocks before each one: (limbs, side, block, resample).
+    """
+
+    def __init__(self, product: CurveProduct, within: np.ndarray, earlier: np.ndarray) -> None:
         super().__init__(product.lengths, product.tracing.barred, product.tracing.steady)
         self._blocks, self._lows = product.blocks, product.lows
-        shape, turned = (
-            (2, _BLOCK, self._blocks, lanes.resamples),
-            lanes.for_sums_of(product.fullest),
-        )
-        self._within = []  # for each limb: (side, place in block, block, resample)
-        for matrix in product.matrices:
-            cells = (
-                np.zeros(shape, np.int64) if matrix is None else (matrix @ turned).reshape(shape)
-            )
-            for place in range(1, _BLOCK):
-                cells[:, place] += cells[:, place - 1]
-            self._within.append(cells)
-        totals = np.array([cells[:, -1] for cells in self._within], np.int64)
-        self._earlier = totals.cumsum(axis=2) - totals  # (limbs, side, block, resample)
+        self._within, self._earlier = within, earlier
         # The sums run over all the curves, so each curve takes off those at its start.
         self._origins = self._sums_along(self.starts)
         self._totals = self._sums_along(self.starts + self.lengths) - self._origins
-        self.positives, self.negatives = (
-            from_limbs(self._totals[:, i], self._lows) for i in (0, 1)
-        )
+        sides = (from_limbs(self._totals[:, side], self._lows) for side in (0, 1))
+        self.positives, self.negatives = sides
 
     def _rows(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks = places >> _BLOCK_BITS
@@ -82,8 +91,7 @@ class _ResampledPoints(Points):
     def _sums_along(self, places: np.ndarray) -> np.ndarray:
         rows, blocks = self._rows(places)
         sums = self._earlier.take(blocks, axis=2)
-        for limb, cells in zip(sums, self._within, strict=True):
-            limb += cells.reshape(2, -1, cells.shape[-1]).take(rows, axis=1)
+        sums += self._within.reshape(*sums.shape[:2], -1, sums.shape[-1]).take(rows, axis=2)
         return sums
 
     def along(self, places: np.ndarray) -> Cells:
@@ -97,9 +105,9 @@ class _ResampledPoints(Points):
     def at(self, places: np.ndarray) -> Cells:
         lanes = np.arange(self.resamples)
         rows, blocks = (each * len(lanes) + lanes for each in self._rows(places + 1))
-        sums = self._earlier.reshape(len(self._within), 2, -1).take(blocks, axis=2)
-        for limb, cells in zip(sums, self._within, strict=True):
-            limb += cells.reshape(2, -1).take(rows, axis=1)
+        flat = (len(self._within), 2, -1)
+        sums = self._earlier.reshape(flat).take(blocks, axis=2)
+        sums += self._within.reshape(flat).take(rows, axis=2)
         sums -= self._origins[:, :, :, None]
         return _cells(sums, self._totals[:, :, :, None], self._lows)
 

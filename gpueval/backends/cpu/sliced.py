@@ -7,7 +7,7 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import sliced_areas
-from gpueval.backends.cpu.curves import SlicedWalk, exact_curves
+from gpueval.backends.cpu.curves import SlicedWalk, exact_curves, exact_readings
 from gpueval.backends.cpu.rows import ScoreRows, map_rows
 from gpueval.backends.cpu.sorting import Segments
 from gpueval.backends.protocol import Curves, Result
@@ -41,7 +41,7 @@ def curves_by_slice(stack: Stack) -> Curves:
 
 def read_by_slice(stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
     def work(rows: ScoreRows, segments: Segments) -> Read:
-        return exact_curves(SlicedWalk(rows, segments), stack.pred.dtype).read(readings)
+        return exact_readings(SlicedWalk(rows, segments), stack.pred.dtype, readings)
 
     found = Read.concatenate(_map_segments(work, stack, pooled))
     return found.by_slice(stack.models, 1 if pooled else stack.rules.columns, stack.slices)

@@ -19,7 +19,9 @@ from gpueval.backends.gpu.plan import GRID, KEYS, TableJob
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.steps import RunningSums
 from gpueval.backends.protocol import Curves
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.counts import Cells
+from gpueval.formulas.points import ListedPoints
+from gpueval.formulas.readings import Read, Reading, read_curves
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.keys import is_float, key_values, threshold_keys
@@ -85,9 +87,9 @@ def exact_readings(device: Device, stack: Stack, readings: Sequence[Reading], po
     shape = (stack.models, 1 if pooled else whole.columns, stack.slices)
     if whole.rankings * whole.length == 0:
         count = math.prod(shape)
-        zeros, absent = np.zeros(count, np.int64), np.empty(0)
-        empty = Curves(zeros + 1, zeros, zeros, zeros, absent, absent)
-        return empty.read(readings).by_slice(*shape)
+        no_rows = Cells._make(np.zeros((4, count), np.int64))
+        empty = ListedPoints(np.ones(count, np.int64), np.zeros((count, 2), bool), no_rows)
+        return read_curves(empty, readings).by_slice(*shape)
 
     def read(survey: Survey) -> list[Read]:
         # Keys count from 1. Where scores may be -inf, that is the one which no threshold passes.

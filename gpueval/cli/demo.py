@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _TASK: Final = "multiclass"
 _METRICS = ["accuracy", "f1_macro", "roc_auc_macro", "average_precision_macro"]
+_POINT, _RESAMPLES = "recall@fpr<=0.01", 300
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
         comparison = ge.compare(truth, models, task=_TASK, metric="accuracy")
         calibration = ge.calibration(truth, models, task=_TASK, bins=5)
         least_calibrated = list(models)[calibration.ece().argmax()]
+        sweep = ge.sweep(truth, models, task=_TASK)
+        hardest = int(sweep.average_precision().mean(axis=0).argmin())
+        one_digit = truth == hardest, {name: scores[:, hardest] for name, scores in models.items()}
+        point = ge.bootstrap(*one_digit, task="binary", metrics=_POINT, n_resamples=_RESAMPLES)
         rows = [[digit, *row] for digit, row in enumerate(confusion.matrix)]
         sections = [
             f"{len(models)} models' out-of-fold predictions for {len(truth):,} handwritten digits."
@@ -47,14 +52,19 @@ def run(arguments: argparse.Namespace) -> int:
             f"Confusion matrix of {best} (rows are true, columns predicted)\n"
             + table([["", *confusion.labels], *rows]),
             f"Which models are really worse than the best?\n{comparison}",
+            f"How much of the hardest digit, {hardest}, is found at 1% false alarms?\n{point}",
             f"Can a model's confidence be believed? Least of all that of {least_calibrated}:\n"
             f"{calibration[least_calibrated]}",
         ]
         print("\n\n".join(sections))
         if figure is not None:
-            sweep = ge.sweep(truth, models, task=_TASK)
             shown = dict.fromkeys([least_calibrated, list(models)[report["accuracy"].argmin()]])
-            _draw(figure, sweep, best, confusion, comparison, calibration[list(shown)])
+            bands = ge.bootstrap(
+                *one_digit, task="binary", metrics="pr_curve", n_resamples=_RESAMPLES
+            )
+            _draw(
+                figure, sweep, best, confusion, comparison, calibration[list(shown)], hardest, bands
+            )
             figure.savefig(arguments.plot)
     return 0
 
@@ -66,6 +76,8 @@ def _draw(
     confusion: ge.Confusion,
     comparison: ge.Comparison,
     calibration: ge.Calibration,
+    hardest: int,
+    bands: ge.Report,
 ) -> None:
     from matplotlib import colormaps
 
@@ -76,9 +88,8 @@ def _draw(
     colours = [colormaps["tab10"](names.index(name)) for name in calibration.models or ()]
     fifth.set_prop_cycle(color=colours)
     plot.calibration(calibration, fifth).set_title("Calibration")
-    hardest = int(sweep.average_precision().mean(axis=0).argmin())
     plot.intervals(comparison, first).set_title("Verdicts from McNemar's test")
     plot.confusion(confusion, second).set_title(f"Confusion matrix of {best}")
-    plot.pr(sweep, third, for_class=hardest).set_title(f"The hardest digit: {hardest}")
+    plot.pr(bands, third).set_title(f"The hardest digit: {hardest}")
     plot.roc(sweep, fourth).set_title("ROC curves, magnified")
     fourth.set(xlim=(-0.004, 0.2), ylim=(0.8, 1.004), xticks=np.linspace(0, 0.2, 5))

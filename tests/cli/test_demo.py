@@ -26,6 +26,17 @@ def test_the_leaderboard_has_scikit_learns_figures(command):
     assert "McNemar's exact test, with Hsu's correction" in out
 
 
+def test_its_operating_point_is_scikit_learns(command):
+    metrics = pytest.importorskip("sklearn.metrics")
+    shown = command("demo").out.partition("the hardest digit, 9,")[2]
+    with np.load(DATA) as data:
+        for scores in data["scores"]:
+            fpr, tpr, _ = metrics.roc_curve(
+                data["truth"] == 9, scores[:, 9], drop_intermediate=False
+            )
+            assert f"{tpr[fpr <= 0.01].max():.4f} [" in shown
+
+
 def test_it_names_the_backend_that_it_used(command, backend):
     assert f"Backend: {backend}\n" in command("demo").out
 

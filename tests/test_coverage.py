@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
+from benchmarks.coverage.curves import CURVES
 from benchmarks.coverage.slices import SLICES
 
 CASES = {(case.title, case.HEADINGS[0]): case for case in TARGETS + OTHERS + SLICES}
@@ -68,3 +69,12 @@ def test_intervals_of_slices_cover_where_percentiles_do_not(title, widest):
 def test_equal_mean_dice_is_seldom_called_different():
     found = simulate(CASES["Mean Dice, 20 cases", "False alarms, by slice"], 200)
     assert found["False alarms, by slice"] <= 0.065 and found["Power"] > 0.6
+
+
+def test_a_chosen_threshold_is_allowed_for():
+    cases = {(case.title, case.HEADINGS[0]): case for case in CURVES}
+    for title in ("`recall@fpr<=0.01`, 50 negatives", "`best_youden`, 20 positives in 100 rows"):
+        found = simulate(cases[title, "Covers"], 250)
+        assert found["Covers"] >= 0.92 > found["Percentile covers"] and found["Width"] < 0.7
+    found = simulate(cases["`recall@fpr<=0.01`, 50 negatives", "False alarms"], 120)
+    assert found["False alarms"] <= 0.065 < found["z test's false alarms"] and found["Power"] > 0.6

@@ -111,11 +111,13 @@ class Scoring:
         call: Callable[[str, Metric, Confusion], Any] | None = None,
         fills: Mapping[str, Fill] | None = None,
         confusion: Confusion | None = None,
+        whole: bool = True,
     ) -> dict[str, Any]:
         """Each metric's values.
 
         `call` takes the place of `call_function`, and `fills` that of `zero_division` for the
         metrics that it names. `confusion` is that of `counts`, if the caller has made it already.
+        Unless the rows are the `whole` data, too few for a precision at k give NaN and no error.
         """
         if confusion is None and counts is not None:
             confusion = Confusion(counts, naming)
@@ -140,7 +142,7 @@ class Scoring:
             elif metric.reading is not None:
                 assert areas is not None
                 read = areas.read(pooling(metric.average, classes), self.readings)
-                if fills is None:  # only resamples have those, and one that is short is undefined
+                if whole:
                     check_enough_rows(name, metric, read)
                 lacking = fills.get(name, fill) if fills else fill
                 flat = curve_values(metric, read, self.readings, classes, lacking)

@@ -255,6 +255,9 @@ class Meter:
         >>> print(meter.compute()["recall"])
         0.5
         """
+        return self._report(skip_bad, whole=True)
+
+    def _report(self, skip_bad: bool, whole: bool) -> Report:
         contents, skipped = self._readable(skip_bad)
         scoring = self._scoring
         if contents.naming.slices is not None and scoring.zero_division is None:
@@ -262,7 +265,7 @@ class Meter:
         areas: Areas | None = GridSource(contents.counts, scoring.grid) if scoring.grid else None
         if scoring.exact:
             areas = self._ranker(contents, skipped, scoring.kinds)
-        values = scoring.values(contents.counts, areas, contents.naming)
+        values = scoring.values(contents.counts, areas, contents.naming, whole=whole)
         return scoring.report(values, contents.naming, skipped and skipped.rows)
 
     @untraced

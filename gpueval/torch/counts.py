@@ -145,11 +145,11 @@ class SharedCounts:
             totals = {side: meter.all_reduce(self._group) for side, meter in totals.items()}
         return totals | {side: meter + totals[side] for side, meter in self._resumed.items()}
 
-    def _values(self, meters: Meters) -> dict[str, float]:
+    def _values(self, meters: Meters, whole: bool = True) -> dict[str, float]:
         """In the order of the metrics, whichever meter has each."""
         pairs: dict[str, list[tuple[str, float]]] = {}
         for meter in meters.values():
-            report = meter.compute()
+            report = meter._report(skip_bad=False, whole=whole)
             flat = iter(report.to_dict().items())
             pairs |= {name: list(islice(flat, np.size(report[name]))) for name in report}
         return {key: value for name in self._names for key, value in pairs[name]}
@@ -162,7 +162,7 @@ class SharedCounts:
             meters = self._batch_meters = self._batch_meters or self._new_meters()
             try:
                 self._count(meters, batch)
-                return self._values(meters)
+                return self._values(meters, whole=False)
             finally:
                 for meter in meters.values():
                     meter.reset()

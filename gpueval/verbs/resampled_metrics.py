@@ -71,7 +71,9 @@ class ResampledMetrics:
         confusion = None
         if counts is not None and self._present is not None:
             confusion = PresentConfusion(counts, naming, self._present)
-        found = scoring.values(counts, areas, naming, one_at_a_time, self._fills, confusion)
+        found = scoring.values(
+            counts, areas, naming, one_at_a_time, self._fills, confusion, whole=False
+        )
         samples = {}
         for name, values in found.items():
             of_slices = None

@@ -327,3 +327,10 @@ def test_tensorboard_and_json_take_the_flat_dict(tmp_path):
     written = events.EventAccumulator(str(tmp_path)).Reload()
     assert {key: written.Scalars(key)[0].value for key in values} == pytest.approx(values)
     assert json.loads(json.dumps(values)) == values
+
+
+def test_a_batch_too_short_for_a_top_precision_does_not_stop_the_epoch():
+    metrics = Metrics(task="binary", metrics="precision@3", from_logits=True)
+    for _ in range(2):
+        assert metrics(torch.tensor([2.0, -1.0]), torch.tensor([1, 0]))["precision@3"].isnan()
+    assert metrics.compute()["precision@3"].item() == pytest.approx(2 / 3)

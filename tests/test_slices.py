@@ -130,3 +130,23 @@ def test_dice_of_each_case_agrees_with_monai(backend, side):
     np.testing.assert_allclose(each[:, 1:], theirs, atol=1e-6)
     mean = ge.evaluate(y, pred, metrics="f1_macro", summary="mean", **options)["f1_macro"]
     assert mean == pytest.approx(np.nanmean(theirs, axis=1).mean(), abs=1e-6)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_picked_slice_of_an_exact_sweep_is_the_sweep_of_its_rows(backend, weighted):
+    rng, ids = np.random.default_rng(0), np.repeat([7, 8, 9], [40, 3, 12])
+    y, scores = rng.integers(0, 3, 55), rng.dirichlet(np.ones(3), (2, 55)).round(2)
+    weights = rng.random(55) if weighted else None
+    whole = ge.sweep(y, scores, task="multiclass", by=ids, sample_weight=weights)
+    for one in (7, 8, 9):
+        rows = ids == one
+        weight = weights[rows] if weighted else None
+        alone = ge.sweep(y[rows], scores[1, rows], task="multiclass", sample_weight=weight)
+        for picked in (whole[1][one], whole[1][[9, 8, 7]][one]):
+            for read in (
+                lambda s: np.array([s.thresholds, s.tp, s.fp, s.fn, s.tn]),
+                lambda s: np.array([s.roc_auc(a) for a in ("macro", "micro", "ovo")]),
+                lambda s: s.roc_auc("micro", max_fpr=0.5),
+                lambda s: s[2].best_threshold("f1").threshold,
+            ):
+                assert_same_bits(read(picked), read(alone))

@@ -1,12 +1,15 @@
 """ROC and precision-recall curves, and metrics against the threshold."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import cycle
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from gpueval.formulas.names import read_metrics
+from gpueval.formulas.counts import mean_of_defined
+from gpueval.formulas.names import Metric, read_metrics
 from gpueval.plot.bands import Bands
 from gpueval.plot.canvas import PLAIN, check_result, legend, new_axes, shown
 from gpueval.plot.series import STEP_AFTER, STEP_BEFORE, STRAIGHT, Selection, draw, joined
@@ -62,7 +65,7 @@ def roc(
     else:
         check_result(result, Sweep, "roc", "bootstrap() or gpueval.sweep")
         selection = Selection(result._naming, result.roc_auc, average, for_class)
-        fpr, tpr, _ = result.roc_curve()
+        fpr, tpr = _both_axes(selection, result, Sweep.roc_curve)
         ax = _with_areas(ax, selection, fpr, tpr, STRAIGHT, "AUC", result.roc_auc())
         note = selection.note
     _no_skill(ax, 0, 1, "no skill")
@@ -104,10 +107,12 @@ def pr(
     else:
         check_result(result, Sweep, "pr", "bootstrap() or gpueval.sweep")
         selection = Selection(result._naming, result.roc_auc, average, for_class)
-        precision, recall, _ = result.pr_curve()
+        precision, recall = _both_axes(selection, result, Sweep.pr_curve)
         areas, note = result.average_precision(), selection.note
         ax = _with_areas(ax, selection, recall, precision, STEP_BEFORE, "AP", areas)
-        shares = selection.means(np.where(np.isnan(areas), np.nan, precision[..., -1]))
+        last = np.array([[row[-1] for row in rows] for rows in precision])
+        undefined = np.isnan(selection.parts(np.asarray(areas)[..., None]))[..., 0]
+        shares = mean_of_defined(np.where(undefined, np.nan, last))
     shares = shares[~np.isnan(shares)]
     if shares.size:
         mean = shares.mean()
@@ -153,17 +158,13 @@ def thresholds(
         metrics = ["precision", "recall", "f1"] if alone else "f1"
     chosen = read_metrics(metrics)
     order = slice(None) if result.exact else np.argsort(result.thresholds)
-    xs = selection.parts(np.broadcast_to(_finite(result.thresholds[..., order]), result.tp.shape))
+    xs = selection.rows(
+        result, lambda part: np.broadcast_to(_finite(part.thresholds[..., order]), part.tp.shape)
+    )
     style = STEP_AFTER if result.exact else STRAIGHT
     curves = {}
     for name, metric in chosen.items():
-        values = np.asarray(result.metric(metric), float) if metric.from_confusion else None
-        if values is None or values.shape != result.tp.shape:
-            raise ValueError(
-                f"{name!r} has no value for each class and threshold. Name a count metric with no "
-                "average, such as 'f1'; average='macro' averages it."
-            )
-        ys = selection.parts(values[..., order])
+        ys = selection.rows(result, partial(_at_each_threshold, name, metric, order))
         curves[name] = [joined(x, y, style) for x, y in zip(xs, ys, strict=True)]
 
     ax = ax or new_axes(*_SIZE)[0]
@@ -188,17 +189,34 @@ def thresholds(
     return ax
 
 
+def _at_each_threshold(name: str, metric: Metric, order: Any, sweep: Sweep) -> np.ndarray:
+    values = np.asarray(sweep.metric(metric), float) if metric.from_confusion else None
+    if values is None or values.shape != sweep.tp.shape:
+        raise ValueError(
+            f"{name!r} has no value for each class and threshold. Name a count metric with no "
+            "average, such as 'f1'; average='macro' averages it."
+        )
+    return values[..., order]
+
+
+def _both_axes(selection: Selection, sweep: Sweep, curve: Callable) -> tuple[list, list]:
+    """The first two arrays of a `curve`, as each line's rows."""
+    once = lru_cache(1)(curve)
+    first = selection.rows(sweep, lambda part: once(part)[0])
+    return first, selection.rows(sweep, lambda part: once(part)[1])
+
+
 def _with_areas(
     ax: Axes | None,
     selection: Selection,
-    x: np.ndarray,
-    y: np.ndarray,
+    x: list[list[np.ndarray]],
+    y: list[list[np.ndarray]],
     style: str,
     area_name: str,
     areas: Any,
 ) -> Axes:
     ax = _unit_square(ax)
-    pairs = zip(selection.parts(x), selection.parts(y), strict=True)
+    pairs = zip(x, y, strict=True)
     curves, means = [joined(*pair, style) for pair in pairs], selection.means(areas)
     labels = [
         f"{line.name} ({area_name} {'undefined' if np.isnan(area) else f'{area:.4f}'})"

@@ -14,6 +14,7 @@ from gpueval.inputs.options import one_of
 from gpueval.plot.canvas import shown
 from gpueval.plot.thinning import STRIPS, spread_by_rank, thinned
 from gpueval.results.naming import Naming
+from gpueval.results.sweep import Sweep
 
 # How a curve runs between its points, as Matplotlib's draw styles.
 STRAIGHT, STEP_BEFORE, STEP_AFTER = "default", "steps-pre", "steps-post"
@@ -78,6 +79,14 @@ class Selection:
         """For each line, the row of each of its columns, from (*models, [classes,] points)."""
         rows = values.reshape(*self._shape, values.shape[-1])
         return [[rows[line.table, column] for column in line.columns] for line in self.series]
+
+    def rows(self, sweep: Sweep, read: Callable[[Sweep], np.ndarray]) -> list[list[np.ndarray]]:
+        """`parts` of what is read from a sweep, with no array of all slices by the longest."""
+        if not sweep._has_ragged_slices:
+            return self.parts(read(sweep))
+        tables = {line.table for line in self.series}
+        found = {table: read(sweep._alone(table)).reshape(self._shape[1], -1) for table in tables}
+        return [[found[line.table][column] for column in line.columns] for line in self.series]
 
     def means(self, values: Any) -> np.ndarray:
         """For each line, the mean of its defined columns, from (*models, [classes])."""

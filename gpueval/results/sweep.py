@@ -1,5 +1,6 @@
 """`Sweep`: one-vs-rest counts at many thresholds, with curves, areas and operating points."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -27,7 +28,7 @@ from gpueval.results.frames import long_frame
 from gpueval.results.naming import Naming, Place, axes_of, numbered_axes, place_of
 from gpueval.results.operating_point import OperatingPoint
 from gpueval.results.report import Report
-from gpueval.results.sweep_sources import Source
+from gpueval.results.sweep_sources import ExactSource, Source
 from gpueval.types import Average, Floats, MetricLike
 
 
@@ -359,12 +360,33 @@ class Sweep(CountMetrics, Displayed):
         naming, index = self._naming, None
         if naming.shape or not naming.has_class_axis:
             index, naming = naming.pick(key)
+            if self._has_ragged_slices and not self._naming.model_shape:
+                return self._of_tables(self._tables[index], naming)
         else:
             place = place_of(key, self.labels.tolist(), len(self.labels), "class")
             if not isinstance(place, int | np.integer):
                 raise TypeError(f"[{key!r}] picks several classes. Pick one, by number or name.")
             index, naming = [place], replace(naming, classes=Classes(BINARY, 2))
         return Sweep(self._source, naming, (*self._picks, index), self._whole)
+
+    @property
+    def _has_ragged_slices(self) -> bool:
+        """Slices differ so much in size that a short one must not be padded to the longest."""
+        return self.exact and bool(self._naming.slices)
+
+    @cached_property
+    def _tables(self) -> np.ndarray:
+        """Each model's and slice's place in the source."""
+        return self._picked(np.arange(math.prod(self._whole.shape)))
+
+    def _of_tables(self, tables: np.ndarray, naming: Naming) -> "Sweep":
+        assert isinstance(self._source, ExactSource)
+        return Sweep(self._source.only(np.ravel(tables)), naming)
+
+    def _alone(self, place: int) -> "Sweep":
+        """One model's slice, by its place among all in row-major order."""
+        naming = replace(self._naming, model_shape=(), models=None, slices=None)
+        return self._of_tables(self._tables.flat[place], naming)
 
     def __iter__(self) -> Iterator["Sweep"]:
         return (self[Place(i)] for i in range((*self._naming.shape, len(self.labels))[0]))

@@ -130,6 +130,16 @@ class ExactSource:
     def one_vs_one(self) -> np.ndarray:
         return self._ranker.one_vs_one()
 
+    def only(self, tables: np.ndarray) -> "ExactSource":
+        """Of these models' slices alone, whose curves are then not padded to the others' length."""
+        return ExactSource(_PickedRanker(self, tables))
+
+    @cached_property
+    def listed(self) -> tuple[Curves, np.ndarray]:
+        """All the curves, and where each starts."""
+        curves = self._ranker.curves()
+        return curves, np.cumsum(curves.lengths) - curves.lengths
+
     @cached_property
     def _padded(self) -> list[np.ndarray]:
         lengths, *fields = self._ranker.curves()
@@ -137,7 +147,7 @@ class ExactSource:
         shape = (tables, len(lengths) // tables if tables else 1, int(lengths.max(initial=1)))
         fields = fields if len(fields[-1]) else fields[:3]
         if lengths.min(initial=shape[2]) < shape[2]:
-            way_out = "Pass thresholds=1000 for a grid, or sweep fewer models or slices at once."
+            way_out = "Pass thresholds=1000 for a grid, sweep fewer models, or pick one slice."
             limits.check_result_size(len(lengths) * shape[2], "Each array of this sweep", way_out)
             repeats = np.ones(lengths.sum(), np.intp)
             repeats[np.cumsum(lengths) - 1] += shape[2] - lengths
@@ -156,3 +166,32 @@ class ExactSource:
     def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         thresholds, tp, fp = (pooled_columns(f, pooled, 1)[..., ::-1] for f in self._padded[:3])
         return *(pool_curves(thresholds, tp, fp) if pooled else (tp, fp)), thresholds
+
+
+class _PickedRanker:
+    """Some tables of an exact sweep, which does the ranking once for all who pick from it."""
+
+    def __init__(self, whole: ExactSource, tables: np.ndarray) -> None:
+        assert whole.dtypes is not None
+        self._whole, self._tables, self._count = whole, tables, len(whole.dtypes)
+        self.dtypes = [whole.dtypes[table] for table in tables]
+
+    def sums(self, pooled: Pooled) -> AreaSums:
+        sums = self._whole.sums(pooled)
+        fields = sums.positives, sums.negatives, sums.roc, sums.pr
+        return AreaSums(*(field[self._tables] for field in fields))
+
+    def read(self, pooled: Pooled, readings: tuple[Reading, ...]) -> Read:
+        return Read(*(field[self._tables] for field in self._whole.read(pooled, readings)))
+
+    def one_vs_one(self) -> np.ndarray:
+        return self._whole.one_vs_one()[self._tables]
+
+    def curves(self) -> Curves:
+        curves, starts = self._whole.listed
+        lengths, starts = (
+            each.reshape(self._count, -1)[self._tables].reshape(-1)
+            for each in (curves.lengths, starts)
+        )
+        points = np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+        return Curves(lengths, *(field[points] if len(field) else field for field in curves[1:]))

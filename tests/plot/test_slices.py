@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gpueval as ge
+from tests.memory import peak_bytes
 from tests.plot.looking import legend_of, ticks_of
 
 Y, SITE = [0, 1, 1, 0, 1], ["b", "b", "b", "$a$", "$a$"]
@@ -41,3 +42,11 @@ def test_of_very_many_slices_the_worst_is_among_those_drawn():
     assert ax.get_ylabel().startswith("60 of 2,000 slices")
     with pytest.raises(ValueError, match="2,000 slices are too many"):
         ge.plot.confusion(ge.confusion(y, scores, task="binary", by=ids))
+
+
+@pytest.mark.parametrize("plot", ["roc", "pr", "thresholds"])
+def test_one_long_slice_among_many_short_ones_costs_only_its_rows(plot):
+    rng, rows = np.random.default_rng(0), np.arange(10_000)
+    ids = np.where(rows < 5000, 0, rows // 2)
+    curves = ge.sweep(rows % 2, rng.random(len(rows)), task="binary", by=ids)
+    assert peak_bytes(lambda: getattr(ge.plot, plot)(curves)) < 2500 * 5000 * 8 / 4

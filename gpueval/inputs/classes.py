@@ -1,5 +1,6 @@
 """What the classes are, and how the caller's labels map to them."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -75,6 +76,13 @@ class Classes:
             )
         return tuple(names)
 
+    def _may_lack(self, label: Label) -> bool:
+        """Inferred classes may lack one that other data has. A near miss is likelier a slip."""
+        if not (self.inferred and self.is_text):
+            return False
+        spellings = [str(value).casefold() for value in self.values or ()]
+        return not difflib.get_close_matches(str(label).casefold(), spellings, cutoff=0.88)
+
     def _numbers_of(self, excluded: Sequence[Label]) -> tuple[int, ...]:
         numbers: dict[Label | None, int] = {}
         for known in (range(self.size) if self.task == MULTILABEL else (), self.names, self.values):
@@ -90,8 +98,7 @@ class Classes:
                 found.add(numbers[label])
             elif same_kind and None in numbers:
                 found.add(0)  # the negative class, which no row has shown yet
-            # Classes that come from the data may lack one that other data would have.
-            elif label != self.ignore and not (self.inferred and self.is_text and same_kind):
+            elif label != self.ignore and not (same_kind and self._may_lack(label)):
                 first = self.labels[:8].tolist() if self.size else "numbers from 0"
                 raise ValueError(
                     f"exclude_classes has {label!r}, but the classes are {first}"

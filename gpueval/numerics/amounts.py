@@ -11,7 +11,8 @@ import numpy as np
 from gpueval.numerics.limbs import DIGIT_BITS
 
 PLACES = 5
-MOST_TERMS = 1 << 15  # so many words, or products of two digits, can be added in an int64
+# So many can be added in an int64: words of amounts below 36.5, and products of two digits.
+MOST_WORDS, MOST_PRODUCTS = 7 << 13, 1 << 15
 _FRACTION_BITS = 90
 _MASK = (1 << DIGIT_BITS) - 1
 # The last place of these floats is 2^-42 and 2^-90. So adding one rounds an amount to that unit,
@@ -22,13 +23,28 @@ _ROUNDER_BITS = _ROUNDERS.view(np.int64)
 
 def to_words(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Int64 (low, high), where the units are low + high x 2^48. Overwrites the float64 amounts."""
-    high = amounts + _ROUNDERS[0]
-    amounts -= high - _ROUNDERS[0]
-    amounts += _ROUNDERS[1]
-    low, high = amounts.view(np.int64), high.view(np.int64)
+    low, high = _rounded(amounts)
     low -= _ROUNDER_BITS[1]
     high -= _ROUNDER_BITS[0]
     return low, high
+
+
+def summed_words(amounts: np.ndarray) -> np.ndarray:
+    """The words of (rows, columns), summed over runs of `MOST_WORDS` rows: (2, runs, columns)."""
+    runs = []
+    for start in range(0, len(amounts), MOST_WORDS):
+        run = amounts[start : start + MOST_WORDS]
+        # The rounders' bits are taken off once, from sums that may have wrapped around.
+        sums = np.array([np.einsum("rc->c", word) for word in _rounded(run)])
+        runs.append(sums - len(run) * _ROUNDER_BITS[::-1, None])
+    return np.array(runs).swapaxes(0, 1)
+
+
+def _rounded(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    high = amounts + _ROUNDERS[0]
+    amounts -= high - _ROUNDERS[0]
+    amounts += _ROUNDERS[1]
+    return amounts.view(np.int64), high.view(np.int64)
 
 
 def from_words(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -44,7 +60,7 @@ def digits_of_sums(amounts: np.ndarray) -> np.ndarray:
     """Carried digits, along a new first axis, of the amounts' sums along their last axis."""
     if amounts.shape[-1] == 1:
         return carry(from_words(*to_words(amounts[..., 0])))
-    starts = np.arange(0, amounts.shape[-1], MOST_TERMS)
+    starts = np.arange(0, amounts.shape[-1], MOST_WORDS)
     words = [np.add.reduceat(word, starts, axis=-1) for word in to_words(amounts)]
     return carry(from_words(*words).sum(axis=-1))
 

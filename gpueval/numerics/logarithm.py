@@ -37,7 +37,7 @@ def negative_log(values: np.ndarray) -> np.ndarray:
     bits &= -1 << _SPARE_BITS
     np.subtract(_ONE, bits, out=places)
     places >>= _SPARE_BITS
-    logs = log_table().take(places, mode="clip")
+    logs = log_table().take(places)
     np.subtract(nearest, values, out=ratio)
     nearest += values
     ratio /= nearest

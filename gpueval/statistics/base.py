@@ -1,6 +1,6 @@
 """A statistic, and the rows that it is defined on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
@@ -21,15 +21,17 @@ class Rows:
     # Classes (models, rows); or scores (models, rows, columns), as `comparable_scores` gives them.
     pred: np.ndarray
     dtype: np.dtype  # of the scores as they were given
+    top: np.ndarray | None = None  # `highest`, if a backend has found it already
 
     @cached_property
     def highest(self) -> np.ndarray:
         """Each row's class with the highest score. Of equal scores, the lowest class wins."""
-        return self.pred.argmax(axis=2)
+        return self.pred.argmax(axis=2) if self.top is None else self.top
 
     def part(self, some: slice) -> "Rows":
         ignored = None if self.ignored is None else self.ignored[some]
-        return replace(self, truth=self.truth[some], ignored=ignored, pred=self.pred[:, some])
+        top = None if self.top is None else self.top[:, some]
+        return Rows(self.rules, self.truth[some], ignored, self.pred[:, some], self.dtype, top)
 
     def unless_ignored(self, cells: np.ndarray, size: int) -> np.ndarray:
         """Cells (models, rows, entries), with `size` in those of ignored rows or labels."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
 from gpueval.numerics.amounts import PLACES
+from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import WIDE_FLOATS, comparable_thresholds, key_values
 from gpueval.numerics.logarithm import LEAST_PROBABILITY, negative_log
 from gpueval.statistics.base import Rows, Shapes
@@ -112,8 +113,9 @@ class Probabilities:
 
 def _probabilities(scores: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Comparable scores as a new float64 array. What rounding has put past 1 counts as 1."""
-    found = scores.astype(np.float64) if dtype in WIDE_FLOATS else key_values(scores, dtype)
-    return np.minimum(found, 1.0, out=found) if scores.size and found.max() > 1 else found
+    numbers = scores if dtype in WIDE_FLOATS else key_values(scores, dtype)
+    found = numbers.astype(np.float64, copy=numbers is scores)
+    return np.minimum(found, 1.0, out=found) if largest(numbers) > 1 else found
 
 
 def _bins(scores: np.ndarray, dtype: np.dtype, bins: int) -> np.ndarray:

@@ -1,105 +1,166 @@
 """Adding up the terms of `Probabilities` for one chunk, in pieces that stay in cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu import chunks, pairs
 from gpueval.backends.cpu.ledger import Digits, Ledger, count_cells
 from gpueval.backends.cpu.outcomes import plain_rows
 from gpueval.backends.cpu.tally import Chunk
-from gpueval.numerics.amounts import MOST_TERMS, PLACES, carry, digits_of_sums, from_words, to_words
+from gpueval.backends.protocol import Truth
+from gpueval.inputs.array import Array
+from gpueval.inputs.stack import MULTICLASS, Stack
+from gpueval.numerics import amounts as fixed
+from gpueval.numerics.amounts import PLACES, carry, digits_of_sums, from_words, to_words
+from gpueval.numerics.keys import WIDE_FLOATS, valid_keys
 from gpueval.numerics.limbs import to_digits
+from gpueval.statistics.base import Rows
 from gpueval.statistics.probabilities import Terms
 
 
 def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
     """`count` fills the tables of plain counts, while the chunk is in cache anyway."""
     statistic, stack, low = chunk.wanted.probabilities, chunk.stack, chunk.low
-    count(chunk)
     if statistic is None:
-        return
+        return count(chunk)
     truth, numbers = chunks.read_truth(stack, chunk.block), None
     if stack.slicing is not None:
-        numbers = chunks.read_slices(stack, chunk.block).reshape(-1)
-        low = low.take(numbers) if isinstance(low, np.ndarray) else low
+        numbers = chunks.read_slices(stack, chunk.block).reshape(-1, 1).astype(np.intp)
+        low = low.take(numbers[:, 0]) if isinstance(low, np.ndarray) else low
     digits = None if truth.weights is None else to_digits(truth.weights, low)
-    entries = truth.codes.size // max(1, len(truth.codes))
-    length = max(1, MOST_TERMS // (stack.rules.columns if statistic.brier else entries))
-    step = max(1, min(1 if chunk.others else chunk.step, length // max(1, len(truth.codes))))
+    samples, rules = len(truth.codes), stack.rules
+    width = rules.columns if statistic.brier or rules.task != MULTICLASS else 1
+    length = max(1, (fixed.MOST_WORDS if digits is None else fixed.MOST_PRODUCTS) // width)
+    pieces = [slice(start, start + length) for start in range(0, samples, length)]
+    step = 1 if chunk.others else max(1, min(chunk.step, length // max(1, samples)))
+    for start, rows in _counted_rows(count, chunk, truth, step):
+        first, models = (chunk.first + start) * stack.slices, len(rows.pred)
+        terms = (statistic.terms(rows.part(some)) for some in pieces)
+        if digits is None and numbers is None and models == 1:
+            _post_alone(chunk.ledger, first, terms)
+            continue
+        tables = stack.slices * np.arange(models)[:, None, None]
+        for some, found in zip(pieces, terms, strict=True):
+            weights = digits and [None if digit is None else digit[some] for digit in digits]
+            places = tables if numbers is None else tables + numbers[some]
+            for name, each in found.items():
+                _post(chunk.ledger, name, first, places, each, weights)
+
+
+def _counted_rows(
+    count: Callable[[Chunk], None], chunk: Chunk, truth: Truth, step: int
+) -> Iterator[tuple[int, Rows]]:
+    """Calls `count`, and gives the rows of `step` models at a time, with the first one's number."""
+    stack, wanted, rules = chunk.stack, chunk.wanted, chunk.stack.rules
+    assert wanted.probabilities is not None
+    # Where decisions need only each row's top class, one search finds it for the bins too.
+    shares_top = rules.task == MULTICLASS and wanted.fused and stack.slicing is None
+    shares_top &= wanted.grid is None and not (wanted.top_k or rules.values)
+    if not shares_top:
+        count(chunk)
     for start in chunk.models[::step]:
-        models = range(start, min(start + step, chunk.models.stop))
         if chunk.others and start:
             part = replace(stack, pred=chunk.others[start - 1])
         else:
-            part = stack.part(slice(models.start, models.stop))
-        rows = plain_rows(part, chunk.block, truth)
-        for first in range(0, len(truth.codes), length):
-            some = slice(first, first + length)
-            weights = digits and [None if digit is None else digit[some] for digit in digits]
-            tables = None if numbers is None else numbers[some].astype(np.intp)[None, :, None]
-            if tables is not None:
-                tables = tables + stack.slices * np.arange(len(models))[:, None, None]
-            for name, terms in statistic.terms(rows.part(some)).items():
-                table = (chunk.first + start) * stack.slices
-                _post(chunk.ledger, name, table, tables, terms, weights)
+            part = stack.part(slice(start, min(start + step, chunk.models.stop)))
+        if rules.task != MULTICLASS or not (shares_top or wanted.probabilities.bins):
+            yield start, plain_rows(part, chunk.block, truth)
+            continue
+        rows = _rows_with_top(part, chunk.block, truth)
+        if shares_top:
+            part = part.part(slice(None), chunk.block)
+            labels = Array(rows.highest.reshape(part.pred.shape[:-1]), rows.highest.dtype)
+            decided, first = Stack(part.truth, labels, part.weight, rules.for_labels), chunk.first
+            every = range(part.models), part.models
+            count(Chunk(wanted, chunk.ledger, decided, (), first + start, chunk.low, (), *every))
+        yield start, rows
+
+
+def _rows_with_top(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows:
+    dtype = stack.pred.dtype
+    if dtype in WIDE_FLOATS:
+        stored = chunks.read_rows(stack.pred, slice(None), block, stack.rules.classes)
+        # Read as unsigned, probabilities keep their order, and any bad score lies above them all.
+        bits = pairs.best_layout(stored.view(chunks.UNSIGNED[dtype.itemsize]))
+        top, witnesses = pairs.argmax(bits)
+        if witnesses.max(initial=0) <= valid_keys(dtype, probabilities=True)[1]:
+            return Rows(stack.rules, truth.codes, truth.skipped, stored, dtype, top)
+    rows = plain_rows(stack, block, truth)
+    return replace(rows, top=pairs.argmax(pairs.best_layout(rows.pred))[0])
+
+
+def _post_alone(ledger: Ledger, table: int, pieces: Iterable[dict[str, Terms]]) -> None:
+    """`_post` for one model with no weights or slices, with little Python for each piece."""
+    sums: dict[str, list] = {}
+    for piece in pieces:
+        for name, (cells, amounts) in piece.items():
+            size = ledger.size(name)
+            if amounts is None:
+                assert cells is not None
+                found = np.bincount(cells.reshape(-1), minlength=size + 1)[:size]
+            elif cells is None:  # the parts of a row can only be those of a multi-class one
+                found = fixed.summed_words(amounts.reshape(-1, amounts.shape[2]))
+            else:
+                add_up = partial(_add_up, cells.reshape(-1), size // PLACES)
+                found = np.array([add_up(word) for word in to_words(amounts)])[:, None]
+            sums.setdefault(name, []).append(found)
+    for name, parts in sums.items():
+        if parts[0].ndim == 1:
+            ledger.post_counts(name, table, np.sum(parts, axis=0))
+        else:
+            ledger.post_counts(name, table, from_words(*np.hstack(parts)).sum(axis=1).T)
+
+
+def _add_up(cells: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:
+    """Few float32 probabilities have low words, and few products have every digit."""
+    values = values.reshape(-1)
+    used = values != 0
+    if 8 * np.count_nonzero(used) < len(values):
+        places = np.flatnonzero(used)
+        cells, values = cells.take(places), values.take(places)
+    return count_cells(cells, size, values)
 
 
 def _post(
-    ledger: Ledger,
-    name: str,
-    first: int,
-    tables: np.ndarray | None,
-    terms: Terms,
-    weights: Digits | None,
+    ledger: Ledger, name: str, first: int, tables: np.ndarray, terms: Terms, weights: Digits | None
 ) -> None:
-    """Adds to the tables from `first` on: each model's own, or else each row's of `tables`."""
+    """Adds each row's terms to its one of the `tables` (models, 1 or rows, 1) from `first` on."""
     cells, amounts = terms
-    shape = (cells if amounts is None else amounts).shape[:3]  # type: ignore[union-attr]
     size = ledger.size(name) // (1 if amounts is None else PLACES)
     # A table of plain counts has a spare cell here, which takes the ignored entries.
-    spacing, used = size + (amounts is None), None
-    if tables is not None or cells is not None:
-        if tables is None and shape[0] > 1:
-            tables = np.arange(shape[0])[:, None, None]
-        cells = np.arange(size) if cells is None else cells
-        cells = np.broadcast_to(
-            cells if tables is None else cells + tables * spacing, shape
-        ).ravel()
-        reached = spacing * (1 if tables is None else int(tables.max()) + 1)
-        used = np.arange(reached) if reached <= 4 * len(cells) else None
-        if used is None:
-            used, cells = np.unique(cells, return_inverse=True)
-
-    def total(values: np.ndarray | None) -> np.ndarray:
-        """The sum in each used cell, of integers that broadcast to `shape`."""
-        if used is None:
-            assert values is not None
-            return values.sum(axis=1).reshape(-1)
-        assert cells is not None
-        if values is not None and not values.any():
-            return np.zeros(len(used), np.int64)
-        flat = None if values is None else np.broadcast_to(values, shape).ravel()
-        return count_cells(cells, len(used), flat)
-
-    sums = {}
-    factors = {limb: w[:, None] for limb, w in enumerate(weights or ()) if w is not None}
-    if amounts is None:
-        sums = {limb: total(w) for limb, w in factors.items()} if weights else {0: total(None)}
-    elif weights is None and amounts.shape[3] == 1:
-        sums[0] = from_words(*map(total, to_words(amounts[..., 0])))
+    spacing = size + (amounts is None)
+    cells = tables * spacing + (np.arange(size) if cells is None else cells)
+    shape = cells.shape if amounts is None else amounts.shape[:3]
+    flat = None
+    if cells.shape[1] < shape[1]:  # all the rows of an entry have one cell
+        used = cells.reshape(-1)
+    elif (reached := int(cells.max()) + 1) <= 4 * cells.size:
+        used, flat = np.arange(reached), cells.reshape(-1)
     else:
-        digits = digits_of_sums(amounts)
-        for limb, factor in factors.items() if weights else [(0, 1)]:
-            sums[limb] = carry(np.array([total(digit * factor) for digit in digits]))
-    for limb, found in sums.items():
-        if used is None:
-            ledger.post_counts(name, first, found.T, limb)
-        elif amounts is None:
-            table, cell = np.divmod(used, spacing)
-            kept = cell < size
-            ledger.post_amounts(name, first, (used - table)[kept], found[kept], limb)
-        else:
-            places = used * PLACES + np.arange(PLACES)[:, None]
-            ledger.post_amounts(name, first, places.ravel(), found.ravel(), limb)
+        used, flat = np.unique(cells.reshape(-1), return_inverse=True)
+
+    def total(values: np.ndarray, factor: np.ndarray | None = None) -> np.ndarray:
+        """The sum in each used cell of integers (models, rows, entries), times their row's."""
+        if flat is not None:
+            return _add_up(flat, len(used), values if factor is None else values * factor[:, None])
+        sums = values.sum(axis=1) if factor is None else np.einsum("mre,r->me", values, factor)
+        return sums.reshape(-1)
+
+    factors = {limb: w for limb, w in enumerate(weights or [None]) if w is not None or not weights}
+    if amounts is None:
+        table, cell = np.divmod(used, spacing)
+        places, kept, ones = used - table, cell < size, np.ones(shape, np.int64)
+        for limb, factor in factors.items():
+            ledger.post_amounts(name, first, places[kept], total(ones, factor)[kept], limb)
+        return
+    places = (used * PLACES + np.arange(PLACES)[:, None]).reshape(-1)
+    if weights is None and amounts.shape[3] == 1:
+        sums = from_words(*map(total, to_words(amounts[..., 0])))
+        return ledger.post_amounts(name, first, places, sums.reshape(-1))
+    digits = digits_of_sums(amounts)
+    for limb, factor in factors.items():
+        sums = carry(np.array([total(digit, factor) for digit in digits]))
+        ledger.post_amounts(name, first, places, sums.reshape(-1), limb)

@@ -8,8 +8,8 @@ from gpueval.formulas.counts import divide
 
 # A resample scatters about the data as the data does about the truth, so among calibrated bins the
 # resamples show sqrt(2) - 1 of ECE's bias on average. They show least when it is largest, though,
-# so the low end needs more than the 2.4 that this suggests.
-_ECE_BIAS = 4.0
+# so the low end needs about twice the 2.4 that this suggests.
+_ECE_BIAS = 5.0
 _UNSEEN_LOSSES = 2.5  # each that of an event which the rows would most likely have missed
 
 

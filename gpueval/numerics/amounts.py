@@ -6,6 +6,9 @@ exact sum of amount x weight's digit. A digit may be out of range, or negative, 
 `carried`, so each backend is free to add up in its own way.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from gpueval.numerics.limbs import DIGIT_BITS
@@ -20,29 +23,36 @@ _MASK = (1 << DIGIT_BITS) - 1
 _ROUNDERS = np.array([1.5 * 2.0**10, 1.5 * 2.0**-38])
 _ROUNDER_BITS = _ROUNDERS.view(np.int64)
 
+# Gives an `out=` of some dtype that is shaped like an array, from a named slot; or None.
+Room = Callable[[str, np.ndarray, Any], np.ndarray | None]
 
-def to_words(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+
+def no_room(slot: str, like: np.ndarray, dtype: Any) -> None:
+    """Leaves NumPy to allocate."""
+
+
+def to_words(amounts: np.ndarray, room: Room = no_room) -> tuple[np.ndarray, np.ndarray]:
     """Int64 (low, high), where the units are low + high x 2^48. Overwrites the float64 amounts."""
-    low, high = _rounded(amounts)
+    low, high = _rounded(amounts, room)
     low -= _ROUNDER_BITS[1]
     high -= _ROUNDER_BITS[0]
     return low, high
 
 
-def summed_words(amounts: np.ndarray) -> np.ndarray:
+def summed_words(amounts: np.ndarray, room: Room) -> np.ndarray:
     """The words of (rows, columns), summed over runs of `MOST_WORDS` rows: (2, runs, columns)."""
     runs = []
     for start in range(0, len(amounts), MOST_WORDS):
         run = amounts[start : start + MOST_WORDS]
         # The rounders' bits are taken off once, from sums that may have wrapped around.
-        sums = np.array([np.einsum("rc->c", word) for word in _rounded(run)])
+        sums = np.array([np.einsum("rc->c", word) for word in _rounded(run, room)])
         runs.append(sums - len(run) * _ROUNDER_BITS[::-1, None])
     return np.array(runs).swapaxes(0, 1)
 
 
-def _rounded(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    high = amounts + _ROUNDERS[0]
-    amounts -= high - _ROUNDERS[0]
+def _rounded(amounts: np.ndarray, room: Room) -> tuple[np.ndarray, np.ndarray]:
+    high = np.add(amounts, _ROUNDERS[0], out=room("first", amounts, np.float64))
+    amounts -= np.subtract(high, _ROUNDERS[0], out=room("second", amounts, np.float64))
     amounts += _ROUNDERS[1]
     return amounts.view(np.int64), high.view(np.int64)
 

@@ -8,6 +8,8 @@ from functools import cache
 
 import numpy as np
 
+from gpueval.numerics.amounts import Room
+
 LEAST_PROBABILITY = 2.0**-52
 _ONE = 1023 << 52  # the bits of 1.0
 _SPARE_BITS = 42  # a table has every float with 10 bits after its leading one, and none of these
@@ -26,24 +28,23 @@ def log_table() -> np.ndarray:
     return series * ratio - exponent * _LN_2
 
 
-def negative_log(values: np.ndarray) -> np.ndarray:
+def negative_log(values: np.ndarray, room: Room) -> np.ndarray:
     """-ln of float64 values from `LEAST_PROBABILITY` to 1, which it overwrites.
 
     That is the nearest entry of the table, and two terms of the series for the rest.
     """
-    nearest, ratio = np.empty((2, *values.shape))
-    bits, places = nearest.view(np.int64), ratio.view(np.int64)
-    np.add(values.view(np.int64), 1 << _SPARE_BITS - 1, out=bits)
+    bits = values.view(np.int64)
+    bits = np.add(bits, 1 << _SPARE_BITS - 1, out=room("first", values, np.int64))
     bits &= -1 << _SPARE_BITS
-    np.subtract(_ONE, bits, out=places)
-    places >>= _SPARE_BITS
-    logs = log_table().take(places)
-    np.subtract(nearest, values, out=ratio)
-    nearest += values
-    ratio /= nearest
+    nearest = bits.view(np.float64)
+    ratio = np.subtract(nearest, values, out=room("second", values, np.float64))
+    values += nearest
+    ratio /= values
     np.multiply(ratio, ratio, out=values)
     values *= 2 / 3
     values += 2
     values *= ratio
-    values += logs
+    places = np.subtract(_ONE, bits, out=bits)
+    places >>= _SPARE_BITS
+    values += log_table().take(places, mode="wrap", out=ratio)  # "raise" would copy `out`
     return values

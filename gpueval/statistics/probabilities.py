@@ -1,15 +1,15 @@
 """Statistics of predicted probabilities, to which a row adds its weight times a real amount."""
 
 from dataclasses import astuple, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules
-from gpueval.numerics.amounts import PLACES
+from gpueval.numerics.amounts import PLACES, Room, no_room
 from gpueval.numerics.extremes import largest
-from gpueval.numerics.keys import WIDE_FLOATS, comparable_thresholds, key_values
+from gpueval.numerics.keys import WIDE_FLOATS, comparable_thresholds, key_values, narrow_dtype
 from gpueval.numerics.logarithm import LEAST_PROBABILITY, negative_log
 from gpueval.statistics.base import Rows, Shapes
 
@@ -67,65 +67,72 @@ class Probabilities:
         """None of its tables is filled by cells alone: see `terms`."""
         return {}
 
-    def terms(self, rows: Rows) -> dict[str, Terms]:
+    def terms(self, rows: Rows, room: Room = no_room) -> dict[str, Terms]:
+        """With `room`, they last until it is next used."""
         found: dict[str, Terms] = {}
         truth = rows.truth.reshape(len(rows.truth), -1)
         scores, positive = rows.pred, truth
+        numbers = partial(_probabilities, dtype=rows.dtype, room=room)
         if rows.rules.task == MULTICLASS:
             places = np.arange(len(truth)), rows.truth
             if self.log_loss:
-                of_truth = _probabilities(rows.pred[:, *places], rows.dtype)
-                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth)[..., None, None])
+                of_truth = numbers(rows.pred[:, *places], LOG_LOSS)
+                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth, room)[..., None, None])
             if self.brier:
-                errors = _probabilities(rows.pred, rows.dtype)
+                errors = numbers(rows.pred, BRIER)
                 errors[:, *places] -= 1
                 found[BRIER] = Terms(None, np.square(errors, out=errors)[:, :, None])
             if self.bins:
                 highest = rows.highest[..., None]
                 scores, positive = np.take_along_axis(scores, highest, axis=2), highest == truth
         elif self.log_loss or self.brier:
-            predicted = _probabilities(scores, rows.dtype)
+            predicted = numbers(scores, BRIER)
             if self.log_loss:
-                of_truth = predicted - (truth ^ 1)
+                of_truth = np.subtract(predicted, truth ^ 1, out=room(LOG_LOSS, scores, np.float64))
                 np.abs(of_truth, out=of_truth)
-                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth)[..., None])
+                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth, room)[..., None])
             if self.brier:
                 predicted -= truth
                 found[BRIER] = Terms(None, np.square(predicted, out=predicted)[..., None])
         if self.bins:
-            cells, entries = _bins(scores, rows.dtype, self.bins), scores.shape[2]
+            entries = scores.shape[2]
+            size = 2 * entries * self.bins
+            cells = _bins(scores, rows.dtype, self.bins, room).astype(narrow_dtype(size + 1))
             if entries > 1:
-                cells += np.arange(0, entries * self.bins, self.bins)
+                cells += np.arange(0, entries * self.bins, self.bins, dtype=cells.dtype)
             sides = cells + cells
             sides += positive
-            found[BINS] = Terms(rows.unless_ignored(sides, 2 * entries * self.bins), None)
-            found[PREDICTED] = Terms(cells, _probabilities(scores, rows.dtype)[..., None])
+            found[BINS] = Terms(rows.unless_ignored(sides, size), None)
+            found[PREDICTED] = Terms(cells, numbers(scores, PREDICTED)[..., None])
         for _, amounts in found.values():
             if amounts is not None and rows.ignored is not None:
                 amounts *= ~rows.ignored.reshape(len(truth), -1, 1)
         return found
 
-    def _log_loss(self, of_truth: np.ndarray) -> np.ndarray:
+    def _log_loss(self, of_truth: np.ndarray, room: Room) -> np.ndarray:
         if of_truth.size and of_truth.min() < self.least:
             np.maximum(of_truth, self.least, out=of_truth)
-        return negative_log(of_truth)
+        return negative_log(of_truth, room)
 
 
-def _probabilities(scores: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Comparable scores as a new float64 array. What rounding has put past 1 counts as 1."""
+def _probabilities(scores: np.ndarray, slot: str, dtype: np.dtype, room: Room) -> np.ndarray:
+    """Comparable scores as a float64 copy. What rounding has put past 1 counts as 1."""
     numbers = scores if dtype in WIDE_FLOATS else key_values(scores, dtype)
-    found = numbers.astype(np.float64, copy=numbers is scores)
+    found = room(slot, scores, np.float64)
+    found = np.empty_like(scores, np.float64) if found is None else found
+    np.copyto(found, numbers)
     return np.minimum(found, 1.0, out=found) if largest(numbers) > 1 else found
 
 
-def _bins(scores: np.ndarray, dtype: np.dtype, bins: int) -> np.ndarray:
+def _bins(scores: np.ndarray, dtype: np.dtype, bins: int, room: Room) -> np.ndarray:
     """How many of the inner edges, rounded to the dtype, each comparable score exceeds."""
     if dtype not in WIDE_FLOATS or bins > _GUESSED_BINS:
         return _inner_edges(dtype, bins).searchsorted(scores)
     # Only the nearest edge is in doubt, and one division rounds just as the edges were rounded.
-    nearest = np.rint(scores * bins)
-    nearest -= scores <= nearest / bins
-    return nearest.clip(0, bins - 1, out=nearest).astype(np.intp)
+    nearest = np.multiply(scores, bins, out=room("first", scores, dtype))
+    np.rint(nearest, out=nearest)
+    nearest -= scores <= np.divide(nearest, bins, out=room("second", scores, dtype))
+    return nearest.clip(0, bins - 1, out=nearest)
 
 
 @lru_cache(16)

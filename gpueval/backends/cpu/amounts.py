@@ -9,6 +9,7 @@ import numpy as np
 from gpueval.backends.cpu import chunks, pairs
 from gpueval.backends.cpu.ledger import Digits, Ledger, count_cells
 from gpueval.backends.cpu.outcomes import plain_rows
+from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.cpu.tally import Chunk
 from gpueval.backends.protocol import Truth
 from gpueval.inputs.array import Array
@@ -38,7 +39,7 @@ def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
     step = 1 if chunk.others else max(1, min(chunk.step, length // max(1, samples)))
     for start, rows in _counted_rows(count, chunk, truth, step):
         first, models = (chunk.first + start) * stack.slices, len(rows.pred)
-        terms = (statistic.terms(rows.part(some)) for some in pieces)
+        terms = (statistic.terms(rows.part(some), scratch) for some in pieces)
         if digits is None and numbers is None and models == 1:
             _post_alone(chunk.ledger, first, terms)
             continue
@@ -100,12 +101,15 @@ def _post_alone(ledger: Ledger, table: int, pieces: Iterable[dict[str, Terms]]) 
             size = ledger.size(name)
             if amounts is None:
                 assert cells is not None
-                found = np.bincount(cells.reshape(-1), minlength=size + 1)[:size]
+                wide = converted("wide", cells.reshape(-1), np.intp)
+                found = np.bincount(wide, minlength=size + 1)[:size]
             elif cells is None:  # the parts of a row can only be those of a multi-class one
-                found = fixed.summed_words(amounts.reshape(-1, amounts.shape[2]))
+                found = fixed.summed_words(amounts.reshape(-1, amounts.shape[2]), scratch)
             else:
-                add_up = partial(_add_up, cells.reshape(-1), size // PLACES)
-                found = np.array([add_up(word) for word in to_words(amounts)])[:, None]
+                add_up = partial(
+                    _add_up, converted("wide", cells.reshape(-1), np.intp), size // PLACES
+                )
+                found = np.array([add_up(word) for word in to_words(amounts, scratch)])[:, None]
             sums.setdefault(name, []).append(found)
     for name, parts in sums.items():
         if parts[0].ndim == 1:
@@ -158,7 +162,7 @@ def _post(
         return
     places = (used * PLACES + np.arange(PLACES)[:, None]).reshape(-1)
     if weights is None and amounts.shape[3] == 1:
-        sums = from_words(*map(total, to_words(amounts[..., 0])))
+        sums = from_words(*map(total, to_words(amounts[..., 0], scratch)))
         return ledger.post_amounts(name, first, places, sums.reshape(-1))
     digits = digits_of_sums(amounts)
     for limb, factor in factors.items():

@@ -79,7 +79,9 @@ def _outcomes(stack: Stack, wanted: Wanted) -> Outcomes:
         terms = {} if wanted.probabilities is None else wanted.probabilities.terms(rows)
         for name, (places, values) in terms.items():
             if values is not None:
-                places = PLACES * (np.arange(values.shape[2]) if places is None else places)
+                places = np.intp(PLACES) * (
+                    np.arange(values.shape[2]) if places is None else places
+                )
                 places = np.broadcast_to(places, values.shape[:3])
                 amounts[name] = np.moveaxis(digits_of_sums(values), 0, -1).astype(np.int32)
             assert places is not None

@@ -24,7 +24,7 @@ from gpueval.results.naming import Naming
 from gpueval.statistics.base import Statistic
 from gpueval.statistics.column_grid import ColumnGridBins
 from gpueval.statistics.grid import GridBins
-from gpueval.statistics.probabilities import Probabilities
+from gpueval.statistics.probabilities import BINS, PREDICTED, Probabilities
 from gpueval.statistics.wanted import Wanted
 
 _GUESS_ABOVE = 1 << 18  # predicted labels; with fewer, looking at them all costs next to nothing
@@ -132,7 +132,9 @@ class Counting:
             if self.grid is not None and name == "grid":
                 cells = max(cells, 2 * models * rules.columns * len(self.grid.values))
             if cells > limits.RESULT_CELLS:
-                fewer = {"grid": "Use fewer thresholds"}
+                fewer = {"grid": "Use fewer thresholds"} | dict.fromkeys(
+                    (BINS, PREDICTED), "Use fewer bins"
+                )
                 fewer |= {"matrix": "Leave out matrix=True"} if self.matrix else {}
                 many = "models" if problem.slices is None else "models' slices"
                 way_out = (

@@ -21,34 +21,37 @@ from gpueval.numerics.limbs import to_digits
 from gpueval.statistics.base import Rows
 from gpueval.statistics.probabilities import Terms
 
+_FEWEST_ROWS = 8  # in a piece, to repay the posting of a sum for each of very many labels
+_SMALL_TABLE = 1 << 14  # cells, which every piece can afford to add up in full
+
 
 def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
     """`count` fills the tables of plain counts, while the chunk is in cache anyway."""
     statistic, stack, low = chunk.wanted.probabilities, chunk.stack, chunk.low
     if statistic is None:
         return count(chunk)
-    truth, numbers = chunks.read_truth(stack, chunk.block), None
-    if stack.slicing is not None:
-        numbers = chunks.read_slices(stack, chunk.block).reshape(-1, 1).astype(np.intp)
-        low = low.take(numbers[:, 0]) if isinstance(low, np.ndarray) else low
-    digits = None if truth.weights is None else to_digits(truth.weights, low)
-    samples, rules = len(truth.codes), stack.rules
+    truth, sliced = chunks.read_truth(stack, chunk.block), stack.slicing is not None
+    numbers = chunks.read_slices(stack, chunk.block).reshape(-1) if sliced else np.zeros(0, int)
+    samples, rules, weights = len(truth.codes), stack.rules, truth.weights
     width = rules.columns if statistic.brier or rules.task != MULTICLASS else 1
-    length = max(1, (fixed.MOST_WORDS if digits is None else fixed.MOST_PRODUCTS) // width)
+    length = (fixed.MOST_WORDS if weights is None else fixed.MOST_PRODUCTS // 2) // width
+    length = max(length, 1 if rules.task == MULTICLASS else _FEWEST_ROWS)
     pieces = [slice(start, start + length) for start in range(0, samples, length)]
     step = 1 if chunk.others else max(1, min(chunk.step, length // max(1, samples)))
+    small = max(map(chunk.ledger.size, statistic.shapes(rules))) <= _SMALL_TABLE
     for start, rows in _counted_rows(count, chunk, truth, step):
         first, models = (chunk.first + start) * stack.slices, len(rows.pred)
         terms = (statistic.terms(rows.part(some), scratch) for some in pieces)
-        if digits is None and numbers is None and models == 1:
+        if small and weights is None and not sliced and models == 1:
             _post_alone(chunk.ledger, first, terms)
             continue
         tables = stack.slices * np.arange(models)[:, None, None]
         for some, found in zip(pieces, terms, strict=True):
-            weights = digits and [None if digit is None else digit[some] for digit in digits]
-            places = tables if numbers is None else tables + numbers[some]
+            lows = low.take(numbers[some]) if isinstance(low, np.ndarray) else low
+            digits = None if weights is None else to_digits(weights[some], lows)
+            places = tables + numbers[some, None].astype(np.intp) if sliced else tables
             for name, each in found.items():
-                _post(chunk.ledger, name, first, places, each, weights)
+                _post(chunk.ledger, name, first, places, each, digits)
 
 
 def _counted_rows(
@@ -138,20 +141,19 @@ def _post(
     spacing = size + (amounts is None)
     cells = tables * spacing + (np.arange(size) if cells is None else cells)
     shape = cells.shape if amounts is None else amounts.shape[:3]
-    flat = None
-    if cells.shape[1] < shape[1]:  # all the rows of an entry have one cell
-        used = cells.reshape(-1)
-    elif (reached := int(cells.max()) + 1) <= 4 * cells.size:
-        used, flat = np.arange(reached), cells.reshape(-1)
-    else:
-        used, flat = np.unique(cells.reshape(-1), return_inverse=True)
+    used, together = cells.reshape(-1), cells.shape[1] < shape[1]  # an entry's rows share a cell
+    # Where the entries are too few to share many cells, the ledger takes each as it is.
+    if dense := not together and 4 * (reached := int(cells.max()) + 1) <= cells.size:
+        used = np.arange(reached)
 
     def total(values: np.ndarray, factor: np.ndarray | None = None) -> np.ndarray:
-        """The sum in each used cell of integers (models, rows, entries), times their row's."""
-        if flat is not None:
-            return _add_up(flat, len(used), values if factor is None else values * factor[:, None])
-        sums = values.sum(axis=1) if factor is None else np.einsum("mre,r->me", values, factor)
-        return sums.reshape(-1)
+        """What each of `used` gets of integers (models, rows, entries), times a row's factor."""
+        if together and factor is not None:
+            return np.einsum("mre,r->me", values, factor).reshape(-1)
+        values = values if factor is None else values * factor[:, None]
+        if dense:
+            return _add_up(cells.reshape(-1), len(used), values)
+        return (values.sum(axis=1) if together else values).reshape(-1)
 
     factors = {limb: w for limb, w in enumerate(weights or [None]) if w is not None or not weights}
     if amounts is None:

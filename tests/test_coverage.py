@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.coverage.cases import OTHERS, TARGETS, simulate
 from benchmarks.coverage.curves import CURVES
+from benchmarks.coverage.losses import LOSSES
 from benchmarks.coverage.slices import SLICES
 
 CASES = {(case.title, case.HEADINGS[0]): case for case in TARGETS + OTHERS + SLICES}
@@ -78,3 +79,22 @@ def test_a_chosen_threshold_is_allowed_for():
         assert found["Covers"] >= 0.92 > found["Percentile covers"] and found["Width"] < 0.7
     found = simulate(cases["`recall@fpr<=0.01`, 50 negatives", "False alarms"], 120)
     assert found["False alarms"] <= 0.065 < found["z test's false alarms"] and found["Power"] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("title", "widest"),
+    [
+        ("Log loss, calibrated, 20 positives in 100 rows, AUC 0.99", 0.3),
+        ("Brier, calibrated, 20 positives in 100 rows, AUC 0.99", 0.09),
+        ("ECE, calibrated, 20 positives in 100 rows, AUC 0.99", 0.12),
+        ("ECE, calibrated, 20 positives in 200 rows", 0.1),
+    ],
+)
+def test_intervals_of_losses_cover_where_percentiles_do_not(title, widest):
+    found = simulate(next(case for case in LOSSES if case.title == title), 100)
+    assert found["Covers"] >= 0.93 > found["Percentile covers"] and found["Width"] < widest
+
+
+def test_a_noisier_ece_is_not_called_worse():
+    found = simulate(LOSSES[-1], 40)
+    assert found["False alarms"] <= 0.065 < found["z test's false alarms"] and found["Power"] > 0.7

@@ -20,7 +20,7 @@ from gpueval.flow.curve_values import (
 from gpueval.flow.ranking import check_pairs
 from gpueval.formulas.areas import average_columns, average_pairs, pooling
 from gpueval.formulas.counts import Fill, divide
-from gpueval.formulas.losses import MULTICLASS_BRIER
+from gpueval.formulas.losses import MULTICLASS_BRIER, loss_values
 from gpueval.formulas.names import ONE_VS_ONE, Metric, read_metrics
 from gpueval.formulas.readings import Reading
 from gpueval.formulas.summaries import SUMMARIES, summarise
@@ -134,6 +134,9 @@ class Scoring:
             if metric.of_tables is not None:
                 assert counts is not None
                 flat = metric.of_tables(counts)
+            elif metric.loss is not None:
+                assert counts is not None
+                flat = loss_values(counts, metric.loss, metric.average, classes.excluded)
             elif metric.top_k is not None:
                 assert counts is not None
                 hits = counts["hits"][..., self.counting.top_k.index(metric.top_k)]

@@ -10,6 +10,8 @@ from gpueval.numerics.amounts import relative_counts, relative_sums
 from gpueval.numerics.counts import Counts
 from gpueval.statistics.probabilities import BINS, BRIER, LOG_LOSS, PREDICTED, Probabilities
 
+Excluded = tuple[int, ...]  # the labels that an average leaves out
+
 ECE = "ece"
 LOSSES: dict[str, tuple[Probabilities, Bounds]] = {
     LOG_LOSS: (Probabilities(log_loss=True), (0.0, math.inf)),
@@ -20,21 +22,25 @@ MULTICLASS_BRIER: Bounds = (0.0, 2.0)
 _PLAIN_GAP = 3.5  # standard errors, past which a bin's gap is no longer taken for noise
 
 
-def loss_values(counts: Counts, loss: str, average: str | None = None) -> np.ndarray:
+def loss_values(
+    counts: Counts, loss: str, average: str | None = None, excluded: Excluded = ()
+) -> np.ndarray:
     """A value for each model and, if multi-label with no average, for each label."""
-    sides, sums = _tables(counts, loss, average)
+    sides, sums = _tables(counts, loss, average, excluded)
     if loss == ECE:
         sums = sum_classes(np.abs(relative_counts(sides[..., 1]) - sums))
     return _means(counts, sums, sides, average)
 
 
-def ece_noise(counts: Counts, average: str | None, rows: np.ndarray) -> np.ndarray:
+def ece_noise(
+    counts: Counts, average: str | None, excluded: Excluded, rows: np.ndarray
+) -> np.ndarray:
     """How much of ECE may be noise, which gives a calibrated bin a gap of 0.8 standard errors.
 
     `rows` is each model's effective number of them. Resamples cannot show this noise in a bin of
     few rows, but the predicted probabilities do.
     """
-    sides, predicted = _tables(counts, ECE, average)
+    sides, predicted = _tables(counts, ECE, average, excluded)
     weights, observed = relative_counts(sides.sum(axis=4)), relative_counts(sides[..., 1])
     whole = counts["rows"] if "rows" in counts else sides.sum(axis=(2, 3))
     row_weight = divide(relative_counts(whole.sum(axis=2)), rows, 0.0)[:, None, None]
@@ -45,7 +51,9 @@ def ece_noise(counts: Counts, average: str | None, rows: np.ndarray) -> np.ndarr
     return _means(counts, sum_classes(noise), sides, average)
 
 
-def _tables(counts: Counts, loss: str, average: str | None) -> tuple[np.ndarray, np.ndarray]:
+def _tables(
+    counts: Counts, loss: str, average: str | None, excluded: Excluded
+) -> tuple[np.ndarray, np.ndarray]:
     """The rows (limbs, models, labels, bins, 2), with the positives second; and their amounts."""
     if loss == ECE:
         sides = counts[BINS]
@@ -54,6 +62,8 @@ def _tables(counts: Counts, loss: str, average: str | None) -> tuple[np.ndarray,
     else:  # only the sum of the two sides is used
         sides = counts.margins()[:, :, None, :2].sum(axis=-1)[:, :, :, None]
     sums = counts[PREDICTED if loss == ECE else loss]
+    if average is not None and excluded:
+        sides, sums = (np.delete(table, excluded, axis=2) for table in (sides, sums))
     if average == "micro":
         sides, sums = sides.sum(axis=2, keepdims=True), sums.sum(axis=2, keepdims=True)
     return sides, relative_sums(sums)

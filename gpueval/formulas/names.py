@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from gpueval.formulas import basis
 from gpueval.formulas.basis import SHARE, UNBOUNDED, Basis, Bounds
 from gpueval.formulas.counts import AVERAGES, PER_CLASS, PER_MODEL, PerClass, Ratio, fbeta
 from gpueval.formulas.curve_names import EXAMPLES, WHOLE_CURVES, curve_metric
-from gpueval.formulas.losses import LOSSES, loss_values
+from gpueval.formulas.losses import LOSSES
 from gpueval.formulas.readings import Reading
 from gpueval.inputs.options import did_you_mean
 from gpueval.numerics.areas import PR, ROC
@@ -55,7 +55,7 @@ _OTHER_NAMES = {
 class Metric:
     """All that is known of a metric: how it is computed, its range, and what it rests on.
 
-    Exactly one of `ratio`, `overall`, `area`, `top_k`, `of_tables` and `of_counts` is set.
+    Exactly one of `ratio`, `overall`, `area`, `top_k`, `loss`, `of_tables` and `of_counts` is set.
     """
 
     basis: Basis
@@ -73,11 +73,11 @@ class Metric:
     statistics: tuple[Statistic, ...] = ()
     of_tables: Callable[[Counts], np.ndarray] | None = None
     reading: Reading | None = None  # what is read off each curve, where `area` is CURVE
-    loss: str | None = None  # a key of LOSSES, for those among them that need probabilities
+    loss: str | None = None  # a key of LOSSES
 
     @property
     def from_confusion(self) -> bool:
-        return self.area is None and self.top_k is None and self.of_tables is None
+        return self.area is None and self.top_k is None and not (self.of_tables or self.loss)
 
     @property
     def custom(self) -> bool:
@@ -138,9 +138,9 @@ def _named(name: str) -> Metric:
 
 
 def _loss(loss: str, average: str | None) -> Metric:
-    (statistic, bounds), values = LOSSES[loss], partial(loss_values, loss=loss, average=average)
+    statistic, bounds = LOSSES[loss]
     metric = Metric(basis.MEAN_OF_ROWS, higher_is_better=False, bounds=bounds, average=average)
-    return replace(metric, statistics=(statistic,), of_tables=values, loss=loss)
+    return replace(metric, statistics=(statistic,), loss=loss)
 
 
 def _parsed(name: str) -> Metric:

@@ -119,7 +119,8 @@ class Calibration(Named, Displayed):
                 f"average is {average!r}, but only a multi-label task has an ECE for each label. "
                 "Leave average out."
             )
-        return self._naming.shaped(loss_values(self._counts, ECE, average))
+        excluded = self._naming.classes.excluded
+        return self._naming.shaped(loss_values(self._counts, ECE, average, excluded))
 
     def to_pandas(self) -> Any:
         """A data frame with a row for each model, slice, label and bin.

@@ -36,7 +36,8 @@ class Estimates(NamedTuple):
         """What chance alone adds to the metric, as far as the counts show it."""
         if metric.loss != ECE or self.counts is None:
             return 0.0
-        return self.naming.shaped(ece_noise(self.counts, metric.average, np.ravel(totals.whole)))
+        excluded, rows = self.naming.classes.excluded, np.ravel(totals.whole)
+        return self.naming.shaped(ece_noise(self.counts, metric.average, excluded, rows))
 
     def totals(self, units: Units | None = None) -> tuple[Totals, Census]:
         """From the counts alone, unless rows have weights or are drawn in larger `units`."""

@@ -131,7 +131,9 @@ def test_bits_are_the_same_on_every_backend_and_in_any_order(backend, problem, s
         ("binary", 70_000, 2, "float"),
         ("multiclass", 3, 40_000, "int"),
         ("multiclass", 700, 300, None),
+        ("multiclass", 2, 70_000, None),
         ("multilabel", 60, 900, "float"),
+        ("multilabel", 20, 9000, None),
     ],
 )
 def test_large_inputs_match_plain_floats(backend, task, rows, classes, weights):
@@ -170,6 +172,15 @@ def test_a_slice_has_the_bits_of_its_rows_alone(problem, slices):
     found = values(y, dict(zip("ab", p, strict=True)), by=by, **options)
     alone = values(y[by == 1], p[:, by == 1], **of_rows(options, by == 1))
     same_bits(found[:, :, 1], alone.reshape(found[:, :, 1].shape))
+
+
+@pytest.mark.parametrize("average", ["macro", "micro", "weighted"])
+def test_only_averages_of_labels_leave_excluded_ones_out(average):
+    (y, p, options), names = make("multilabel"), [f"{name}_{average}" for name in LOSSES]
+    found = values(y, p, names, exclude_classes=[0], **options)
+    same_bits(found, values(y[:, 1:], p[..., 1:], names, **options))
+    y, p, options = make("multiclass")
+    same_bits(values(y, p, exclude_classes=[0], **options), values(y, p, **options))
 
 
 def test_averages_of_labels():

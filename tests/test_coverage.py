@@ -85,7 +85,7 @@ def test_a_chosen_threshold_is_allowed_for():
     ("title", "widest"),
     [
         ("Log loss, calibrated, 20 positives in 100 rows, AUC 0.99", 0.3),
-        ("Brier, calibrated, 20 positives in 100 rows, AUC 0.99", 0.09),
+        ("Brier, calibrated, 10 groups", 0.13),
         ("ECE, calibrated, 20 positives in 100 rows, AUC 0.99", 0.12),
         ("ECE, calibrated, 20 positives in 200 rows", 0.1),
     ],

@@ -84,6 +84,12 @@ KINDS |= {
         classes(4, ROWS, 2, 3, salt=1),
         None,
     ),
+    "losses": (
+        {"task": "multiclass", "metrics": ["log_loss", "brier", "ece"]},
+        FOUR,
+        COLUMNS,
+        spread(ROWS, salt=9),
+    ),
 }
 KINDS_OF_FORMAT[2] = list(KINDS)
 

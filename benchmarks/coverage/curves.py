@@ -75,6 +75,8 @@ SHAPED_ON = [
     Coverage("`best_mcc`, about 20 positives in 1,000 rows", _RARE, "best_mcc"),
     Coverage("`eer`, 1,000 rows", _LARGE, "eer"),
     Coverage("`best_f1_macro`, 30 labels", Multilabel(120, 30), "best_f1_macro"),
+    Coverage("`best_f1`, 10,000 rows", Binary(10_000, 3000), "best_f1"),
+    Alarms("`recall@fpr<=0.01`, 50 negatives", Binary(250, 200), "recall@fpr<=0.01", 1.5),
     Band("`roc_curve`, 20 positives in 100 rows", _FEW, "roc_curve"),
     Band("`pr_curve`, 20 positives in 100 rows", _FEW, "pr_curve"),
 ]
@@ -90,12 +92,10 @@ CURVES = [
     ),
     Coverage("`recall_macro@fpr<=0.1`, 6 labels", Multilabel(120, 6), "recall_macro@fpr<=0.1"),
     Coverage(f"`{_POINT}`, 10,000 rows", Binary(10_000, 3000), _POINT),
-    Coverage("`best_f1`, 10,000 rows", Binary(10_000, 3000), "best_f1"),
     *(
         Alarms(f"`{metric}`, 20 positives", _FEW, metric, 1.5)
         for metric in (_POINT, "best_f1", "eer")
     ),
-    Alarms("`recall@fpr<=0.01`, 50 negatives", Binary(250, 200), "recall@fpr<=0.01", 1.5),
     *(
         Alarms(f"`{metric}`, 200 of each class", Binary(400, 200), metric, 1.0)
         for metric in ("recall@fpr<=0.01", "recall@precision>=0.95", "roc_auc@fpr<=0.02")

@@ -17,9 +17,10 @@ from gpueval.inputs.stack import BINARY
 
 # A maximum over thresholds is biased by n^(-2/3), and a bootstrap shows 2^(2/3) - 1 of that.
 _SHOWN_BIAS = 2 ** (2 / 3) - 1
-# What they do not show of one curve's bias, in its standard errors, times the root of the errors
-# that its threshold rests on. Simulations with normal scores gave up to this much.
+# The bias of one curve that resamples do not show, in its standard errors, times the root of the
+# errors that its threshold rests on. Simulations with normal scores gave up to this much.
 _HIDDEN_BIAS = 0.8
+_SETTLING_ROWS = 500  # of the rarer class
 
 
 class Tail(NamedTuple):
@@ -29,6 +30,7 @@ class Tail(NamedTuple):
     floor: np.ndarray
     bias: np.ndarray  # of an average, in standard errors: classes average out noise, but not bias
     degrees: np.ndarray  # of freedom, for a standard error that rests on the gaps between them
+    settled: np.ndarray  # from 0 to 1: how far a maximum's bias is sure enough to move both ends
 
 
 def at_the_threshold(
@@ -55,11 +57,13 @@ def at_the_threshold(
             floor = divide(np.maximum(side - 2 * np.sqrt(side), 0), positives + negatives, 0.0)
     # A constraint that allows few errors puts the threshold among a class's last few scores.
     trust = np.fmin(errors / UNSEEN_ERRORS, 1.0) ** power
+    rarer = np.minimum(positives, negatives)
     curves, bias = _curves_averaged(metric, value, totals), np.zeros(())
     if isinstance(reading, BestValue):
-        nearby = np.maximum(np.minimum(errors, np.minimum(positives, negatives) / 5), 1.0)
+        nearby = np.maximum(np.minimum(errors, rarer / 5), 1.0)
         bias = _HIDDEN_BIAS * (np.sqrt(curves) - 1) / np.sqrt(nearby)
-    return evidence._replace(size=size), Tail(trust, floor, bias, 3 * curves * (1 + errors))
+    degrees, settled = 3 * curves * (1 + errors), rarer / (rarer + _SETTLING_ROWS)
+    return evidence._replace(size=size), Tail(trust, floor, bias, degrees, settled)
 
 
 def _curves_averaged(metric: Metric, value: np.ndarray, totals: Totals) -> np.ndarray:
@@ -138,6 +142,8 @@ def allowing_for_the_choice(
     if isinstance(reading, BestValue) and reading.constraint is None:
         shown = np.fmax(sign * (mean_of_defined(samples) - estimate), 0.0)
         worse = np.maximum(worse - shown * (1 / _SHOWN_BIAS - 1), worst)
+        moved = np.fmax(tail.settled * shown / _SHOWN_BIAS, 0.0)
+        better = np.maximum(better - moved, sign * estimate)
     elif isinstance(reading, BestValue | PartialArea):
         # As one score passes another the value leaps, to one side, which a spread does not show.
         merit = np.where(np.isnan(samples), sign * estimate[..., None], sign * samples)

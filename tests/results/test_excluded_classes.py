@@ -130,3 +130,10 @@ def test_counts_that_differ_in_them_are_not_added(options):
     plain, other = (ge.confusion(Y, GUESS, task="multiclass", **each) for each in ({}, options))
     with pytest.raises(ValueError, match=f"different {next(iter(options))}"):
         plain + other
+
+
+@pytest.mark.parametrize("slip", ["Background", "backgrond"])
+def test_a_misspelt_class_is_not_taken_for_an_absent_one(slip):
+    y = ["background", "liver"]
+    with pytest.raises(ValueError, match=f"exclude_classes has '{slip}'"):
+        ge.evaluate(y, y, task="multiclass", exclude_classes=[slip])

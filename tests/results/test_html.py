@@ -29,10 +29,3 @@ def test_a_notebook_shows_the_printed_words_and_no_name_becomes_markup(make):
     assert {"table"} <= tags <= {"div", "p", "table", "caption", "thead", "tbody", "tr", "th", "td"}
     assert " ".join(page.itertext()).split() == str(result).split()
     assert NAME in page.itertext()
-
-
-@pytest.mark.parametrize("slip", ["Background", "backgrond"])
-def test_a_misspelt_class_is_not_taken_for_an_absent_one(slip):
-    y = ["background", "liver"]
-    with pytest.raises(ValueError, match=f"exclude_classes has '{slip}'"):
-        ge.evaluate(y, y, task="multiclass", exclude_classes=[slip])

@@ -65,6 +65,8 @@ _CALIBRATED = {
 }
 _OTHERS = {
     "20 positives in 100 rows, too bold": _risks(100, 20, 0.95, boldness=3.0),
+    "20 positives in 40 rows, AUC 0.99, far too bold": _risks(40, 20, 0.99, boldness=8.0),
+    "20 positives in 100 rows, AUC 0.99, far too bold": _risks(100, 20, 0.99, boldness=8.0),
     "20 positives in 200 rows, risks too high": _risks(200, 20, shift=1.0),
     "1,000 rows, a little too bold": _risks(1000, 300, boldness=1.3),
     "10,000 rows, risks too high": _risks(10_000, 3000, shift=1.0),

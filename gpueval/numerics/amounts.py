@@ -41,13 +41,11 @@ def to_words(amounts: np.ndarray, room: Room = no_room) -> tuple[np.ndarray, np.
 
 def summed_words(amounts: np.ndarray, room: Room) -> np.ndarray:
     """The words of (rows, columns), summed over runs of `MOST_WORDS` rows: (2, runs, columns)."""
-    runs = []
-    for start in range(0, len(amounts), MOST_WORDS):
-        run = amounts[start : start + MOST_WORDS]
-        # The rounders' bits are taken off once, from sums that may have wrapped around.
-        sums = np.array([np.einsum("rc->c", word) for word in _rounded(run, room)])
-        runs.append(sums - len(run) * _ROUNDER_BITS[::-1, None])
-    return np.array(runs).swapaxes(0, 1)
+    runs = [slice(start, start + MOST_WORDS) for start in range(0, len(amounts), MOST_WORDS)]
+    sums = [[np.einsum("rc->c", word[run]) for run in runs] for word in _rounded(amounts, room)]
+    # The rounders' bits are taken off once, from sums that may have wrapped around.
+    rows = [[len(amounts[run])] for run in runs]
+    return sums - _ROUNDER_BITS[::-1, None, None] * rows
 
 
 def _rounded(amounts: np.ndarray, room: Room) -> tuple[np.ndarray, np.ndarray]:

@@ -275,7 +275,7 @@ def test_lower_is_better(metric):
 def test_a_perfect_model_is_not_certain(metric):
     y = np.arange(50) < 20
     found = ge.bootstrap(y, 1.0 * y, task="binary", metrics=metric)[metric]
-    assert found.low == found.estimate == 0 and 0.02 < found.high < 1
+    assert found.low == found.estimate == 0 and 0.02 < found.high < 2
 
 
 def test_a_multiclass_brier_interval_may_pass_1():

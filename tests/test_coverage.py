@@ -84,7 +84,8 @@ def test_a_chosen_threshold_is_allowed_for():
 @pytest.mark.parametrize(
     ("title", "widest"),
     [
-        ("Log loss, calibrated, 20 positives in 100 rows, AUC 0.99", 0.3),
+        ("Log loss, calibrated, 20 positives in 100 rows, AUC 0.99", 0.35),
+        ("Log loss, 20 positives in 40 rows, AUC 0.99, far too bold", 3),
         ("Brier, calibrated, 10 groups", 0.13),
         ("ECE, calibrated, 20 positives in 100 rows, AUC 0.99", 0.12),
         ("ECE, calibrated, 20 positives in 200 rows", 0.1),

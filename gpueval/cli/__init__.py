@@ -1,6 +1,7 @@
 """The `gpueval` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         summary = module.__doc__
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
     arguments = parser.parse_args(with_negatives_attached(sys.argv[1:] if argv is None else argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -99,11 +100,13 @@ def doubts(what: str, words: Collection[str], missing_way_out: str | None = None
     """Notes on words that are counted apart, but may not have been meant so."""
     spellings: dict[str, list[str]] = {}
     for word in sorted(words):
-        spellings.setdefault(word.casefold(), []).append(word)
+        plain = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
+        spellings.setdefault(plain, []).append(word)
     alike = [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
     notes = []
     if alike:
-        notes.append(f"The {what} {_some(alike)} differ only in case, and are counted apart.")
+        way = "in case, letter width or a full stop"
+        notes.append(f"The {what} {_some(alike)} differ only {way}, and are counted apart.")
     missing = [repr(word) for word in words if word.casefold() in _MISSING]
     if missing and missing_way_out:
         notes.append(f"{_some(missing)} is counted among the {what}. {missing_way_out}")
@@ -133,3 +136,16 @@ def check_two_classes(table: Table, columns: dict[int, Texts], ignored: str | No
             advice = "It differs only in case: spell them alike." if alike else "Correct it."
             reason = f"but the two classes are {classes[0]!r} and {classes[1]!r}. {advice}"
             raise table.refusal(place, stray.argmax(), reason)
+
+
+def check_written_alike(table: Table, columns: dict[int, Texts]) -> None:
+    """Refuses a model that gives numbers for the words of the truth, which comes first."""
+    truth, *_ = columns.values()
+    for place, (words, _) in columns.items():
+        if set(words).isdisjoint(truth.distinct) and all(map(_NUMBER.fullmatch, words)):
+            raise table.refusal(
+                place,
+                0,
+                f"but the classes are words, such as {truth.distinct[0]!r}. Write its labels as "
+                "the truth does, or pass a column of scores for each class, as NAME=A,B,C.",
+            )

@@ -45,6 +45,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "raw_scores": {"action": "store_true", "help": "rank multi-class scores outside [0, 1]"},
     "backend": {"choices": NAMES, "help": "default: GPUEVAL_BACKEND, or auto"},
 }
+# Keywords that are also plain words, where a message can only mean the keyword.
+_BARE_KEYWORD = (
+    r"(^|[Ll]eave |Pass |classes in |classes or )"
+    r"(by|labels|method|reference|runs|summary)(?=[.,]| is | out| cannot )"
+)
 
 
 def add_flags(parser: argparse.ArgumentParser, options: Mapping[str, dict[str, Any]]) -> None:
@@ -73,6 +78,8 @@ def reworded(message: str, instead: Mapping[str, str]) -> str:
         value = match["value"].strip("'[]").replace(", ", ",")
         return _flag(match["option"]) + ("" if value == "True" else f" {value}")
 
+    message = re.sub(r" On Dask, [^.]*\.", "", message)
+    message = re.sub(_BARE_KEYWORD, r"\1--\2", message)
     patterns = [
         *map(re.escape, instead),
         rf"(?P<option>{'|'.join(OPTIONS)})=(?P<value>'\w+'|\[.*?\]|\w+)",

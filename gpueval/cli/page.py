@@ -73,21 +73,24 @@ def _figures(findings: Findings) -> Iterator[tuple[str, float, Callable[[Any], A
         sign = 1 if metric in overall._lower_is_better else -1
         order = np.argsort(sign * overall[metric].estimate, kind="stable")
     # In the order given, so that a model has one colour in every figure.
-    best = {names[place]: findings.models[names[place]] for place in sorted(order[:_MOST_MODELS])}
-    which = f", for the best {len(best)} models" if len(best) < len(names) else ""
+    scored = [place for place in order if _has_scores(findings.models[names[place]])]
+    best = {names[place]: findings.models[names[place]] for place in sorted(scored[:_MOST_MODELS])}
+    which = f", for the best {len(best)} models" if len(best) < len(scored) else ""
+    if 0 < len(scored) < len(names):
+        which += ", without the models that give labels"
     leader, average = names[order[0]], "" if findings.options["task"] == BINARY else "_macro"
 
     def confusion(ax: Any) -> None:
         options = findings.reading_options("threshold")
-        ge.plot.confusion(ge.confusion(truth, best[leader], **options), ax)
+        ge.plot.confusion(ge.confusion(truth, findings.models[leader], **options), ax)
 
     def band(draw: Callable, curve: str, area: str, ax: Any) -> None:
-        _require_scores(findings)
+        _require_scores(best)
         metrics = [curve + average, area + average]
         draw(ge.bootstrap(truth, best, metrics=metrics, **findings.options), ax)
 
     def calibration(ax: Any) -> None:
-        _require_scores(findings)
+        _require_scores(best)
         bins = ge.calibration(truth, best, **findings.reading_options())
         ge.plot.calibration(bins, ax, confidence=next(iter(overall.values())).confidence)
 
@@ -104,11 +107,14 @@ def _figures(findings: Findings) -> Iterator[tuple[str, float, Callable[[Any], A
         yield f"Each slice, by {metric}", height, forest
 
 
-def _require_scores(findings: Findings) -> None:
+def _has_scores(model: Any) -> bool:
     """The library would take hard labels of 0 and 1 for scores, and draw a curve of one point."""
-    for model in findings.models.values():
-        if not (isinstance(model, np.ndarray) and model.dtype.kind == "f"):
-            raise ValueError("They need scores, and a model has labels.")
+    return isinstance(model, np.ndarray) and model.dtype.kind == "f"
+
+
+def _require_scores(scored: dict[str, Any]) -> None:
+    if not scored:
+        raise ValueError("They need scores, and the models give labels.")
 
 
 def _figure(caption: str, height: float, draw: Callable[[Any], Any]) -> str:

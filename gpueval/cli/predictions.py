@@ -2,12 +2,14 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gpueval.cli import cells
+from gpueval.cli.headers import distinct_parts, named_classes
 from gpueval.cli.table import Table, Texts
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 
@@ -43,6 +45,8 @@ def read_predictions(table: Table, arguments: Namespace) -> Predictions:
     truth = _places(table, arguments.truth, "--truth")
     models = _models(table, arguments.models)
     _check_widths(task, runs, truth, models)
+    if task == MULTILABEL and "labels" in arguments:
+        raise ValueError("Multi-label classes are the columns of --truth. Leave --labels out.")
     slicing = {name: table.place(name, "--by") for name in arguments.by}
     by = list(slicing.values())
     extras = {
@@ -66,11 +70,18 @@ def read_predictions(table: Table, arguments: Namespace) -> Predictions:
 
     found = Predictions()
     if task == MULTILABEL:
+        word = getattr(arguments, "ignore_index", None)
+        ignored = cells.whole(word or "")
+        if word is not None and ignored is None:
+            ignored = _IGNORED
+            for place, (words, codes) in zip(truth, table.texts(truth), strict=True):
+                marked = np.array([text == word for text in words])[codes]
+                numbers[place] = np.where(marked, ignored, numbers[place])
         found.truth = np.stack([scores(place) for place in truth], axis=1)
         found.options["class_names"] = [table.header[place] for place in truth]
-        ignored = cells.whole(getattr(arguments, "ignore_index", ""))
+        models = _in_order(table, models, distinct_parts(found.options["class_names"]))
         if "ignore_index" in arguments:
-            found.options["ignore_index"] = arguments.ignore_index if ignored is None else ignored
+            found.options["ignore_index"] = ignored
         if "exclude_classes" in arguments:
             found.options["exclude_classes"] = _listed(arguments.exclude_classes)
         found.rows = int(np.count_nonzero((found.truth != ignored).any(axis=1)))
@@ -85,7 +96,7 @@ def read_predictions(table: Table, arguments: Namespace) -> Predictions:
         columns = {p: labels[p] if p in hard else scores(p) for p in every}
         if task == BINARY:
             columns |= {p: _whole_if_binary(columns[p]) for p in every if p not in hard}
-        elif "labels" not in arguments:
+        elif not runs:
             models = _by_class(table, models, texts[truth[0]], found)
 
     for name, places in models.items():
@@ -182,6 +193,8 @@ def _labels(
     found.notes += cells.doubts("classes", words, way_out)
     if arguments.task == BINARY:
         cells.check_two_classes(table, texts, ignored)
+    else:
+        cells.check_written_alike(table, texts)
     return {place: cells.text_labels(table, place, column) for place, column in texts.items()}
 
 
@@ -189,24 +202,35 @@ def _by_class(
     table: Table, models: dict[str, list[int]], truth: Texts, found: Predictions
 ) -> dict[str, list[int]]:
     """Score columns in one order of classes, if their headers name them, as p_cat and p_dog do."""
-    named = {}
+    wide = [[table.header[place] for place in places] for places in models.values() if places[1:]]
+    if not wide:
+        return models
+    if "labels" not in found.options:
+        numeric = isinstance(found.truth, np.ndarray)
+        present = set(np.unique(found.truth).tolist() if numeric else truth.distinct)
+        present -= {found.options.get("ignore_index")}
+        order = named_classes(wide[0], present)
+        if order and all(len(h) == len(order) and named_classes(h, order) for h in wide):
+            found.options["labels"] = order
+            if numeric and set(order) not in (present, set(range(len(order)))):
+                found.notes.append(
+                    f"The column {wide[0][0]!r} is taken for class {order[0]}, and so on by the "
+                    "headers. If that is wrong, list the columns' classes in --labels."
+                )
+    return _in_order(table, models, found.options.get("labels", range(len(wide[0]))))
+
+
+def _in_order(
+    table: Table, models: dict[str, list[int]], classes: Sequence[Any]
+) -> dict[str, list[int]]:
+    """A model whose headers do not name the classes keeps the order in which it was written."""
+    ordered = dict(models)
     for name, places in models.items():
-        headers = [table.header[place] for place in places]
-        starts = (headers[0][: mark.end()] for mark in re.finditer(r"[\W_]", headers[0]))
-        shared = [start for start in starts if all(h.startswith(start) for h in headers)]
-        named[name] = [header.removeprefix(shared[-1] if shared else "") for header in headers]
-    wide = [classes for classes in named.values() if len(classes) > 1]
-    present = set(truth.distinct) - {str(found.options.get("ignore_index"))}
-    if not wide or any(sorted(c) != sorted(set(wide[0])) or present - set(c) for c in wide):
-        return models
-    order, numeric = wide[0], isinstance(found.truth, np.ndarray)
-    if numeric and any(cells.whole(text) is None for text in order):
-        return models
-    found.options["labels"] = list(map(cells.whole, order)) if numeric else order
-    return {
-        name: [places[named[name].index(text)] for text in order] if places[1:] else places
-        for name, places in models.items()
-    }
+        named = named_classes([table.header[place] for place in places], classes)
+        if named and len(named) == len(classes):
+            of_class = dict(zip(named, places, strict=True))
+            ordered[name] = [of_class[label] for label in classes]
+    return ordered
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:

@@ -103,6 +103,9 @@ def _findings(predictions: "Predictions", arguments: argparse.Namespace) -> Find
         findings.comparison = ge.compare(truth, predictions.models, metric=single[0], **chosen)
     elif len(predictions.models) > 1:
         findings.notes.append("To compare the models, add a metric with one value for each.")
+    elif compared.keys() - {"runs"}:
+        unused = ", ".join(f"--{name}" for name in compared if name not in ("by", "runs"))
+        findings.notes.append(f"Not used, since one model cannot be compared: {unused}.")
     if predictions.by:
         findings.slices = findings.bootstrap(list(overall), by=predictions.by)
     return findings

@@ -24,9 +24,17 @@ _SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
     "temp_directory": "",  # nothing spills into the user's folder
 }
+# Left to guess, DuckDB would read many keys as one column, and an id such as 10-11-12 as a date.
+_JSON_AS_WRITTEN = {
+    "sample_size": -1,
+    "map_inference_threshold": -1,
+    "field_appearance_threshold": 0,
+    "dateformat": "never %Y",
+    "timestampformat": "never %Y",
+}
 _TYPED_READERS: dict[str, tuple[str, dict[str, Any]]] = {
     **dict.fromkeys((".parquet", ".pq"), ("read_parquet", {})),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), ("read_json", {"sample_size": -1})),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), ("read_json", _JSON_AS_WRITTEN)),
 }
 # Left to guess, DuckDB would drop lines as comments, and zeros from ids.
 _AS_WRITTEN = {"header": False, "all_varchar": True, "comment": "", "quote": '"', "escape": '"'}
@@ -34,6 +42,8 @@ _GLANCE = 50  # rows, among which a header is looked for
 _TOTAL = r"(?i)(grand |sub-? ?)?(totals?|sum)\W*"
 _ADVICE = {
     "not utf-8": "It is not UTF-8 text. Pass --encoding latin-1 or --encoding utf-16.",
+    "not latin-1": "It is in another encoding, such as Windows-1252. Save it as UTF-8.",
+    "compression type": "Unpack it, or compress it with gzip.",
     "sniffing": "Its rows do not split alike. If a title stands above the header, pass --skip-rows "
     "with the number of lines above it; otherwise check the quotes and line ends, or pass "
     "--delimiter.",
@@ -71,6 +81,10 @@ class Table:
             self._relation, self.typed = self._open()
             self._types = [str(kind) for kind in self._relation.types]
             self.header = list(self._relation.columns) if self.typed else self._text_header()
+            if "JSON" in self._types:  # a column of mixed kinds, whose words still have quotes
+                cells = [f"#{n}" + " ->> '$'" * (t == "JSON") for n, t in enumerate(self._types, 1)]
+                self._relation = self._select(cells)
+                self._types = [str(kind) for kind in self._relation.types]
 
     def _open(self) -> tuple[Any, bool]:
         """The rows, and whether the file says which of its cells are numbers."""
@@ -148,7 +162,14 @@ class Table:
         expected = counts[self._first - 1]
         odd = np.flatnonzero((counts != expected) & (counts > 0))
         if not len(odd):
-            return "Pass --delimiter."
+            return (
+                "Check that each quote is closed, and doubled within a cell; or pass --delimiter."
+            )
+        if (counts[self._first :] == expected + 1).all():
+            return (
+                "Each row has one more than the header, as when R writes row names. Save it with "
+                "row.names = FALSE, or give that column a header."
+            )
         return (
             f"Line {self.format.skip_rows + odd[0] + 1} has {counts[odd[0]]}, and the header has "
             f"{expected}. Delete that line, or put quotes around a cell that holds the delimiter."
@@ -207,7 +228,10 @@ class Table:
             return []
         run, columns = self._connection.execute, []
         with self._reading():
-            self._select([f"coalesce({_text(place)}, '')" for place in places]).create("cells")
+            # An accented letter may be saved as one character or as two, which look the same.
+            self._select([f"coalesce(nfc_normalize({_text(p)}), '')" for p in places]).create(
+                "cells"
+            )
             for number in range(len(places)):
                 run(f"CREATE TYPE word AS ENUM (SELECT DISTINCT c{number} FROM cells ORDER BY 1)")
                 (words,) = run("SELECT enum_range(NULL::word)").fetchall()[0]
@@ -218,6 +242,10 @@ class Table:
         for place, (words, codes) in zip(places, columns, strict=True):
             if not words[0]:
                 raise self.refusal(place, codes.argmin(), "")
+            nans = [n for n, word in enumerate(words) if word in ("nan", "-nan")]
+            if nans and self._types[place] in ("FLOAT", "DOUBLE"):
+                reason = "a missing value. Fill it in, or delete that row."
+                raise self.refusal(place, np.isin(codes, nans).argmax(), reason)
         return columns
 
     def is_text(self, place: int) -> bool:

@@ -1,6 +1,7 @@
 """Tables as people save them give the clean result, or a message that names the cause."""
 
 import gzip
+import io
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import gpueval as ge
+from gpueval.cli import main
 
 pytest.importorskip("duckdb")
 pandas = pytest.importorskip("pandas")
@@ -67,6 +69,7 @@ SAVED = {
     "quotes": each_line(lambda _, line: '"' + line.replace(",", '","') + '"'),
     "float labels": CLEAN.replace(",1,", ",1.0,").replace(",0,", ",0.0,"),
     "true and false": CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",False,"),
+    "accents in two ways": CLEAN.replace("ü", "u\u0308", 1),
     "other columns": each_line(lambda n, line: f"{line},{'a' * (n % 2)},"),
 }
 
@@ -172,3 +175,97 @@ def test_labels_that_differ_only_in_case_are_pointed_out(run):
     assert "'Cat' and 'cat' differ only in case" in run(table, base=LABELS).err
     message = run(table, "--pos-label cat", base=LABELS.replace("multiclass", "binary")).refusal
     assert "row 3 of column 'guess' is 'Cat'" in message and "only in case" in message
+
+
+PERFECT = "{0},.8,.1,.1\n{1},.1,.8,.1\n{2},.1,.1,.8\n"
+
+
+@pytest.mark.parametrize(
+    ("classes", "header", "flags"),
+    [
+        ("0 1 2", "p0,p1,p2", ""),
+        ("1 2 3", "P1,P2,P3", ""),
+        ("1 10 2", "class1,class10,class2", ""),
+        ("-1 0 1", "p-1,p0,p1", ""),
+        ("cat dog fox", "cat_prob,dog_prob,fox_prob", ""),
+        ("cat cow red-fox", "P_CAT,P_COW,P_RED.FOX", ""),
+        ("cat dog fox", "p_cat,p_dog,p_fox", "--labels dog,cat,fox"),
+    ],
+)
+def test_score_columns_are_matched_to_the_classes_that_they_name(classes, header, flags, run):
+    table = f"y,{header}\n" + PERFECT.format(*classes.split())
+    backwards = ",".join(header.split(",")[::-1])
+    base = LABELS.replace("guess", f"backwards={backwards} forwards={header}")
+    assert [row["estimate"] for row in rows(run(table, flags, base=base))] == [1, 1]
+
+
+def test_headers_numbered_from_one_are_matched_with_a_note_unless_labels_are_stated(run):
+    table, base = "y,V1,V2,V3\n1,.8,.1,.1\n2,.1,.8,.1\n", LABELS.replace("guess", "m=V1,V2,V3")
+    outcome = run(table, base=base)
+    assert rows(outcome)[0]["estimate"] == 1 and "'V1' is taken for class 1" in outcome.err
+    assert rows(run(table, "--labels 0,1,2", base=base))[0]["estimate"] == 0
+    assert rows(run("y,V1,V2,V3\n" + PERFECT.format(0, 1, 2), base=base))[0]["estimate"] == 1
+
+
+TAGS = "--task multilabel --truth is_a,is_b --models m=p_b,p_a --metrics f1_macro"
+
+
+def test_multi_label_columns_are_matched_by_name_and_a_word_may_be_ignored(run):
+    table = "is_a,is_b,p_a,p_b\n1,0,.9,.1\n0,1,.2,.8\n1,NA,.9,.9\n"
+    assert rows(run(table, "--ignore-index NA", base=TAGS))[0]["estimate"] == 1
+
+
+@pytest.mark.parametrize("guesses", ["01", (0.25, 0.75)])
+def test_numbers_are_no_guesses_at_words(guesses, run):
+    message = run("y,guess\ncat,{}\ndog,{}\n".format(*guesses), base=LABELS).refusal
+    assert "row 1 of column 'guess'" in message and "the classes are words" in message
+
+
+def test_json_lines_with_mixed_kinds_many_keys_and_ids_like_dates(run):
+    more = {"id": "10-11-12"} | {f"logit{n}": "" for n in range(300)}
+    lines = [json.dumps({"y": "cat", "guess": guess} | more) for guess in ("cat", -1)]
+    found = rows(run("\n".join(lines), "--by id", name="t.jsonl", base=LABELS))
+    assert [(row["slice"], row["estimate"]) for row in found] == [(None, 0.5), ("10-11-12", 0.5)]
+
+
+def test_nan_in_a_column_of_numbers_is_no_id(run):
+    lines = '{"y": 1, "guess": 1, "id": 1.5}\n{"y": 0, "guess": 1, "id": NaN}\n'
+    message = run(lines, "--groups id", name="t.jsonl", base=LABELS).refusal
+    assert "row 2 of column 'id' is 'nan', a missing value" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("y\tguess\n1\t0\t1\n2\t1\t1\n", "", "row.names = FALSE"),
+        ('y,guess\n0,1\n1,"1\n0,0\n', "", "each quote is closed"),
+        ("y,guess\n€,€\n".encode("cp1252"), "--encoding latin-1", "Save it as UTF-8"),
+        ("y,guess\n-1,0\n1,1\n", "", "--num-classes or --labels."),
+    ],
+)
+def test_a_refusal_names_a_way_out_that_the_command_has(content, flags, message, run):
+    assert message in run(content, flags, base=LABELS).refusal
+
+
+def test_an_option_that_one_model_cannot_use_is_pointed_out(run):
+    outcome = run("y,guess\n0,1\n1,1\n", "--by y --summary worst", base=LABELS)
+    assert "one model cannot be compared: --summary." in outcome.err
+
+
+def test_a_model_with_labels_does_not_cost_the_others_their_curves(run):
+    pytest.importorskip("matplotlib")
+    base = "--task binary --truth y --models s guess --n-resamples 20 --html t.html"
+    assert rows(run("y,s,guess\n0,.2,0\n1,.7,1\n0,.6,0\n1,.4,1\n", base=base))
+    assert Path("t.html").read_text().count("without the models that give labels.<") == 3
+
+
+@pytest.mark.parametrize("typed", ["cat.", "\uff43at"])
+def test_labels_that_look_alike_are_pointed_out(typed, run):
+    assert "counted apart" in run(f"y,guess\ncat,cat\ncat,{typed}\n", base=LABELS).err
+
+
+def test_a_letter_that_the_output_lacks_is_escaped(tmp_path, monkeypatch):
+    (table := tmp_path / "t.csv").write_text(CLEAN, encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(output := io.BytesIO(), "ascii"))
+    assert main(["report", str(table), *FLAGS.split()]) == 0
+    assert rb"Z\xfcrich" in output.getvalue()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import gpueval as ge
-from gpueval.formulas import basis, names
+from gpueval.formulas import basis, counts, names
 
 ROW = '"fdr": PerClass(lambda c: (c.fp, c.tp + c.fp), basis.PREDICTED_POSITIVES),'
 PROGRAM = """
@@ -41,6 +41,17 @@ def test_a_count_metric_is_one_row_in_one_file(tmp_path):
     subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, check=True)
 
 
+def test_a_gpu_picks_thresholds_by_a_metric_that_its_kernel_lacks(gpu, monkeypatch):
+    monkeypatch.setitem(counts.PER_CLASS, "hit_share", counts.PER_CLASS["jaccard"])
+    y, scores = np.arange(40) % 3 == 0, np.sin(np.arange(40.0))
+    found, expected = (
+        ge.bootstrap(gpu.asarray(y), gpu.asarray(scores), task="binary", metrics=name)[name]
+        for name in ("best_hit_share", "best_jaccard")
+    )
+    assert found.estimate == expected.estimate
+    np.testing.assert_array_equal(found.samples, expected.samples)
+
+
 @dataclass(frozen=True)
 class Distances:
     """How many classes away from the truth each prediction is."""
@@ -56,8 +67,8 @@ class Distances:
         return self
 
 
-def mean_distance(counts):
-    table = counts.value(counts["distances"])
+def mean_distance(totals):
+    table = totals.value(totals["distances"])
     return table @ np.arange(table.shape[1]) / table.sum(axis=1)
 
 

@@ -13,8 +13,18 @@ from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
+from gpueval.backends.gpu.readings import in_kernel
 from gpueval.backends.gpu.resampler import GpuResampler
-from gpueval.backends.protocol import Counted, Curves, Incidence, Job, Rankings, Result, Tally
+from gpueval.backends.protocol import (
+    Counted,
+    Curves,
+    Incidence,
+    Job,
+    Rankings,
+    Resampler,
+    Result,
+    Tally,
+)
 from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
@@ -24,7 +34,7 @@ from gpueval.numerics.areas import AreaSums
 from gpueval.statistics.wanted import Wanted
 
 _CHEAPEST = Wanted.of(matrix=False, threshold=np.zeros((1, 1)))  # a kernel checks as it counts
-_NUMPY = CpuBackend()  # for statistics that have no kernel
+_NUMPY = CpuBackend()  # for statistics and formulas that have no kernel
 
 
 class GpuBackend(HostEncoding):
@@ -104,6 +114,8 @@ class GpuBackend(HostEncoding):
             return exact_curves(self._device, stack)
 
     def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+        if not in_kernel(readings):
+            return _NUMPY.read(stack, readings, pooled)
         with self._device.queue(named_arrays(stack).values()):
             return exact_readings(self._device, stack, readings, pooled)
 
@@ -113,7 +125,9 @@ class GpuBackend(HostEncoding):
         tables: Sequence[Incidence],
         rankings: Sequence[Rankings],
         kinds: Collection[str],
-    ) -> GpuResampler:
+    ) -> Resampler:
+        if not all(in_kernel(part.tracing.readings) for part in rankings if part.tracing):
+            return _NUMPY.resampler(units, tables, rankings, kinds)
         return GpuResampler(self._device, units, tables, rankings, kinds)
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:

@@ -25,6 +25,12 @@ FORMULAS = ["precision", "recall", "specificity", "fpr", "fnr", "npv", FBETA, "j
 FORMULAS += ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
 
 
+def in_kernel(readings: Sequence[Reading]) -> bool:
+    """Whether the kernel has the formula of each count metric that these pick a point by."""
+    picks = [reading for reading in readings if isinstance(reading, BestValue)]
+    return all(f is None or f.name in FORMULAS for r in picks for f in (r.objective, r.constraint))
+
+
 def queue_readings(
     device: Device, steps: Any, readings: Sequence[Reading], reach: dict[str, int]
 ) -> Callable[[AreaSums], Read]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.cli.table import Table, Texts
+from gpueval.cli.table import TableFile, Texts
 from gpueval.inputs.array import Array
 from gpueval.inputs.objects import Column
 
@@ -19,7 +19,7 @@ _TRUTHS = {"false": 0, "true": 1}
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
 
 
-def checked_numbers(table: Table, place: int, values: np.ndarray) -> np.ndarray:
+def checked_numbers(table: TableFile, place: int, values: np.ndarray) -> np.ndarray:
     bad = np.isnan(values)
     if not bad.any():
         return values
@@ -46,7 +46,7 @@ def holds_numbers(truth: Texts, stated: Iterable[str]) -> bool:
 
 
 def numeric_labels(
-    table: Table, place: int, texts: Texts, ignored: str | None, mark: int
+    table: TableFile, place: int, texts: Texts, ignored: str | None, mark: int
 ) -> np.ndarray:
     """Whole numbers, with `mark` in place of the text that is `ignored`."""
     values = [mark if text == ignored else whole(text) for text in texts.distinct]
@@ -67,7 +67,7 @@ def numeric_labels(
     return labels
 
 
-def text_labels(table: Table, place: int, texts: Texts) -> Column:
+def text_labels(table: TableFile, place: int, texts: Texts) -> Column:
     header = table.header[place]
     if header in texts.distinct and not table.typed:
         row = (texts.codes == texts.distinct.index(header)).argmax()
@@ -76,7 +76,7 @@ def text_labels(table: Table, place: int, texts: Texts) -> Column:
     return _as_column(texts)
 
 
-def ids(table: Table, place: int, texts: Texts) -> Any:
+def ids(table: TableFile, place: int, texts: Texts) -> Any:
     """Numbers if written as Python writes them, so that 9 sorts before 10, and 007 stays text."""
     for kind in () if table.is_text(place) else (int, float):
         try:
@@ -117,12 +117,12 @@ def _some(items: Sequence[str]) -> str:
     return "; ".join(items[:5]) + "; ..." * (len(items) > 5)
 
 
-def has_other_mark(table: Table, place: int) -> bool:
+def has_other_mark(table: TableFile, place: int) -> bool:
     """Whether a column that did not read as numbers starts like one, as 0,5 or 50% does."""
     return bool(_NUMBER.fullmatch(table.cell(place, 0).removesuffix("%").strip()))
 
 
-def check_two_classes(table: Table, columns: dict[int, Texts], ignored: str | None) -> None:
+def check_two_classes(table: TableFile, columns: dict[int, Texts], ignored: str | None) -> None:
     """Refuses the first cell that is neither of the two commonest words."""
     counts: Counter[str] = Counter()
     for words, codes in columns.values():
@@ -138,7 +138,7 @@ def check_two_classes(table: Table, columns: dict[int, Texts], ignored: str | No
             raise table.refusal(place, stray.argmax(), reason)
 
 
-def check_written_alike(table: Table, columns: dict[int, Texts]) -> None:
+def check_written_alike(table: TableFile, columns: dict[int, Texts]) -> None:
     """Refuses a model that gives numbers for the words of the truth, which comes first."""
     truth, *_ = columns.values()
     for place, (words, _) in columns.items():

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpueval.cli import cells
 from gpueval.cli.headers import distinct_parts, named_classes
-from gpueval.cli.table import Table, Texts
+from gpueval.cli.table import TableFile, Texts
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 
 _IGNORED = -(1 << 31)  # stands for an ignored label that is a word among numbers
@@ -27,7 +27,7 @@ class Predictions:
     # The columns of each argument, by the name that the library's errors give it.
     places: dict[str, list[int]] = field(default_factory=dict)
 
-    def located(self, message: str, table: Table) -> str:
+    def located(self, message: str, table: TableFile) -> str:
         """The library's message, with rows and columns in place of its arrays."""
 
         def instead(match: re.Match[str]) -> str:
@@ -40,7 +40,7 @@ class Predictions:
         return re.sub(rf"\b({names})(?:\[(\d+)(?:, (\d+))?\]|(?!\w))", instead, message)
 
 
-def read_predictions(table: Table, arguments: Namespace) -> Predictions:
+def read_predictions(table: TableFile, arguments: Namespace) -> Predictions:
     task, runs = arguments.task, "runs" in arguments
     truth = _places(table, arguments.truth, "--truth")
     models = _models(table, arguments.models)
@@ -117,7 +117,7 @@ def read_predictions(table: Table, arguments: Namespace) -> Predictions:
     return found
 
 
-def _places(table: Table, names: str, flag: str) -> list[int]:
+def _places(table: TableFile, names: str, flag: str) -> list[int]:
     """One column, or several with commas between them."""
     parts = [names] if table.matches(names) else names.split(",")
     return [table.place(part, flag) for part in parts]
@@ -127,7 +127,7 @@ def _listed(text: str) -> list[str]:
     return [part.strip() for part in text.split(",")]
 
 
-def _models(table: Table, words: list[str]) -> dict[str, list[int]]:
+def _models(table: TableFile, words: list[str]) -> dict[str, list[int]]:
     models: dict[str, list[int]] = {}
     for word in words:
         name, equals, columns = word.partition("=")
@@ -163,7 +163,7 @@ def _check_widths(task: str, runs: bool, truth: list[int], models: dict[str, lis
 
 
 def _labels(
-    table: Table, texts: dict[int, Texts], arguments: Namespace, found: Predictions
+    table: TableFile, texts: dict[int, Texts], arguments: Namespace, found: Predictions
 ) -> dict[int, Any]:
     """Columns of labels, the truth's first; and the options that name labels, in the same type."""
     given = {name: getattr(arguments, name, None) for name in ("pos_label", "ignore_index")}
@@ -199,7 +199,7 @@ def _labels(
 
 
 def _by_class(
-    table: Table, models: dict[str, list[int]], truth: Texts, found: Predictions
+    table: TableFile, models: dict[str, list[int]], truth: Texts, found: Predictions
 ) -> dict[str, list[int]]:
     """Score columns in one order of classes, if their headers name them, as p_cat and p_dog do."""
     wide = [[table.header[place] for place in places] for places in models.values() if places[1:]]
@@ -221,7 +221,7 @@ def _by_class(
 
 
 def _in_order(
-    table: Table, models: dict[str, list[int]], classes: Sequence[Any]
+    table: TableFile, models: dict[str, list[int]], classes: Sequence[Any]
 ) -> dict[str, list[int]]:
     """A model whose headers do not name the classes keeps the order in which it was written."""
     ordered = dict(models)

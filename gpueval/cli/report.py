@@ -48,13 +48,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # These need extras, which the other commands must do without.
     from gpueval.cli.predictions import read_predictions
-    from gpueval.cli.table import Format, Table
+    from gpueval.cli.table import Format, TableFile
 
     if arguments.html is not None:
         from gpueval.cli.page import page
 
         _check_destination(arguments.html, arguments.table)
-    table = Table(arguments.table, Format(*(getattr(arguments, name) for name in Format._fields)))
+    table = TableFile(
+        arguments.table, Format(*(getattr(arguments, name) for name in Format._fields))
+    )
     predictions = read_predictions(table, arguments)
     try:
         findings = _findings(predictions, arguments)

@@ -66,7 +66,7 @@ class Texts(NamedTuple):
     codes: np.ndarray
 
 
-class Table:
+class TableFile:
     """The header is read at once, and each column only when it is asked for."""
 
     def __init__(self, path: str, text: Format) -> None:

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,24 @@ def whole(text: str) -> int | None:
     return int(match[1]) if match else _TRUTHS.get(text.lower())
 
 
-def holds_numbers(truth: Texts, stated: Iterable[str]) -> bool:
-    """Whether the classes are numbers: the stated ones all are, and most of the rows' are."""
+def holds_numbers(truth: Texts, stated: Collection[str]) -> bool:
+    """Whether the classes are numbers: the stated ones are distinct numbers, as most rows are."""
     numeric = np.array([whole(text) is not None for text in truth.distinct])
-    return all(whole(text) is not None for text in stated) and numeric[truth.codes].mean() > 0.5
+    numbers = {whole(text) for text in stated} - {None}
+    return len(numbers) == len(set(stated)) and numeric[truth.codes].mean() > 0.5
+
+
+def check_one_spelling(table: TableFile, place: int, truth: Texts) -> None:
+    """In a list of codes, 250 and 250.0 may be two classes; so may 1 and 01."""
+    first: dict[int | None, str] = {}
+    for code, text in enumerate(truth.distinct):
+        other = first.setdefault(whole(text), text)
+        if other != text and whole(text) is not None:
+            reason = (
+                f"and other rows have {other!r}. Write one class in one way or, if these are two, "
+                "list all the classes in --labels."
+            )
+            raise table.refusal(place, (truth.codes == code).argmax(), reason)
 
 
 def numeric_labels(

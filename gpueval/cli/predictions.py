@@ -187,6 +187,8 @@ def _labels(
     found.options |= {name: list(map(label, listed)) for name, listed in lists.items()}
     if numeric:
         assert mark is not None
+        if arguments.task == MULTICLASS and "labels" not in lists:
+            cells.check_one_spelling(table, next(iter(texts)), truth)
         return {p: cells.numeric_labels(table, p, t, ignored, mark) for p, t in texts.items()}
     words = {word for column in texts.values() for word in column.distinct} - {ignored or ""}
     way_out = None if "labels" in lists else "If it means missing, pass it as --ignore-index."

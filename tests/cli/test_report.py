@@ -124,7 +124,7 @@ def test_the_json_has_the_numbers_of_the_python_calls(flags, truth, models, opti
 )
 def test_published_tables(name, truth, task, models, command, shared):
     Path("t.csv").symlink_to(shared / "data" / f"{name}.csv")
-    frame = pandas.read_csv("t.csv", float_precision="round_trip")
+    frame = pandas.read_csv("t.csv", engine="pyarrow")  # which rounds each float correctly
     line = f"report t.csv --truth {truth} --task {task} --models {' '.join(models)} --json"
     expected = ge.bootstrap(frame[truth], dict(frame[models]), task=task)
     assert_rows_are(document(command(line))["rows"], expected.to_dict())

@@ -162,6 +162,13 @@ def test_a_row_of_sums_is_no_class(run):
     assert "row 11 of column 'y' is '15', the sum" in run(table, base=LABELS).refusal
 
 
+def test_codes_that_are_one_number_are_not_merged_unasked(run):
+    table = "y,guess\n250,250\n250.0,250\n7,7\n7,7\n"
+    assert "is '250.0', and other rows have '250'" in run(table, base=LABELS).refusal
+    assert rows(run(table, "--labels 7,250,250.0", base=LABELS))[0]["estimate"] == 0.75
+    assert rows(run(table, "--labels 7,250", base=LABELS))[0]["estimate"] == 1
+
+
 def test_a_repeated_header_is_no_class(run):
     assert "the header is repeated" in run("y,guess\ncat,dog\n" * 2, base=LABELS).refusal
 

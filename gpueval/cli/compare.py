@@ -13,7 +13,7 @@ from gpueval.cli.documents import as_json, comparison_document
 from gpueval.cli.files import model_names, open_array
 from gpueval.cli.flags import OPTIONS, add_flags, given_options, reworded
 from gpueval.cli.picture import blank_figure
-from gpueval.cli.values import looks_like_a_number, number
+from gpueval.cli.values import comma_list, looks_like_a_number, number
 from gpueval.inputs.slices import CASE
 
 
@@ -56,7 +56,7 @@ def _read_options(given: dict[str, Any], truth: np.ndarray) -> dict[str, Any]:
         return int(whole[1]) if whole else math.nan if text.lower() == "nan" else text
 
     def labels(text: str) -> list[float | str]:
-        return [label(part.strip()) for part in text.split(",")]
+        return [label(part) for part in comma_list(text)]
 
     def threshold(text: str) -> Any:
         try:

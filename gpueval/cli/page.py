@@ -1,7 +1,6 @@
 """The page of `gpueval report --html`: one file, with no scripts and nothing to fetch."""
 
 import base64
-import html
 import io
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,7 +14,7 @@ from gpueval.cli.findings import Findings
 from gpueval.cli.flags import reworded
 from gpueval.cli.picture import new_figure
 from gpueval.inputs.stack import BINARY
-from gpueval.results.text import printable
+from gpueval.results.display import escaped
 
 _MOST_MODELS = 6  # in a figure of curves; the tables have them all
 _STYLE = """
@@ -39,7 +38,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def page(title: str, findings: Findings) -> str:
-    body = [f"<h1>{_escaped(title)}</h1>", *(f"<p>{_escaped(n)}</p>" for n in findings.notes)]
+    body = [f"<h1>{escaped(title)}</h1>", *(f"<p>{escaped(n)}</p>" for n in findings.notes)]
     for heading, result in findings.sections():
         body += [f"<h2>{heading}</h2>", result._repr_html_()]
     figures = []
@@ -51,13 +50,13 @@ def page(title: str, findings: Findings) -> str:
             left_out.setdefault(reworded(str(error), {}), []).append(caption.partition(",")[0])
     body += ["<h2>Figures</h2>", '<div class="figures">', *figures, "</div>"]
     for reason, titles in left_out.items():
-        body.append(f"<p>Left out: {_escaped('; '.join(titles))}. {_escaped(reason)}</p>")
+        body.append(f"<p>Left out: {escaped('; '.join(titles))}. {escaped(reason)}</p>")
     body.append(f"<p>Made with gpueval {ge.__version__}.</p>")
     head = [
         '<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        f"<title>{_escaped(title)}</title>",
+        f"<title>{escaped(title)}</title>",
         f"<style>{_STYLE}</style>",
     ]
     lines = ["<!DOCTYPE html>", '<html lang="en">', "<head>", *head, "</head>", "<body>", *body]
@@ -67,11 +66,7 @@ def page(title: str, findings: Findings) -> str:
 def _figures(findings: Findings) -> Iterator[tuple[str, float, Callable[[Any], Any]]]:
     """Each figure's caption, its height in inches, and what draws it on some axes."""
     overall, truth, names = findings.overall, findings.truth, list(findings.models)
-    metric = next((name for name in overall if np.ndim(overall[name].estimate) == 1), None)
-    order = np.arange(len(names))
-    if metric is not None:
-        sign = 1 if metric in overall._lower_is_better else -1
-        order = np.argsort(sign * overall[metric].estimate, kind="stable")
+    metric, order = next(iter(overall._single_metrics()), None), overall._best_first()
     # In the order given, so that a model has one colour in every figure.
     scored = [place for place in order if _has_scores(findings.models[names[place]])]
     best = {names[place]: findings.models[names[place]] for place in sorted(scored[:_MOST_MODELS])}
@@ -122,9 +117,5 @@ def _figure(caption: str, height: float, draw: Callable[[Any], Any]) -> str:
     draw(figure.subplots())
     figure.savefig(picture, format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
-    text = _escaped(caption)
+    text = escaped(caption)
     return f'<figure><img src="{source}" alt="{text}"><figcaption>{text}.</figcaption></figure>'
-
-
-def _escaped(text: str) -> str:
-    return html.escape(printable(text))

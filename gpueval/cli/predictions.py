@@ -11,6 +11,7 @@ import numpy as np
 from gpueval.cli import cells
 from gpueval.cli.headers import distinct_parts, named_classes
 from gpueval.cli.table import TableFile, Texts
+from gpueval.cli.values import comma_list
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 
 _IGNORED = -(1 << 31)  # stands for an ignored label that is a word among numbers
@@ -83,7 +84,7 @@ def read_predictions(table: TableFile, arguments: Namespace) -> Predictions:
         if "ignore_index" in arguments:
             found.options["ignore_index"] = ignored
         if "exclude_classes" in arguments:
-            found.options["exclude_classes"] = _listed(arguments.exclude_classes)
+            found.options["exclude_classes"] = comma_list(arguments.exclude_classes)
         found.rows = int(np.count_nonzero((found.truth != ignored).any(axis=1)))
         columns = {place: _whole_if_binary(scores(place)) for place in every}
     else:
@@ -121,10 +122,6 @@ def _places(table: TableFile, names: str, flag: str) -> list[int]:
     """One column, or several with commas between them."""
     parts = [names] if table.matches(names) else names.split(",")
     return [table.place(part, flag) for part in parts]
-
-
-def _listed(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",")]
 
 
 def _models(table: TableFile, words: list[str]) -> dict[str, list[int]]:
@@ -168,7 +165,7 @@ def _labels(
     """Columns of labels, the truth's first; and the options that name labels, in the same type."""
     given = {name: getattr(arguments, name, None) for name in ("pos_label", "ignore_index")}
     lists = {
-        name: _listed(getattr(arguments, name))
+        name: comma_list(getattr(arguments, name))
         for name in ("labels", "exclude_classes")
         if name in arguments
     }

@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import gpueval as ge
 from gpueval.cli.documents import as_json, comparison_document, report_rows
 from gpueval.cli.findings import Findings
@@ -99,7 +97,7 @@ def _findings(predictions: "Predictions", arguments: argparse.Namespace) -> Find
     metrics = [name for word in arguments.metrics for name in re.findall(r"[^,\s]+", word)]
     overall = ge.bootstrap(truth, models, metrics=metrics or None, **options)
     findings = Findings(truth, models, options, overall, predictions.notes)
-    single = [name for name in overall if np.ndim(overall[name].estimate) == 1]
+    single = overall._single_metrics()
     if len(predictions.models) > 1 and single:
         chosen = findings.options_for(single[:1]) | compared
         findings.comparison = ge.compare(truth, predictions.models, metric=single[0], **chosen)

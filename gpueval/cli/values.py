@@ -22,6 +22,10 @@ def with_negatives_attached(words: Sequence[str]) -> list[str]:
     return joined
 
 
+def comma_list(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
 def looks_like_a_number(text: str) -> bool:
     return bool(_MEANT_AS_NUMBER.fullmatch(text))
 

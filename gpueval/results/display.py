@@ -75,7 +75,7 @@ def _as_text(block: Block) -> str:
 
 def _as_html(block: Block) -> str:
     if not isinstance(block, Table):
-        return f"<p>{'<br>'.join(map(_escaped, block))}</p>"
+        return f"<p>{'<br>'.join(map(escaped, block))}</p>"
     width = max(map(len, block.rows))
 
     def line(row: list, heading: bool) -> str:
@@ -83,13 +83,13 @@ def _as_html(block: Block) -> str:
         for column, cell in enumerate([*row, *[""] * (width - len(row))]):
             tag = "th" if heading or column < block.left else "td"
             side = "left" if column < block.left else "right"
-            cells += f'<{tag} style="text-align: {side}">{_escaped(cell)}</{tag}>'
+            cells += f'<{tag} style="text-align: {side}">{escaped(cell)}</{tag}>'
         return f"<tr>{cells}</tr>"
 
-    title = "" if block.title is None else f"<caption>{_escaped(block.title)}</caption>"
+    title = "" if block.title is None else f"<caption>{escaped(block.title)}</caption>"
     head, body = line(block.rows[0], True), "\n".join(line(row, False) for row in block.rows[1:])
     return f"<table>{title}\n<thead>{head}</thead>\n<tbody>\n{body}\n</tbody></table>"
 
 
-def _escaped(cell: object) -> str:
+def escaped(cell: object) -> str:
     return html.escape(text.printable(cell))

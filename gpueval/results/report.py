@@ -1,5 +1,6 @@
 """`Report`: metrics by name, printed as a leaderboard."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -164,9 +165,21 @@ class Report(Named, Displayed, Mapping[str, Any]):
         named = dict(zip(text.distinct(headings, chosen), columns, strict=True))
         return long_frame(self._naming.axes(), self._naming, named)
 
+    def _single_metrics(self) -> list[str]:
+        """Those with one value for each model and slice."""
+        return [name for name in self if np.ndim(_estimate(self[name])) == len(self._naming.shape)]
+
+    def _best_first(self) -> np.ndarray:
+        """The models' places by the first such metric, if there is one. Not for slices."""
+        single = self._single_metrics()
+        if not single:
+            return np.arange(math.prod(self._naming.model_shape))
+        lead = np.ravel(_estimate(self[single[0]])).astype(np.float64)
+        return np.argsort(lead if single[0] in self._lower_is_better else -lead, kind="stable")
+
     def _blocks(self) -> list[Block]:
         naming, first = self._naming, next(iter(self.values()))
-        single = [name for name in self if np.ndim(_estimate(self[name])) == len(naming.shape)]
+        single = self._single_metrics()
         tables = self._by_model(single) if naming.slices is None else self._by_slice(single)
         data = [] if self._census is None else [self._census.caption()]
         caption = []
@@ -183,10 +196,8 @@ class Report(Named, Displayed, Mapping[str, Any]):
     def _by_model(self, single: list[str]) -> list[Table]:
         """A leaderboard of the `single` metrics, and a table for each metric of many values."""
         names, places = self._naming.model_names(), list(np.ndindex(self._naming.model_shape))
-        order, tables = np.arange(len(names)), []
+        order, tables = self._best_first(), []
         if single:
-            lead = np.ravel(_estimate(self[single[0]])).astype(np.float64)
-            order = np.argsort(lead if single[0] in self._lower_is_better else -lead, kind="stable")
             rows: list[list] = [["", *single, *["skipped"] * bool(np.any(self.skipped))]]
             for model in text.shortened(order):
                 if model is None:

@@ -1,5 +1,4 @@
-// Areas and curve points from running sums over steps. The float arithmetic follows
-// gpueval.numerics.areas operation for operation, through intrinsics that are never fused.
+// Areas and curve points from running sums over steps.
 #include "steps.cuh"
 
 // Each ranking of each resample has `areas.warps` warps, which take its steps in turn. Slices
@@ -24,10 +23,8 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_areas(
   }
   double positives, negatives;
   ranking.counts_from(ranking.first, ranking.first, positives, negatives);
-  int positive_exponent, negative_exponent;
-  frexp(positives, &positive_exponent), frexp(negatives, &negative_exponent);
 
-  FixedSum roc, pr;
+  AreaTerms<true> terms(positives, negatives);
   for (i64 last = ranking.first + place; last < ranking.end; last += warps * WARP) {
     i64 first = last;
     if (steps.keys) {
@@ -37,16 +34,10 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_areas(
     double tp_before, fp_before, tp_after, fp_after;
     ranking.counts_from(last + 1, last + 1, tp_before, fp_before);
     ranking.counts_from(first, last + 1, tp_after, fp_after);
-    if (__double_as_longlong(tp_after) == __double_as_longlong(tp_before)) continue;
-    double gain = ldexp(__dsub_rn(tp_after, tp_before), WHOLE_BITS - positive_exponent);
-    if (areas.roc) {
-      double below = __dadd_rn(__dsub_rn(negatives, fp_after), __dsub_rn(negatives, fp_before));
-      roc.add(__dmul_rn(ldexp(below, -negative_exponent - 1), gain));
-    }
-    if (areas.pr) pr.add(__dmul_rn(__ddiv_rn(tp_after, __dadd_rn(tp_after, fp_after)), gain));
+    terms.add(tp_before, fp_before, tp_after, fp_after, areas.roc, areas.pr);
   }
-  roc.publish(areas.sums + 4 * i64(number));
-  pr.publish(areas.sums + 4 * i64(number) + 2);
+  terms.roc.publish(areas.sums + 4 * i64(number));
+  terms.pr.publish(areas.sums + 4 * i64(number) + 2);
 }
 
 // Writes each ranking's totals, and then the key and the counts above each of its marked steps.

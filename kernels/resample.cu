@@ -1,10 +1,10 @@
-// The bootstrap: how often each resample draws each unit, and what those draws add to each cell.
-#include "arguments.cuh"
+// The bootstrap: how often each resample draws each unit.
+#include "resampling_arguments.cuh"
 
 extern __shared__ __align__(16) unsigned shared_words[];
 
 constexpr int DRAWS_PER_COUNTER = 16;
-constexpr int BUNDLE = 4;  // resamples whose multiplicities lie side by side
+constexpr int BUNDLE = 32;  // resamples whose multiplicities lie side by side
 
 // Philox4x64-10 (Salmon et al., 2011). NumPy steps its counter first, so its block n has n + 1.
 __device__ __forceinline__ void philox(u64 counter, const u64 (&key)[2], u64 (&words)[4]) {
@@ -51,33 +51,4 @@ extern "C" __global__ void __launch_bounds__(512, 2) draw_units(const __grid_con
 
   unsigned* out = job.multiplicities + (i64(bundle) * job.units + piece[3]) * BUNDLE + member;
   for (unsigned i = threadIdx.x; i < units; i += blockDim.x) out[i * BUNDLE] = shared_words[i];
-}
-
-// A thread adds up one segment for one bundle of resamples. Cells with several segments must be 0.
-template <bool Amounts>
-__global__ void __launch_bounds__(512) tally_cells(const __grid_constant__ Tally job) {
-  unsigned blocks = (job.segments + blockDim.x - 1) / blockDim.x, bundle = blockIdx.x / blocks;
-  unsigned segment = blockIdx.x % blocks * blockDim.x + threadIdx.x;
-  if (segment >= job.segments) return;
-  const uint4* drawn =
-      reinterpret_cast<const uint4*>(job.multiplicities) + i64(bundle) * job.unit_count;
-  i64 begin = __ldg(job.starts + segment), end = __ldg(job.starts + segment + 1);
-  int cell = __ldg(job.cells + segment);
-  for (int limb = 0; limb < (Amounts ? job.limbs : 1); ++limb) {
-    u64 sums[BUNDLE] = {};
-    for (i64 entry = begin; entry < end; ++entry) {
-      uint4 times = __ldg(drawn + __ldg(job.units + entry));
-      u64 amount = Amounts ? __ldg(job.amounts + limb * job.entries + entry) : 1;
-      sums[0] += times.x * amount, sums[1] += times.y * amount;
-      sums[2] += times.z * amount, sums[3] += times.w * amount;
-    }
-#pragma unroll
-    for (int member = 0; member < BUNDLE; ++member) {
-      int resample = bundle * BUNDLE + member;
-      if (resample >= job.resamples) break;
-      u64* row = job.table + (i64(limb) * job.resamples + resample) * job.cell_count;
-      if (cell >= 0) row[cell] = sums[member];
-      else if (sums[member] != 0) atomicAdd(row + ~cell, sums[member]);
-    }
-  }
 }

@@ -1,12 +1,7 @@
-// A ranking's counts at any step, from running sums over the steps; and sums in fixed point.
+// A ranking's counts at any step, from running sums over the steps.
 #pragma once
-#include "values.cuh"
-
-constexpr int WHOLE_BITS = 52, FRACTION_BITS = 20;
-
-struct Pair {
-  u64 positives, negatives;
-};
+#include "ranking_arguments.cuh"
+#include "terms.cuh"
 
 // One ranking in one resample. The sums run over the whole table and may wrap around; the
 // difference of two is still exact.
@@ -50,12 +45,10 @@ struct Ranking {
     return {positives, tail(steps.level, limb, step) + tail(steps.below, limb, gap)};
   }
 
-  // The same as counts, put together as gpueval.numerics.limbs.from_limbs does. With `Rest`,
-  // they are those of all the other samples.
+  // The same as counts. With `Rest`, they are those of all the other samples.
   template <bool Rest = false>
   __device__ __forceinline__ void counts_from(i64 step, i64 gap, double& tp, double& fp) const {
-    Pair whole = {0, 0};
-    tp = fp = 0;
+    JoinedLimbs positives(steps.tops), negatives(steps.tops);
 #pragma unroll 1
     for (int limb = 0; limb < steps.limbs; ++limb) {
       Pair pair = limb_from(limb, step, gap);
@@ -63,18 +56,9 @@ struct Ranking {
         Pair all = limb_from(limb, first, first);
         pair = {all.positives - pair.positives, all.negatives - pair.negatives};
       }
-      if (steps.tops) {
-        constexpr double down = 1.0 / (1 << DIGIT_BITS);
-        tp = __dadd_rn(__dmul_rn(tp, down), __ull2double_rn(pair.positives));
-        fp = __dadd_rn(__dmul_rn(fp, down), __ull2double_rn(pair.negatives));
-      } else {
-        whole.positives += pair.positives << (DIGIT_BITS * limb);
-        whole.negatives += pair.negatives << (DIGIT_BITS * limb);
-      }
+      positives.add(limb, pair.positives), negatives.add(limb, pair.negatives);
     }
-    int exponent = DIGIT_BITS * (low + steps.limbs - 1);
-    tp = steps.tops ? ldexp(tp, exponent) : __ull2double_rn(whole.positives);
-    fp = steps.tops ? ldexp(fp, exponent) : __ull2double_rn(whole.negatives);
+    tp = positives.count(low, steps.limbs), fp = negatives.count(low, steps.limbs);
   }
 
   __device__ __forceinline__ u64 key(i64 step) const {
@@ -90,23 +74,5 @@ struct Ranking {
     while (stride /= 2)
       if (last - stride >= first && key(last - stride) == tied) last -= stride;
     return last;
-  }
-};
-
-struct FixedSum {
-  u64 whole = 0, fraction = 0;
-
-  __device__ __forceinline__ void add(double term) {
-    double floored = floor(term);
-    whole += __double2ll_rd(floored);
-    fraction += __double2ll_rd(__dmul_rn(__dsub_rn(term, floored), 1 << FRACTION_BITS));
-  }
-
-  __device__ __forceinline__ void publish(u64* sums) {
-    for (int gap = WARP / 2; gap != 0; gap /= 2) {
-      whole += __shfl_xor_sync(ALL_LANES, whole, gap);
-      fraction += __shfl_xor_sync(ALL_LANES, fraction, gap);
-    }
-    if (threadIdx.x % WARP == 0) atomicAdd(sums, whole), atomicAdd(sums + 1, fraction);
   }
 };

@@ -118,7 +118,9 @@ def test_imports_point_one_way():
 
 
 def test_nothing_outside_the_backends_looks_inside_one_or_asks_which_it_has():
-    doors = tuple(f"gpueval.backends.{door}." for door in ("protocol", "folding", "choice"))
+    doors = tuple(
+        f"gpueval.backends.{door}." for door in ("protocol", "encoded", "folding", "choice")
+    )
     found = []
     for path in set(PACKAGE.rglob("*.py")) - set((PACKAGE / "backends").rglob("*.py")):
         for name in imported_names(path):

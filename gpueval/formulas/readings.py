@@ -1,7 +1,7 @@
 """What can be read off a curve: an operating point, a partial area, the equal error rate, or the
 precision of the highest scores. Each reading is of all the curves and resamples at once.
 
-kernels/readings.cu follows the arithmetic here, operation for operation.
+kernels/readings.cuh follows the arithmetic here, operation for operation.
 """
 
 from collections.abc import Sequence

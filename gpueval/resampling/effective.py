@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.protocol import Backend, Truth
+from gpueval.backends.encoded import Truth
+from gpueval.backends.protocol import Backend
 from gpueval.formulas.counts import divide
 from gpueval.formulas.evidence import Sides
 from gpueval.inputs.ids import numbered

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpueval.backends.protocol import Incidence, Outcomes
+from gpueval.backends.encoded import Incidence, Outcomes
 from gpueval.inputs.stack import sample_blocks
 from gpueval.numerics.amounts import carry
 from gpueval.numerics.limbs import stacked_digits

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.protocol import Backend, Outcomes
+from gpueval.backends.encoded import Outcomes
+from gpueval.backends.protocol import Backend
 from gpueval.inputs.ambiguity import check_indexes
 from gpueval.inputs.ids import for_each_sample, read_ids
 from gpueval.inputs.problem import Problem

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.backends.encoded import Outcomes
 from gpueval.backends.folding import Chunks, LoadedChunk
-from gpueval.backends.protocol import Job, Outcomes
+from gpueval.backends.protocol import Job
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.delong import exact_products
 from gpueval.formulas.evidence import Totals

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, Unpack
 import numpy as np
 
 from gpueval.backends.choice import choose_backend
+from gpueval.backends.encoded import Outcomes
 from gpueval.backends.folding import chunks_of
-from gpueval.backends.protocol import Backend, Outcomes
+from gpueval.backends.protocol import Backend
 from gpueval.flow.faults import first_explained, refuse_chunks
 from gpueval.flow.ranking import check_ranked_size, ranked_stacks, ranking_work
 from gpueval.flow.scoring import Scoring

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.protocol import Outcomes
+from gpueval.backends.encoded import Outcomes
 from gpueval.formulas.counts import Cells
 from gpueval.inputs.classes import Classes
 from gpueval.numerics.counts import Counts

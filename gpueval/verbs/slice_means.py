@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from gpueval.backends.protocol import Backend, Draws, Incidence
+from gpueval.backends.encoded import Incidence
+from gpueval.backends.protocol import Backend, Draws
 from gpueval.formulas.counts import divide
 from gpueval.numerics.limbs import scale
 from gpueval.resampling.units import Units

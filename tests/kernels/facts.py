@@ -41,7 +41,7 @@ HOT = [
     Hot("Before a sort", "sorting.cu", "pack_cells<unsigned>", 0),
     Hot("Exact areas", "areas.cu", "sum_areas", 0),
     Hot("Bootstrap draws", "resample.cu", "draw_units", 0),
-    Hot("Bootstrap counts", "resample.cu", "tally_cells<false>", 1),
+    Hot("Bootstrap counts", "tally.cu", "tally_cells<false>", 0),
 ]
 
 

@@ -13,7 +13,8 @@ from gpueval.numerics import areas, limbs
 from tests.emulator import nvrtc
 
 from .facts import HOT, build, call_counts, machine_code
-from .instances import INSTANCES, OTHERS, count_names
+from .families import INSTANCES
+from .families.counting import count_names
 
 EVERY = [(file, name) for file, names in INSTANCES.items() for name in names]
 
@@ -50,7 +51,7 @@ def test_each_kernel_builds_for_other_gpus(file, arch):
             return scores == "Bits32" and weighted == across == (roles[0] == "Argmax")
         return roles[0] in ("Labels", "Keys") and scores == "Bits16" and across and not weighted
 
-    names = OTHERS.get(file) or count_names(sample)
+    names = count_names(sample) if file == "count.cu" else INSTANCES[file]
     assert nvrtc.compile(kernel_source(file), names, arch).cubin
 
 

@@ -11,7 +11,7 @@ from gpueval.backends.cpu.ledger import Digits, Ledger, count_cells
 from gpueval.backends.cpu.outcomes import plain_rows
 from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.cpu.tally import Chunk
-from gpueval.backends.protocol import Truth
+from gpueval.backends.encoded import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics import amounts as fixed

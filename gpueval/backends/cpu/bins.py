@@ -6,7 +6,7 @@ import numpy as np
 
 from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
 from gpueval.backends.cpu.scratch import converted, scratch
-from gpueval.backends.protocol import Truth
+from gpueval.backends.encoded import Truth
 from gpueval.numerics.keys import WIDE_FLOATS, order_keys, threshold_keys
 from gpueval.statistics.base import Rows
 from gpueval.statistics.grid import GridBins

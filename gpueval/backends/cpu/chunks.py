@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpueval.backends.protocol import Truth
+from gpueval.backends.encoded import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored, look_up

@@ -8,7 +8,8 @@ from gpueval.backends.cpu.outcomes import find_outcomes
 from gpueval.backends.cpu.placements import placements
 from gpueval.backends.cpu.rankings import one_vs_one_areas, rank_into_steps
 from gpueval.backends.cpu.rows import whole_truth
-from gpueval.backends.protocol import Outcomes, Rankings, Truth
+from gpueval.backends.encoded import Outcomes, Truth
+from gpueval.backends.protocol import Rankings
 from gpueval.formulas.readings import Reading
 from gpueval.inputs.stack import Stack
 from gpueval.statistics.wanted import Wanted

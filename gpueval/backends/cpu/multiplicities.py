@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.cpu.scratch import Room
-from gpueval.backends.protocol import Draws, Incidence
+from gpueval.backends.encoded import Incidence
+from gpueval.backends.protocol import Draws
 
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.protocol import Outcomes, Truth
+from gpueval.backends.encoded import Outcomes, Truth
 from gpueval.inputs.stack import Stack, sample_blocks
 from gpueval.numerics.amounts import PLACES, digits_of_sums
 from gpueval.numerics.keys import as_numbers, comparable_scores, narrow_dtype

@@ -15,7 +15,8 @@ from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import ScoreRows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
 from gpueval.backends.cpu.tracing import at_corners, barred_ends, plan_tracing
-from gpueval.backends.protocol import PAIRS, POOLED, Incidence, Rankings, Result
+from gpueval.backends.encoded import Incidence
+from gpueval.backends.protocol import PAIRS, POOLED, Rankings, Result
 from gpueval.formulas.readings import Reading
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import ROC

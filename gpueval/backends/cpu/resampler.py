@@ -9,7 +9,8 @@ from gpueval.backends.cpu.multiplicities import Lanes, as_matrices, drawing_byte
 from gpueval.backends.cpu.resampled_areas import RankedProduct
 from gpueval.backends.cpu.resampled_curves import CurveProduct
 from gpueval.backends.cpu.scratch import Room
-from gpueval.backends.protocol import Draws, Incidence, Rankings
+from gpueval.backends.encoded import Incidence
+from gpueval.backends.protocol import Draws, Rankings
 from gpueval.threads import thread_count
 
 _BATCH_VALUES = 1 << 19

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.protocol import Truth
+from gpueval.backends.encoded import Truth
 from gpueval.inputs.stack import BINARY, MULTICLASS, Stack, sample_blocks
 from gpueval.numerics.keys import narrow_dtype, order_keys
 from gpueval.threads import run_all, thread_count

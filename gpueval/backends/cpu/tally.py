@@ -10,7 +10,7 @@ from gpueval.backends.cpu.bins import EVEN_POINTS, decide, even_bins, grid_for, 
 from gpueval.backends.cpu.chunks import checked_scores, class_codes, read_rows
 from gpueval.backends.cpu.ledger import Digits, Ledger
 from gpueval.backends.cpu.scratch import scratch
-from gpueval.backends.protocol import Truth
+from gpueval.backends.encoded import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Stack
 from gpueval.numerics.keys import (

@@ -7,6 +7,7 @@ import numpy as np
 from gpueval.backends.counters import CounterTally, joined
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.cpu.encoding import HostEncoding
+from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
@@ -15,16 +16,7 @@ from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
 from gpueval.backends.gpu.readings import in_kernel
 from gpueval.backends.gpu.resampler import GpuResampler
-from gpueval.backends.protocol import (
-    Counted,
-    Curves,
-    Incidence,
-    Job,
-    Rankings,
-    Resampler,
-    Result,
-    Tally,
-)
+from gpueval.backends.protocol import Counted, Curves, Job, Rankings, Resampler, Result, Tally
 from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH

@@ -20,7 +20,7 @@ from gpueval.formulas.readings import (
 )
 from gpueval.numerics.areas import AreaSums
 
-# In the order of `Formula` in readings.cu.
+# In the order of `Formula` in readings.cuh.
 FORMULAS = ["precision", "recall", "specificity", "fpr", "fnr", "npv", FBETA, "jaccard", "youden"]
 FORMULAS += ["accuracy", "error", "balanced_accuracy", "mcc", "kappa"]
 
@@ -81,7 +81,7 @@ def _values(reading: Reading, words: np.ndarray, totals: AreaSums) -> np.ndarray
     if isinstance(reading, PartialArea):
         return reading.values_from(words, totals.positives, totals.negatives)[:, None]
     if isinstance(reading, BestValue):
-        # This undoes `ordered` in readings.cu, where 0 stands for no point.
+        # This undoes `ordered` in readings.cuh, where 0 stands for no point.
         merit = np.where(words < 0, words & np.iinfo(np.int64).max, ~words).view(np.float64)
         return reading.values_from(reading.spread(np.where(words == 0, -np.inf, merit)))
     values = words.view(np.float64)

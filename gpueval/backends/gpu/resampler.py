@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, out_of_memory
+from gpueval.backends.gpu.incidence import DeviceIncidence
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.steps import RunningSums
 from gpueval.backends.gpu.tables import lowest_positions
-from gpueval.backends.protocol import Draws, Incidence, Rankings
+from gpueval.backends.protocol import Draws, Rankings
 from gpueval.formulas.readings import Read, width
 from gpueval.numerics.areas import AreaSums
 
-_BUNDLE = 4  # as in resample.cu
+_BUNDLE = 32  # as in resample.cu
 _WAY_OUT = "Use fewer models or metrics in a call"
 
 
@@ -34,7 +36,7 @@ class GpuResampler:
         self._memory = memory = Memory(device)
         try:
             with device.queue():
-                self._tables = [_Tally(device, memory, table, units) for table in tables]
+                self._tables = [DeviceIncidence(device, memory, table, units) for table in tables]
                 self._rankings = [_Ranked(device, memory, each, units) for each in rankings]
         except MemoryError as error:
             raise out_of_memory(device, "the rows of a bootstrap", _WAY_OUT) from error
@@ -106,49 +108,10 @@ def _part(draws: Draws | np.ndarray, start: int, stop: int) -> Draws | np.ndarra
     return draws[start:stop]
 
 
-class _Tally:
-    """An incidence on the device, cut into segments so that no thread gets a long cell."""
-
-    def __init__(self, device: Device, memory: Memory, incidence: Incidence, units: int) -> None:
-        def kept(values: np.ndarray | None, dtype: Any) -> int:
-            return 0 if values is None else address(memory.keep(device.upload(values, dtype)))
-
-        starts, step = incidence.starts.astype(np.int64), tuning.SEGMENT_ENTRIES
-        each = np.maximum(1, -(-np.diff(starts) // step))
-        cells = np.repeat(np.arange(len(each)), each)
-        places = np.arange(len(cells)) - (np.cumsum(each) - each)[cells]
-        self._device, self._has_long_cells = device, len(cells) > len(each)
-        self.limbs = 1 if incidence.amounts is None else len(incidence.amounts)
-        self.cells, self.bytes_each = len(each), 8 * self.limbs * len(each)
-        self._kernel = f"tally_cells<{'false' if incidence.amounts is None else 'true'}>"
-        self._fields = {
-            "starts": kept(np.append(starts[cells] + step * places, starts[-1]), np.int64),
-            "cells": kept(np.where(each[cells] > 1, ~cells, cells), np.int32),
-            "units": kept(incidence.units, np.int32),
-            "amounts": kept(incidence.amounts, np.int64),
-            "entries": len(incidence.units),
-            "segments": len(cells),
-            "cell_count": self.cells,
-            "unit_count": units,
-            "limbs": self.limbs,
-        }
-
-    def apply(self, drawn: Any, resamples: int) -> Any:
-        """The (limbs, resamples, cells) table."""
-        cupy = self._device.cupy
-        make = cupy.zeros if self._has_long_cells else cupy.empty
-        table = make((self.limbs, resamples, self.cells), np.int64)
-        job = struct("Tally", multiplicities=address(drawn), table=address(table), **self._fields)
-        job.resamples = resamples
-        threads = -(-job.segments // tuning.THREADS) * tuning.THREADS * drawn.shape[0]
-        self._device.launch_threads("resample.cu", self._kernel, threads, job)
-        return table
-
-
 class _Ranked:
     def __init__(self, device: Device, memory: Memory, rankings: Rankings, units: int) -> None:
         self._device, self._low = device, rankings.incidence.low
-        self.tally = _Tally(device, memory, rankings.incidence, units)
+        self.tally = DeviceIncidence(device, memory, rankings.incidence, units)
         starts = np.append(0, np.cumsum(rankings.lengths))
         steps, count = int(starts[-1]), len(rankings.lengths)
         self._starts = memory.keep(device.upload(starts))

@@ -40,8 +40,9 @@ def kernel_source(file: str) -> str:
 @cache
 def _struct_types() -> dict[str, Any]:
     types: dict[str, Any] = {"int": ctypes.c_int, "i64": ctypes.c_int64, "u64": ctypes.c_uint64}
-    code = re.sub(r"//.*", "", kernel_source("arguments.cuh"))
-    for name, body in _STRUCT.findall(code):
+    files = ["arguments.cuh", *(path.name for path in kernel_folder().glob("*_arguments.cuh"))]
+    code = "".join((kernel_folder() / file).read_text(encoding="utf-8") for file in files)
+    for name, body in _STRUCT.findall(re.sub(r"//.*", "", code)):
         fields = []
         for declaration in body.split(";")[:-1]:
             match = _FIELD.fullmatch(declaration.strip())
@@ -54,7 +55,7 @@ def _struct_types() -> dict[str, Any]:
 
 
 def struct(name: str, /, **fields: Any) -> Any:
-    """A struct of `arguments.cuh`, with 0 in the fields not given. Pointers are integers."""
+    """A struct of `*arguments.cuh`, with 0 in the fields not given. Pointers are integers."""
     return _struct_types()[name](**fields)
 
 

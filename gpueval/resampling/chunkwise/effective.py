@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpueval.backends.encoded import Truth
 from gpueval.backends.folding import Chunks, LoadedChunk
-from gpueval.backends.protocol import Job, Truth
+from gpueval.backends.protocol import Job
 from gpueval.formulas.evidence import Sides
 from gpueval.inputs.ids import numbered
 from gpueval.inputs.problem import Problem

@@ -7,8 +7,9 @@ import numpy as np
 
 import gpueval as ge
 from gpueval.backends.cpu import CpuBackend
+from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.protocol import Draws, Incidence, Rankings
+from gpueval.backends.protocol import Draws, Rankings
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Slicing, Stack

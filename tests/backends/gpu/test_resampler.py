@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.protocol import Incidence
 
 from .cases import check_resamples, some_draws
 from .limits import tuned

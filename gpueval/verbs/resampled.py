@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Rankings, Resampler
+from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Resampler
 from gpueval.flow.ranking import check_ranked_size, pooled_stacks, ranked_stacks
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.areas import Pooled, pooling
@@ -77,15 +77,17 @@ class Resampled:
             for name in self._shapes
         ]
         grid = None if scoring.grid is None else scoring.grid.ascending
-        rankings: list[Rankings] = []
+        rankings: list = []
         self._modes: dict[_Use, slice] = {}
         ranked = [metric for metric in scoring.metrics.values() if metric.area]
         uses = {(_mode(m.average, naming.classes), bool(m.reading)) for m in ranked}
+        # Rankings belong to the backend that made them, so it is chosen before they are.
+        backend = backend_for(sum(len(t.units) for t in tables) + len(uses) * problem.values)
         for mode, traced in sorted(uses):
             check_ranked_size(stack, mode == POOLED)
             first = len(rankings)
             rank = partial(
-                encoder.rankings,
+                backend.rankings,
                 mode=mode,
                 units=units.of_sample,
                 grid=grid,
@@ -94,10 +96,9 @@ class Resampled:
             )
             stacks = ranked_stacks(problem, grid)
             if mode == POOLED:
-                stacks = pooled_stacks(stacks, naming.classes.excluded, encoder)
-            rankings += chain.from_iterable(encoder.each(rank, stacks))
+                stacks = pooled_stacks(stacks, naming.classes.excluded, backend)
+            rankings += chain.from_iterable(backend.each(rank, stacks))
             self._modes[mode, traced] = slice(first, len(rankings))
-        backend = backend_for(sum(len(i.units) for i in tables + [r.incidence for r in rankings]))
         self.backend = backend.name
         self._resampler = backend.resampler(units.size, tables, rankings, scoring.kinds)
         self.batch = self._resampler.batch

@@ -8,61 +8,10 @@
 //
 // Doubles meet only intrinsics that round exactly and are never fused, in the order that NumPy
 // takes, so every amount has the same bits. Doubles are never flushed to zero.
+#include "amounts.cuh"
 #include "walks.cuh"
 
 extern __shared__ __align__(16) unsigned shared_words[];
-
-constexpr int PLACES = 5;  // as in gpueval.numerics.amounts
-constexpr i64 ONE = 1023ll << 52;
-
-// As `negative_log` in gpueval.numerics.logarithm.
-__device__ __forceinline__ double log_loss(double probability, const Summing& job) {
-  constexpr int SPARE_BITS = 42;
-  i64 bits = max(__double_as_longlong(probability), job.least);
-  i64 rounded = (bits + (1ll << (SPARE_BITS - 1))) >> SPARE_BITS << SPARE_BITS;
-  double value = __longlong_as_double(bits), nearest = __longlong_as_double(rounded);
-  double ratio = __ddiv_rn(__dsub_rn(nearest, value), __dadd_rn(nearest, value));
-  double series = __dadd_rn(__dmul_rn(__dmul_rn(ratio, ratio), 2.0 / 3), 2.0);
-  return __dadd_rn(__dmul_rn(series, ratio), __ldg(job.logs + ((ONE - rounded) >> SPARE_BITS)));
-}
-
-// An acceptable key as a number, of at most 1. A narrow float's bits are moved to where a double
-// has them, which leaves only the exponents' biases to make up for.
-__device__ __forceinline__ double probability_of(i64 key, const Inputs& in) {
-  int mantissa = in.pred.mantissa_bits;
-  if (mantissa == 0) return key == in.ordering.lowest ? 0.0 : 1.0;
-  i64 bias = (1 << (8 * in.pred.size - 2 - mantissa)) - 1;
-  double moved = __longlong_as_double(min(key, bias << mantissa) << (52 - mantissa));
-  return __dmul_rn(moved, __longlong_as_double((2 * 1023 - bias) << 52));
-}
-
-// A sum of amounts, which is low + high * 2^48 units of 2^-90. `low` is never negative.
-struct Amount {
-  static constexpr int LOW_BITS = 2 * DIGIT_BITS;
-  i64 low = 0;
-  u64 high = 0;
-
-  __device__ __forceinline__ Amount() {}
-
-  // As `to_words` in gpueval.numerics.amounts.
-  __device__ __forceinline__ explicit Amount(double value) {
-    constexpr double COARSE = 0x1.8p10, FINE = 0x1.8p-38;
-    double coarse = __dadd_rn(value, COARSE);
-    double fine = __dadd_rn(__dsub_rn(value, __dsub_rn(coarse, COARSE)), FINE);
-    add(__double_as_longlong(fine) - __double_as_longlong(FINE),
-        __double_as_longlong(coarse) - __double_as_longlong(COARSE));
-  }
-
-  __device__ __forceinline__ void add(i64 more_low, u64 more_high) {
-    low += more_low;
-    high += more_high + u64(low >> LOW_BITS);
-    low &= (1ll << LOW_BITS) - 1;
-  }
-
-  __device__ __forceinline__ u64 digit(int place) const {
-    return (place < 2 ? u64(low) : high) >> (place - (place < 2 ? 0 : 2)) * DIGIT_BITS & DIGIT_MASK;
-  }
-};
 
 // A block's way into its model's tables. Their first cells are summed in shared memory.
 template <bool Weighted>
@@ -114,8 +63,7 @@ struct Sums {
   }
 
   __device__ __forceinline__ void add_to_bin(int entry, i64 key, int positive, const Weight& weight) const {
-    auto exceeds = [&](unsigned edge) { return key > __ldg(job.edges + edge); };
-    unsigned bin = entry * job.bins + count_while(job.bins - 1, exceeds);
+    unsigned bin = entry * job.rules.bins + bin_of(key, job.rules);
     count(job.bin_counts + 2 * bin + positive, weight);
     add(job.predicted + PLACES * bin, Amount(probability_of(key, in)), weight);
   }
@@ -125,10 +73,10 @@ struct Sums {
     double probability = probability_of(key, in), error = __dsub_rn(truth, probability);
     if (job.log_loss >= 0) {
       double of_truth = truth ? probability : __dsub_rn(1.0, probability);
-      add(job.log_loss + PLACES * entry, Amount(log_loss(of_truth, job)), weight);
+      add(job.log_loss + PLACES * entry, log_loss_of(of_truth, true, job.rules), weight);
     }
     if (job.brier >= 0) add(job.brier + PLACES * entry, Amount(__dmul_rn(error, error)), weight);
-    if (job.bins > 0) add_to_bin(entry, key, truth, weight);
+    if (job.rules.bins > 0) add_to_bin(entry, key, truth, weight);
   }
 
   __device__ __forceinline__ void flush() const {
@@ -236,10 +184,10 @@ __global__ void __launch_bounds__(512, 1) sum_amounts(const __grid_constant__ Su
     } else if (walk.lane == 0) {
       if (job.log_loss >= 0) {
         Key key = S::read(row.pred + truth * in.pred.column_stride, in.ordering);
-        sums.add(job.log_loss, Amount(log_loss(probability_of(key, in), job)), weight);
+        sums.add(job.log_loss, log_loss_of(probability_of(key, in), true, job.rules), weight);
       }
       if (job.brier >= 0) sums.add(job.brier, scan.brier, weight);
-      if (job.bins > 0) sums.add_to_bin(0, scan.top, scan.top_class == truth, weight);
+      if (job.rules.bins > 0) sums.add_to_bin(0, scan.top, scan.top_class == truth, weight);
     }
   }
   __syncthreads();

@@ -134,18 +134,23 @@ struct Counting {
   Report report;
 };
 
+// What amounts.cuh needs to know. `loss_rules` in gpueval.backends.gpu.amounts fills it in.
+struct LossRules {
+  const double* logs;  // `log_table` in gpueval.numerics.logarithm; null without a log loss
+  const i64* edges;    // (bins - 1,): the keys between the bins
+  i64 least;           // the bits of the double that a lower probability counts as
+  int bins;
+};
+
 // All that amounts.cu takes.
 struct Summing {
   Inputs inputs;
+  LossRules rules;
   u64* table;          // (limbs, models, slices, cells)
-  const double* logs;  // `log_table` in gpueval.numerics.logarithm
-  const i64* edges;    // (bins - 1,): the keys between the bins
-  i64 least;           // the bits of the double that a lower probability counts as
   int log_loss;        // where each table starts among the cells; -1 for one that is not wanted
   int brier;
   int bin_counts;
   int predicted;
-  int bins;
   int cells;
   int limbs;
   int team;

@@ -1,6 +1,6 @@
 """A logarithm with the same bits everywhere, which NumPy's and CUDA's own do not have.
 
-It uses only operations that IEEE 754 rounds exactly. kernels/amounts.cu takes the same steps, with
+It uses only operations that IEEE 754 rounds exactly. kernels/amounts.cuh takes the same steps, with
 the same table. The result is within 2e-15 of the true one, relatively.
 """
 

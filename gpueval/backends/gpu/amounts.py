@@ -1,6 +1,8 @@
 """Planning the launch of amounts.cu, which fills the tables of `Probabilities`."""
 
 import math
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,11 @@ import numpy as np
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Launch
 from gpueval.backends.gpu.layout import samples_are_closer, scores_type
+from gpueval.backends.gpu.source import address, struct
+from gpueval.numerics.keys import threshold_keys
+from gpueval.numerics.logarithm import log_table
 from gpueval.statistics.base import Shapes
-from gpueval.statistics.probabilities import BINS, BRIER, LOG_LOSS, PREDICTED
+from gpueval.statistics.probabilities import BINS, BRIER, LOG_LOSS, PREDICTED, Probabilities
 
 _WARP = 32
 _FIELDS = {LOG_LOSS: "log_loss", BRIER: "brier", BINS: "bin_counts", PREDICTED: "predicted"}
@@ -21,6 +26,23 @@ def places_of(shapes: Shapes) -> dict[str, slice]:
     for name in filter(shapes.__contains__, _FIELDS):
         places[name] = slice(start, start := start + math.prod(shapes[name]))
     return places
+
+
+def loss_rules(
+    statistic: Probabilities, dtype: np.dtype, kept: Callable[[Hashable, Callable], Any]
+) -> Any:
+    """The `LossRules` for scores of a dtype.
+
+    `kept(key, make)` uploads the int64 array `make()`, and keeps it alive for the launches.
+    """
+    rules = struct("LossRules", bins=statistic.bins)
+    if statistic.log_loss:
+        rules.logs = address(kept("logs", lambda: log_table().view(np.int64)))
+        rules.least = int(np.float64(statistic.least).view(np.int64))
+    if statistic.bins > 1:
+        edges = partial(threshold_keys, statistic.edges[1:-1], dtype)
+        rules.edges = address(kept(("edges", dtype), edges))
+    return rules
 
 
 def amounts_instance(dtype: np.dtype, weighted: bool) -> str:

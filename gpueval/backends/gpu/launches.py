@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.amounts import amounts_instance, plan_amounts
+from gpueval.backends.gpu.amounts import amounts_instance, loss_rules, plan_amounts
 from gpueval.backends.gpu.device import Device, Memory, Queue
 from gpueval.backends.gpu.layout import (
     class_table,
@@ -31,7 +31,6 @@ from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import STATUS_WORDS, Tables, rounded_slices, status_report
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Slicing, Stack, sample_blocks
 from gpueval.numerics.keys import is_float, threshold_keys
-from gpueval.numerics.logarithm import log_table
 from gpueval.statistics.wanted import Wanted
 
 Step = Callable[[], object]
@@ -177,14 +176,8 @@ class Planner:
         kernel = amounts_instance(dtype, stack.weight is not None)
         if queue.capturing and not self._device.has_kernel(kernel):
             raise not_captured("with these dtypes loads a kernel")
-        job = struct("Summing", inputs=inputs, limbs=stack.limbs, bins=statistic.bins)
-        if statistic.log_loss:
-            job.logs = address(self._constant("logs", lambda: log_table().view(np.int64), queue))
-            job.least = int(np.float64(statistic.least).view(np.int64))
-        if statistic.bins > 1:
-            edges = partial(threshold_keys, statistic.edges[1:-1], dtype)
-            job.edges = address(self._constant(("edges", dtype), edges, queue))
-        return job
+        rules = loss_rules(statistic, dtype, partial(self._constant, queue=queue))
+        return struct("Summing", inputs=inputs, limbs=stack.limbs, rules=rules)
 
     def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, TableJob]:
         wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype

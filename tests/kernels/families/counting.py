@@ -118,6 +118,7 @@ CHECKS = {
         counts(replace(SLICED, weight="float64", slices=3)),
         counts(replace(SLICED, weight="float64", slices=200)),
     ],
+    "amounts.cuh": [test_amounts.small_cases],
     "amounts.cu": [test_amounts.small_cases, test_amounts.rows_far_from_summing_to_one],
 }
 

@@ -32,6 +32,7 @@ class Contest:
     peers: dict[str, Peer]
     input_bytes: int = 0
     calls: int = 1  # in one run
+    rows: int = 0  # where there is a target of bytes a row
 
     def __post_init__(self):
         absent = tuple(name for name in ("TorchEval", "scors") if not optional(name.lower()))
@@ -92,6 +93,14 @@ class Bench:
         if self.both_modes:
             peers["TorchMetrics (checks on)"] = Peer(lambda: run(True), True, **options)
         return peers
+
+    def slices(self, rows, count):
+        """Ids in no order, as we are given them; and for a peer, the index of each slice's rows."""
+        if not count:
+            return None, [slice(None)]
+        count = min(count, rows)
+        ids = self.rng.permutation(np.arange(rows) % count)
+        return self.held(ids), [self.tensor(np.flatnonzero(ids == i)) for i in range(count)]
 
     def predictions(self, truth, classes, models, right=0.8):
         guesses = self.rng.integers(0, classes, (models, *truth.shape), dtype=np.int32)

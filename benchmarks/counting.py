@@ -1,5 +1,7 @@
 """Workloads that count: confusions, grids and meters."""
 
+from functools import partial
+
 import numpy as np
 import sklearn.metrics as sk
 import torch
@@ -12,8 +14,21 @@ from benchmarks.contest import Contest, Peer, optional
 te, tef = optional("torcheval.metrics"), optional("torcheval.metrics.functional")
 
 
-def labels(bench, models, rows, classes, dtype="int64", right=0.8, skew=0.0, form="plain"):
+def _by_slice(count, predictions, truth, parts):
+    """A peer's `count` of each model and slice. The slices' truths are gathered only once."""
+    truths = [truth[part] for part in parts]
+    return [count(p[part], y) for p in predictions for part, y in zip(parts, truths, strict=True)]
+
+
+def _sliced(ids, parts):
+    return "" if ids is None else f", {len(parts):,} slices"
+
+
+def labels(
+    bench, models, rows, classes, dtype="int64", right=0.8, skew=0.0, form="plain", slices=0
+):
     rows = bench.rows(rows)
+    ids, parts = bench.slices(rows, slices)
     y = bench.rng.integers(0, classes, rows) * (bench.rng.random(rows) >= skew)
     pred = bench.predictions(y, classes, models, right).astype(dtype, copy=False)
     y, ignore = y.astype(dtype), None
@@ -31,8 +46,8 @@ def labels(bench, models, rows, classes, dtype="int64", right=0.8, skew=0.0, for
     options = {"num_classes": classes, "ignore_index": ignore}
     names = np.arange(classes)
     peers = {}
-    if not bench.gpu:
-        some = pred[:4]
+    if weights is not None or (bench.both_modes and rows < 1e6 and not slices):
+        some = pred[:1]
         peers["scikit-learn"] = Peer(
             lambda: [sk.confusion_matrix(y, p, labels=names, sample_weight=weights) for p in some],
             checks_input=True,
@@ -40,19 +55,26 @@ def labels(bench, models, rows, classes, dtype="int64", right=0.8, skew=0.0, for
         )
     if weights is None:
         peers |= bench.torchmetrics(
-            lambda check: [
-                tmf.multiclass_confusion_matrix(p, ty, validate_args=check, **options) for p in tp
-            ]
+            lambda check: _by_slice(
+                partial(tmf.multiclass_confusion_matrix, validate_args=check, **options),
+                tp,
+                ty,
+                parts,
+            )
         )
     if bench.gpu:
         xp = bench.xp
         xy, xpred = xp.from_dlpack(ty), xp.from_dlpack(tp)
-        peers["cupy.bincount"] = Peer(
-            lambda: [xp.bincount(xy * classes + p, minlength=classes**2) for p in xpred]
-        )
+
+        def by_bincount():
+            starts = (xy if ids is None else xp.from_dlpack(ids) * classes + xy) * classes
+            return [xp.bincount(starts + p, minlength=len(parts) * classes**2) for p in xpred]
+
+        peers["cupy.bincount"] = Peer(by_bincount)
+    given_options = options | {"task": "multiclass", "sample_weight": weights, "by": ids}
     return Contest(
-        f"{models:,} x {rows:,}, {classes:,} classes, {dtype}",
-        lambda: ge.confusion(*given, task="multiclass", sample_weight=weights, **options).matrix,
+        f"{models:,} x {rows:,}, {classes:,} classes, {dtype}" + _sliced(ids, parts),
+        lambda: ge.confusion(*given, **given_options).matrix,
         peers,
         y.nbytes + pred.nbytes,
     )
@@ -107,20 +129,24 @@ def token_accuracy(bench, samples, classes, class_axis=-1):
     )
 
 
-def logits(bench, models, rows, classes, dtype="float32"):
+def logits(bench, models, rows, classes, dtype="float32", slices=0):
     rows = bench.rows(rows)
+    ids, parts = bench.slices(rows, slices)
     y = bench.rng.integers(0, classes, rows)
     ty, scores = bench.tensor(y), bench.tensor(bench.logits(y, classes, models))
     scores = scores.to(getattr(torch, dtype))
     given = (ty, scores) if bench.gpu or dtype == "bfloat16" else (y, scores.numpy())
     peers = bench.torchmetrics(
-        lambda check: [
-            tmf.multiclass_confusion_matrix(s, ty, classes, validate_args=check) for s in scores
-        ]
+        lambda check: _by_slice(
+            partial(tmf.multiclass_confusion_matrix, num_classes=classes, validate_args=check),
+            (s.argmax(1) for s in scores) if slices else scores,
+            ty,
+            parts,
+        )
     )
     return Contest(
-        f"{models} x {rows:,} x {classes:,}, {dtype}",
-        lambda: ge.confusion(*given, task="multiclass", matrix=True).matrix,
+        f"{models} x {rows:,} x {classes:,}, {dtype}" + _sliced(ids, parts),
+        lambda: ge.confusion(*given, task="multiclass", matrix=True, by=ids).matrix,
         peers,
         scores.nbytes,
     )
@@ -142,7 +168,7 @@ def top_k(bench, rows, classes):
     )
 
 
-def masks(bench, images, classes, side, background=0.0):
+def masks(bench, images, classes, side, background=0.0, by=None):
     side = bench.rows(side * bench.stretch**-0.5, least=8)
     y = bench.rng.integers(0, classes, (images, side, side))
     y *= bench.rng.random(y.shape) >= background
@@ -150,9 +176,14 @@ def masks(bench, images, classes, side, background=0.0):
     y[bench.rng.random(y.shape) < 0.05] = 255
     ty, ts = bench.tensor(y), bench.tensor(scores)
     given = (ty, ts) if bench.gpu else (y, scores)
+    parts = [slice(i, i + 1) for i in range(images)] if by else [slice(None)]
     peers = bench.torchmetrics(
-        lambda check: tmf.multiclass_confusion_matrix(ts, ty, classes, None, 255, check)
+        lambda check: [
+            tmf.multiclass_confusion_matrix(ts[part], ty[part], classes, None, 255, check)
+            for part in parts
+        ]
     )
+    options = {"task": "multiclass", "class_axis": 1, "ignore_index": 255, "by": by}
     if not bench.gpu:
         names = np.arange(classes)
         peers["scikit-learn"] = Peer(
@@ -160,7 +191,7 @@ def masks(bench, images, classes, side, background=0.0):
         )
     return Contest(
         f"{scores.shape}, with ignore_index",
-        lambda: ge.confusion(*given, task="multiclass", class_axis=1, ignore_index=255).matrix,
+        lambda: ge.confusion(*given, **options).matrix,
         peers,
         y.nbytes + scores.nbytes,
     )
@@ -179,8 +210,9 @@ def binary(bench, models, rows):
     )
 
 
-def multilabel(bench, rows, width, truth="int64", weighted=False):
+def multilabel(bench, rows, width, truth="int64", weighted=False, slices=0):
     rows = bench.rows(rows)
+    ids, parts = bench.slices(rows, slices)
     y = bench.binary_truth((rows, width), 0.2).astype(truth)
     scores = bench.probabilities(y, 1)[0]
     weights = bench.rng.random(rows) if weighted else None
@@ -193,42 +225,47 @@ def multilabel(bench, rows, width, truth="int64", weighted=False):
         )
     else:
         peers |= bench.torchmetrics(
-            lambda check: tmf.multilabel_confusion_matrix(ts, ty, width, validate_args=check)
+            lambda check: _by_slice(
+                partial(tmf.multilabel_confusion_matrix, num_labels=width, validate_args=check),
+                [ts],
+                ty,
+                parts,
+            )
         )
     return Contest(
-        f"{rows:,} x {width:,}, {truth} truth",
-        lambda: ge.confusion(*given, task="multilabel", sample_weight=weights).matrix,
+        f"{rows:,} x {width:,}, {truth} truth" + _sliced(ids, parts),
+        lambda: ge.confusion(*given, task="multilabel", sample_weight=weights, by=ids).matrix,
         peers,
         y.nbytes + scores.nbytes,
     )
 
 
-def grid(bench, rows, width, points, uneven=False, dtype="float32", truth="int64"):
-    rows = bench.rows(rows)
+def grid(bench, rows, width, points, uneven=False, dtype="float32", truth="int64", slices=0):
+    rows = bench.rows(rows, least=40 * max(1, slices))
+    ids, parts = bench.slices(rows, slices)
     y = bench.binary_truth((rows, width), 0.2).astype(truth)
     scores = bench.probabilities(y, 1)[0].astype(dtype)
     values = np.geomspace(1e-6, 1, points) if uneven else np.linspace(0, 1, points)
     ty, ts, cuts = bench.tensor(y), bench.tensor(scores), bench.tensor(values.astype(dtype))
     given = (ty, ts) if bench.gpu else (y, scores)
     # The peers count `score >= threshold`, so a score on the grid moves a row.
-    close = {"tolerance": max(5 / y.sum(axis=0).min(), 0.01 * (dtype == "float16"))}
+    close = {"tolerance": max(5 * len(parts) / y.sum(axis=0).min(), 0.01 * (dtype == "float16"))}
+
+    def recalls(scores, y):
+        curves = tef.multilabel_binned_precision_recall_curve(
+            scores, y.long(), width, cuts, optimization="memory"
+        )
+        return [recall[:-1] for recall in curves[1]]
+
     peers = bench.torch_peers(
-        "TorchEval",
-        lambda: [
-            recall[:-1]
-            for recall in tef.multilabel_binned_precision_recall_curve(
-                ts, ty.long(), width, cuts, optimization="memory"
-            )[1]
-        ],
-        checks_input=True,
-        **close,
+        "TorchEval", lambda: _by_slice(recalls, [ts], ty, parts), checks_input=True, **close
     )
     if bench.gpu:
         peers["cupy.bincount"] = Peer(lambda: _recall_by_bins(bench.xp, ty, ts, cuts), **close)
     return Contest(
-        f"{rows:,} x {width:,} labels x {points:,} thresholds, {dtype}",
+        f"{rows:,} x {width:,} labels x {points:,} thresholds, {dtype}" + _sliced(ids, parts),
         lambda: ge.sweep(
-            *given, task="multilabel", thresholds=values if uneven else points
+            *given, task="multilabel", thresholds=values if uneven else points, by=ids
         ).recall(),
         peers,
         y.nbytes + scores.nbytes,

@@ -52,16 +52,13 @@ def bootstrap(models=2, rows=100 * K, resamples=K):
     return lambda: ge.bootstrap(y, scores, task="binary", metrics="roc_auc", n_resamples=resamples)
 
 
-def counts_by_slice(rows=M, slices=10 * K):
-    y, ids = BENCH.binary_truth(rows, 0.3), BENCH.rng.integers(0, slices, rows)
-    scores = BENCH.probabilities(y, 1)
-    return lambda: ge.evaluate(y, scores, task="binary", metrics="f1", by=ids)
+def by_slice(call, metric, base_rows, base_slices, **options):
+    def build(rows=base_rows, slices=base_slices):
+        y, ids = BENCH.binary_truth(rows, 0.3), BENCH.rng.integers(0, slices, rows)
+        scores = BENCH.probabilities(y, 1)
+        return lambda: call(y, scores, task="binary", metrics=metric, by=ids, **options)
 
-
-def areas_by_slice(rows=M, slices=10 * K):
-    y, ids = BENCH.binary_truth(rows, 0.3), BENCH.rng.integers(0, slices, rows)
-    scores = BENCH.probabilities(y, 1)
-    return lambda: ge.evaluate(y, scores, task="binary", metrics="roc_auc", by=ids)
+    return build
 
 
 def mean_dice(cases=4 * K, pixels=K, classes=5):
@@ -91,8 +88,19 @@ CALLS = {
     "Exact AUC and AP": areas,
     "One-vs-rest AUC": one_vs_rest,
     "Bootstrap AUC": bootstrap,
-    "F1 by slice": counts_by_slice,
-    "AUC by slice": areas_by_slice,
+    "F1 by slice": by_slice(ge.evaluate, "f1", M, 10 * K),
+    "AUC by slice": by_slice(ge.evaluate, "roc_auc", M, 10 * K),
+    "Log loss and ECE by slice": by_slice(ge.evaluate, ["log_loss", "ece"], M, K),
+    "Recall at 1% FPR by slice": by_slice(ge.evaluate, "recall@fpr<=0.01", M, K),
+    **{
+        f"Bootstrap {title} by slice": by_slice(ge.bootstrap, metric, 50 * K, 50, n_resamples=200)
+        for title, metric in {
+            "F1": "f1",
+            "AUC": "roc_auc",
+            "log loss": "log_loss",
+            "recall at 1% FPR": "recall@fpr<=0.01",
+        }.items()
+    },
     "Mean Dice over cases": mean_dice,
     "A grid meter": meter,
 }

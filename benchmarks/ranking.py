@@ -58,6 +58,7 @@ def areas(bench, models, rows, rate=0.3, decimals=None, dtype="float32", lead=1.
     else:
         bytes_y = y.astype(np.uint8)
         peers["scors"] = Peer(lambda: [by_scors(model) for model in scores])
+    if bench.both_modes and rows < 3e6:  # it is several times slower, but checks its input
         peers["scikit-learn"] = Peer(
             lambda: [
                 [
@@ -134,7 +135,7 @@ def best_threshold(bench, rows):
         precision, recall, _ = sk.precision_recall_curve(y, scores)
         return recall[precision >= 0.501].max()
 
-    peers = {"scikit-learn": Peer(by_sklearn, True)}
+    peers = {"scikit-learn": Peer(by_sklearn, True)} if rows < 3e6 else {}  # it is the slower
     peers["TorchEval"] = Peer(
         lambda: tef.binary_recall_at_fixed_precision(ts, ty, min_precision=0.501)[0]
     )
@@ -146,6 +147,7 @@ def best_threshold(bench, rows):
             .value
         ),
         peers,
+        rows=rows,
     )
 
 

@@ -17,17 +17,17 @@ def _loosely(rows):
     return 3 / np.sqrt(rows)
 
 
-def _rapidstats(run, resamples, models, rows, method="percentile"):
-    """Both of its sampling methods, on the first model."""
+def _rapidstats(run, resamples, scale, rows):
+    """Both of its sampling methods, on 1/scale of the work."""
     import rapidstats
 
     def with_sampling(sampling):
-        interval = run(rapidstats.Bootstrap(resamples, method=method, sampling_method=sampling))
+        interval = run(rapidstats.Bootstrap(resamples, sampling_method=sampling))
         return [interval[0], interval[2]]
 
     return {
         f"rapidstats ({sampling})": Peer(
-            lambda s=sampling: with_sampling(s), scale=models, tolerance=_loosely(rows)
+            lambda s=sampling: with_sampling(s), scale=scale, tolerance=_loosely(rows)
         )
         for sampling in ("multinomial", "poisson")
     }
@@ -67,8 +67,11 @@ def auc(bench, models, rows, resamples=1000, metric="roc_auc", form="plain"):
         peers = {"a scikit-learn loop": loop}
         if form in ("plain", "weights") and rows * resamples <= 2e8:
             weights = options.get("sample_weight")
+            # Its one sort is a hundredth of the time that so many resamples take.
+            some = min(resamples, max(250, 10_000_000 // rows))
+            scale = models * resamples / some
             peers |= _rapidstats(
-                lambda b: getattr(b, metric)(y, scores[0], weights), resamples, models, rows
+                lambda b: getattr(b, metric)(y, scores[0], weights), some, scale, rows
             )
     given = bench.held(y), bench.held(scores)
     return Contest(

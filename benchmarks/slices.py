@@ -1,5 +1,7 @@
 """Workloads by slice: a result for each site or user, and a mean over cases."""
 
+from functools import partial
+
 import numpy as np
 import sklearn.metrics as sk
 
@@ -7,40 +9,53 @@ import gpueval as ge
 from benchmarks.contest import Contest, Peer
 
 
-def _sliced_rows(bench, rows, slices):
+def sliced_rows(bench, rows, slices):
     """Truth, scores and ids in no order. Every slice has both classes."""
-    rows = bench.rows(rows, least=200)
-    slices = min(slices, rows // 50)
+    rows = bench.rows(rows, least=70)
+    slices = min(slices, rows // 30)
     y, ids = bench.binary_truth(rows, 0.3), bench.rng.integers(0, slices, rows)
-    y[: 2 * slices], ids[: 2 * slices] = np.divmod(np.arange(2 * slices), slices)
-    order = bench.rng.permutation(rows)
-    return y[order], bench.probabilities(y, 1)[0, order], ids[order], slices
+    some = bench.rng.choice(rows, 2 * slices, replace=False)
+    y[some], ids[some] = np.divmod(np.arange(2 * slices), slices)
+    return y, bench.probabilities(y, 1)[0], ids, slices
+
+
+def polars_peers(metrics, y, scores, ids=None):
+    """polarbearings on a ready frame, in an eager query and in a lazy one."""
+    import polarbearings as pb
+    import polars as pl
+
+    functions = {
+        "f1": pb.f1_score,
+        "brier": pb.brier_score,
+        "ece": partial(pb.expected_calibration_error, n_bins=15),
+    }
+    columns = [
+        (functions.get(name) or getattr(pb, name))("y", "score").alias(name) for name in metrics
+    ]
+    frame = pl.DataFrame({"y": y, "score": scores} | ({} if ids is None else {"slice": ids}))
+
+    def query(table):
+        if ids is None:
+            found = table.select(columns).lazy().collect()
+        else:
+            found = table.group_by("slice").agg(columns).sort("slice").lazy().collect()
+        return [found[name].to_numpy() for name in metrics]
+
+    return {
+        "polarbearings": Peer(lambda: query(frame)),
+        "polarbearings, lazy": Peer(lambda: query(frame.lazy())),
+    }
 
 
 def by_slice(bench, metrics, rows, slices, dtype="float32"):
-    import polarbearings
-    import polars as pl
-
-    y, scores, ids, slices = _sliced_rows(bench, rows, slices)
+    y, scores, ids, slices = sliced_rows(bench, rows, slices)
     scores = scores.astype(dtype)
-    frame = pl.DataFrame({"y": y, "score": scores, "slice": ids})
-    columns = [
-        getattr(polarbearings, {"f1": "f1_score"}.get(name, name))("y", "score").alias(name)
-        for name in metrics
-    ]
 
     def ours():
         report = ge.evaluate(y, scores, task="binary", metrics=metrics, by=ids)
         return [report[name] for name in metrics]
 
-    def theirs(table):
-        found = table.group_by("slice").agg(columns).sort("slice").lazy().collect()
-        return [found[name].to_numpy() for name in metrics]
-
-    peers = {
-        "polarbearings": Peer(lambda: theirs(frame)),
-        "polarbearings, lazy": Peer(lambda: theirs(frame.lazy())),
-    }
+    peers = polars_peers(metrics, y, scores, ids)
     return Contest(f"{len(y):,} rows, {slices:,} slices, {dtype}", ours, peers)
 
 
@@ -65,7 +80,7 @@ def mean_dice(bench, cases, side, classes, dtype="uint8"):
 def bootstrap_auc(bench, rows, slices, resamples=1000):
     from fairlearn.metrics import MetricFrame
 
-    y, scores, ids, slices = _sliced_rows(bench, rows, slices)
+    y, scores, ids, slices = sliced_rows(bench, rows, slices)
     resamples = 20 if bench.rehearsal else resamples
     some = min(resamples, 5)
 

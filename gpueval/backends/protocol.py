@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from gpueval.backends.encoded import Encoder, Incidence
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.operating_points import best_listed
+from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import AreaSums
@@ -29,6 +30,7 @@ Result = TypeVar("Result")
 
 # What is ranked: each column alone, a model's columns as one, or each ordered pair of classes.
 EACH, POOLED, PAIRS = "each", "pooled", "pairs"
+LEFT_OUT = -1  # the truth of a cell that is not ranked
 
 
 class Tally(Protocol):
@@ -70,6 +72,20 @@ class Curves(NamedTuple):
         if len(parts) == 1:
             return parts[0]
         return Curves(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+    def take(self, numbers: np.ndarray, ends: np.ndarray | None = None) -> "Curves":
+        """Some of the curves. `ends` is the running sum of the lengths, if that is known."""
+        ends, lengths = self.lengths.cumsum() if ends is None else ends, self.lengths[numbers]
+        points = np.arange(lengths.sum()) + (ends[numbers] - lengths.cumsum()).repeat(lengths)
+        return Curves(lengths, *(field[points] if len(field) else field for field in self[1:]))
+
+    def best_points(self, choice: Choice) -> np.ndarray:
+        """As `Backend.best_points` gives them."""
+        lengths, *fields = self
+        if not len(self.fn):
+            firsts = lengths.cumsum() - lengths
+            fields[3:] = [above[firsts].repeat(lengths) - above for above in (self.tp, self.fp)]
+        return best_listed(choice, lengths, fields)
 
 
 class Tracing(NamedTuple):

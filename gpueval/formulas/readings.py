@@ -4,15 +4,14 @@ precision of the highest scores. Each reading is of all the curves and resamples
 kernels/readings.cuh follows the arithmetic here, operation for operation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from gpueval.formulas.areas import partial_shares, standardised
 from gpueval.formulas.counts import PER_CLASS, PER_MODEL, Cells, divide, fbeta, per_class
-from gpueval.formulas.operating_points import merits
 from gpueval.formulas.points import CurvePoints
 from gpueval.numerics.areas import fixed_point, from_fixed_point
 
@@ -49,6 +48,58 @@ class CountFormula(NamedTuple):
         return ((positives == 0) & (needs_both or self.name in ("recall", "fnr"))) | (
             (negatives == 0) & (needs_both or self.name in ("fpr", "specificity"))
         )
+
+
+class Formula(Protocol):
+    """A metric of each threshold's counts."""
+
+    @property
+    def higher_is_better(self) -> bool: ...
+
+    def of(self, floats: Cells) -> np.ndarray: ...
+
+
+class Limit(NamedTuple):
+    formula: Formula
+    at_least: bool
+    bound: Any  # a float, or an array with one for each curve
+
+    def met_by(self, values: np.ndarray) -> np.ndarray:
+        return values >= self.bound if self.at_least else values <= self.bound
+
+
+class Choice(NamedTuple):
+    """What makes a threshold the best, for `best_threshold` and for a name such as "best_f1"."""
+
+    objective: Formula
+    limits: tuple[Limit, ...] = ()
+
+    @property
+    def by_curve(self) -> bool:
+        """Whether some bound differs between the curves."""
+        return any(isinstance(limit.bound, np.ndarray) for limit in self.limits)
+
+    def with_bounds(self, change: Callable[[np.ndarray], np.ndarray]) -> "Choice":
+        """With the same change made to every bound that is an array."""
+        if not self.by_curve:
+            return self
+        limits = (
+            limit._replace(bound=change(limit.bound)) if np.ndim(limit.bound) else limit
+            for limit in self.limits
+        )
+        return Choice(self.objective, tuple(limits))
+
+    def merits(self, floats: Cells) -> np.ndarray:
+        """The best threshold has the highest merit. One that cannot be chosen has -inf."""
+        values = self.objective.of(floats)
+        merits = np.fmax(values if self.objective.higher_is_better else -values, -np.inf)
+        for limit in self.limits:
+            merits = np.where(limit.met_by(limit.formula.of(floats)), merits, -np.inf)
+        return merits
+
+    def values_from(self, merits: np.ndarray) -> np.ndarray:
+        values = merits + 0.0 if self.objective.higher_is_better else 0.0 - merits  # never -0.0
+        return np.where(merits > -np.inf, values, np.nan)
 
 
 @dataclass(frozen=True)
@@ -90,32 +141,29 @@ class BestValue:
         order = slice(None, None, -1 if self.at_least else 1)
         return np.maximum.accumulate(best[:, order], axis=1)[:, order]
 
+    def choice(self, bound: Any) -> Choice:
+        limits = (Limit(self.constraint, self.at_least, bound),) if self.constraint else ()
+        return Choice(self.objective, limits)
+
     def values_from(self, best: np.ndarray) -> np.ndarray:
-        values = best if self.objective.higher_is_better else -best
-        return np.where(best > -np.inf, values + 0.0, np.nan)
-
-    def _merits(self, floats: Cells, allowed: np.ndarray | bool) -> np.ndarray:
-        return merits(self.objective.of(floats), allowed, self.objective.higher_is_better)
-
-    def _meets(self, floats: Cells) -> np.ndarray:
-        """For counts shaped (..., 1 or bounds, resamples)."""
-        assert self.constraint is not None
-        holds = np.greater_equal if self.at_least else np.less_equal
-        return holds(self.constraint.of(floats), np.array(self.bounds)[:, None])
+        return Choice(self.objective).values_from(best)
 
     def _at_edges(self, points: CurvePoints) -> np.ndarray:
         """The allowed thresholds are one stretch, and the best of them is at one of its ends."""
         assert self.constraint is not None
         upper = ONE_WAY[self.constraint.name] == self.at_least  # whether the stretch is at the top
         first, last = (ends[:, None, None] for ends in points.reachable.T)
+        choice = self.choice(np.array(self.bounds)[:, None])
+        (limit,) = choice.limits
         edge = points.first_where(
-            lambda cells: self._meets(cells.as_floats(False)) == upper, len(self.bounds)
+            lambda cells: limit.met_by(limit.formula.of(cells.as_floats(False))) == upper,
+            len(self.bounds),
         )
         lowest, highest = (edge, last) if upper else (first, edge - 1)
         lowest, highest = np.maximum(lowest, first), np.minimum(highest, last)
         rises = ONE_WAY[self.objective.name] == self.objective.higher_is_better
         floats = points.at(points.within(highest if rises else lowest)).as_floats(False)
-        return self._merits(floats, (lowest <= highest) & self._meets(floats))
+        return np.where(lowest <= highest, choice.merits(floats), -np.inf)
 
     def _scanned(self, points: CurvePoints) -> np.ndarray:
         size, lanes = len(self.bounds), points.resamples
@@ -123,8 +171,7 @@ class BestValue:
         for curves, lengths, places in points.pieces(*points.reachable.T):
             floats = points.along(places).as_floats(False)
             if size == 1:
-                each = Cells(*(cell[:, None] for cell in floats))
-                merit = self._merits(each, self.constraint is None or self._meets(each))
+                merit = self.choice(self.bounds[0]).merits(floats)[:, None]
                 found = np.maximum.reduceat(merit, lengths.cumsum() - lengths)
                 best[curves] = np.maximum(best[curves], found)
                 continue
@@ -132,7 +179,8 @@ class BestValue:
             # Searching is quickest along a curve, where one value is close to the last.
             rates, side = self.constraint.of(floats).T, "right" if self.at_least else "left"
             tightest = np.searchsorted(self.bounds, rates, side).T - self.at_least  # type: ignore[call-overload]
-            merit = self._merits(floats, (tightest >= 0) & (tightest < size) & ~np.isnan(rates.T))
+            allowed = (tightest >= 0) & (tightest < size) & ~np.isnan(rates.T)
+            merit = np.where(allowed, Choice(self.objective).merits(floats), -np.inf)
             rows = tightest.clip(0, size - 1) + (size * curves).repeat(lengths)[:, None]
             np.maximum.at(
                 best.reshape(-1), (rows * lanes + np.arange(lanes)).ravel(), merit.ravel()

@@ -18,8 +18,9 @@ from gpueval.backends.cpu.sorting import (
 )
 from gpueval.backends.protocol import Curves
 from gpueval.formulas.counts import Cells
+from gpueval.formulas.operating_points import best_listed
 from gpueval.formulas.points import ListedPoints
-from gpueval.formulas.readings import Read, Reading, read_curves
+from gpueval.formulas.readings import Choice, Read, Reading, read_curves
 from gpueval.numerics.keys import key_values
 from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs, to_digits, used_limbs
 
@@ -50,6 +51,10 @@ class Walk:
             self.ranked = sort_with_entries(rows.keys, rows.positive)
         self._row_totals = self.totals = self.totals[:, self._limbs]
         self.positives, self.negatives = self.sides(self.totals)
+
+    @property
+    def in_one_piece(self) -> bool:
+        return len(self._pieces) == 1
 
     def _add_weights(self, weights: np.ndarray) -> None:
         for start, stop in self._pieces:
@@ -160,23 +165,62 @@ def _pieces(rows: ScoreRows) -> list[tuple[int, int]]:
 
 
 def exact_curves(walk: Walk, dtype: np.dtype) -> Curves:
-    lengths = np.zeros(len(walk.positives), np.int64)
-    firsts = [np.full(len(lengths), -np.inf), walk.positives, walk.negatives]
-    if walk.floats:
-        firsts += [np.zeros(len(lengths))] * 2
-    pieces = []
+    lengths, pieces = np.zeros(len(walk.positives), np.int64), []
     for points in walk:
         lengths[points.rankings] += points.lengths
-        scores = key_values(walk.ranked.keys_of(points.levels), dtype)
-        pieces.append([scores, *_counts(walk, points)])
-    starts = np.cumsum(lengths) - lengths
+        pieces.append(_listed(walk, points, dtype))
     fields = [
-        np.insert(rest[0] if len(rest) == 1 else np.concatenate(rest), starts, first)
-        if rest and len(first) > 1
-        else np.concatenate([first, *rest])
-        for first, *rest in zip(firsts, *pieces, strict=True)
+        _with_firsts(first, rest, lengths)
+        for first, *rest in zip(_first_points(walk), *pieces, strict=True)
     ]
     return Curves(lengths + 1, *fields, *[np.empty(0)] * (5 - len(fields)))
+
+
+def best_points(walk: Walk, dtype: np.dtype, choice: Choice) -> np.ndarray:
+    """(curves, 3), as `best_listed` gives them. Only one piece of the curves exists at a time.
+
+    A piece starts with the point that ended the one before. So that point is met again with its
+    neighbour above, and then takes its own place, as the higher of equally good points does.
+    """
+    count = len(walk.positives)
+    best, latest = np.full((count, 3), -np.inf), _first_points(walk)
+    for points in walk:
+        if not len(points.levels):  # the piece lies within a tie
+            continue
+        curves, lengths = points.rankings, points.lengths
+        pairs = zip(latest, _listed(walk, points, dtype), strict=True)
+        fields = [_with_firsts(first[curves], [rest], lengths) for first, rest in pairs]
+        if not walk.floats:
+            totals = (walk.positives[curves], walk.negatives[curves])
+            for total, above in zip(totals, fields[1:], strict=True):
+                fields.append((total if len(total) == 1 else total.repeat(lengths + 1)) - above)
+        found = best_listed(choice, lengths + 1, fields)
+        if walk.in_one_piece and len(found) == count:
+            return found
+        best[curves] = np.where(found[:, :1] >= best[curves, :1], found, best[curves])
+        for first, field in zip(latest, fields, strict=False):
+            first[curves.stop - 1] = field[-1]
+    return best
+
+
+def _first_points(walk: Walk) -> list[np.ndarray]:
+    """The point of each curve at which everything is positive, in the form of `_listed`."""
+    count = len(walk.positives)
+    firsts = [np.full(count, -np.inf), walk.positives.copy(), walk.negatives.copy()]
+    return firsts + list(np.zeros((2, count))) if walk.floats else firsts
+
+
+def _listed(walk: Walk, points: Levels, dtype: np.dtype) -> list[np.ndarray]:
+    """The thresholds, and then `_counts`."""
+    return [key_values(walk.ranked.keys_of(points.levels), dtype), *_counts(walk, points)]
+
+
+def _with_firsts(firsts: np.ndarray, rest: list[np.ndarray], lengths: np.ndarray) -> np.ndarray:
+    """Curves end to end, each of one of `firsts` and then `lengths` values from `rest`."""
+    if len(firsts) == 1 or not rest:
+        return np.concatenate([firsts, *rest])
+    others = rest[0] if len(rest) == 1 else np.concatenate(rest)
+    return np.insert(others, lengths.cumsum() - lengths, firsts)
 
 
 def exact_readings(walk: Walk, dtype: np.dtype, readings: Sequence[Reading]) -> Read:

@@ -59,17 +59,21 @@ def rank_into_steps(
 
 
 def one_vs_one_areas(stack: Stack) -> np.ndarray:
-    """(models * slices, C, C): a resample that draws each sample once is the data itself."""
-    size, samples, tables = stack.rules.classes, max(1, stack.samples), stack.models * stack.slices
+    def areas(rankings: Rankings) -> np.ndarray:
+        # A resample that draws each sample once is the data itself.
+        once = np.ones((1, max(1, stack.samples)), np.int32)
+        return CpuResampler(once.size, [], [rankings], [ROC]).run(once)[1][0].area(ROC)[0]
+
+    return pair_tables(stack, lambda: _map_rankings(areas, stack, PAIRS, None, None, True))
+
+
+def pair_tables(stack: Stack, areas: Callable[[], list[np.ndarray]]) -> np.ndarray:
+    """(models * slices, C, C), from the AUCs of a stack's rankings of pairs."""
+    size, tables = stack.rules.classes, stack.models * stack.slices
     limits.check_result_size(tables * size * size, "The one-vs-one AUC", "Use roc_auc_macro.")
     if not tables:
         return np.empty((0, size, size))
-    once = np.ones((1, samples), np.int32)
-
-    def areas(rankings: Rankings) -> np.ndarray:
-        return CpuResampler(samples, [], [rankings], [ROC]).run(once)[1][0].area(ROC)[0]
-
-    found = np.concatenate(_map_rankings(areas, stack, PAIRS, None, None, True))
+    found = np.concatenate(areas())
     return found.reshape(stack.models, -1, stack.slices).swapaxes(1, 2).reshape(-1, size, size)
 
 

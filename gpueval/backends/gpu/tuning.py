@@ -36,6 +36,9 @@ PLANS = 64  # layouts of a batch that a counter remembers
 SLICE_BITS = 3  # a number of slices is rounded up to so many leading bits, and shares their plans
 IDLE_PLANS = 16  # kinds of one-shot count that stay planned
 
+# Ids
+SAMPLED_IDS = 1 << 12  # about so many are sorted first, and then only those not among them
+
 # Exact areas
 GROUP_CELLS = 1 << 27  # scores ranked together; each needs 8 to 50 bytes
 LARGE_SORT = 1 << 21  # a sort of this many words fills the GPU, so narrow words beat fewer sorts
@@ -47,6 +50,9 @@ RANKING_WARPS = 8192
 
 # Resampling
 PIECE_UNITS = 1 << 14  # multiplicities that a block holds in shared memory
+SEGMENT_SCORES = 256  # of a ranking, at least, that one warp walks
+PAIRED_CELLS = 1 << 30  # that one sort of a model's pairs of classes may take
 SEGMENT_ENTRIES = 32  # entries of an incidence that one thread adds up
+LISTED_ENTRIES = 1 << 24  # of an incidence that are sorted together, unless one model has more
 BATCH_BYTES = 1 << 30  # of multiplicities and tables on the device
 HOST_BATCH_BYTES = 64 << 20  # of results on the host

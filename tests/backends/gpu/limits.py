@@ -32,6 +32,7 @@ FORCED_SMALL = {
     "RARE_SHARE": 3,
     "WARP_STEPS": 40,
     "PIECE_UNITS": 32,
+    "SEGMENT_SCORES": 7,
     "SEGMENT_ENTRIES": 3,
     "BATCH_BYTES": 1 << 14,
 }

@@ -1,0 +1,115 @@
+"""Scores ranked once on the device, as the entries that every resample walks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpueval.backends.gpu import tuning
+from gpueval.backends.gpu.device import Device, Memory, out_of_memory
+from gpueval.backends.gpu.groups import Group
+from gpueval.backends.gpu.layout import class_table, describe
+from gpueval.backends.gpu.plan import plan_weights
+from gpueval.backends.gpu.source import address, struct
+from gpueval.backends.gpu.tables import lowest_positions
+from gpueval.backends.gpu.transfer import copy, empty, resident
+from gpueval.backends.protocol import PAIRS, POOLED
+from gpueval.formulas.readings import Reading
+from gpueval.inputs.array import Array
+from gpueval.inputs.stack import Stack
+from gpueval.numerics.keys import is_float, threshold_keys, valid_keys
+from gpueval.numerics.limbs import FLOAT_LIMBS
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Some rankings on a device."""
+
+    memory: Memory
+    fields: dict[str, int]  # those of the struct `Walking` that are the same in every batch
+    limbs: int
+    lows: np.ndarray | None  # (rankings,): under float weights, each one's position of limb 0
+    readings: Sequence[Reading]  # wanted in place of the areas, if there are any
+
+
+def fits(stack: Stack, mode: str) -> bool:
+    """A model's pairs of classes are sorted all at once, which takes two cells for each score."""
+    return mode != PAIRS or 0 < 2 * stack.samples * stack.rules.classes <= tuning.PAIRED_CELLS
+
+
+def rank_entries(
+    device: Device,
+    stack: Stack,
+    mode: str,
+    units: Any,
+    grid: np.ndarray | None,
+    readings: Sequence[Reading],
+) -> list[Entries]:
+    """`Backend.rankings`, inside a queue."""
+    whole = Group(stack, mode == POOLED)
+    each = max(1, whole.length, stack.slices * (whole.columns if mode == PAIRS else 1))
+    most = max(1, tuning.GROUP_CELLS // (each * (1 + (mode == PAIRS))))
+    groups = whole.split(max(most, whole.columns) if mode == PAIRS else most)
+    units = device.upload(units, np.int32) if isinstance(units, np.ndarray) else units
+    keys = None if grid is None else device.upload(threshold_keys(grid, stack.pred.dtype))
+    try:
+        return [_ranked(device, group, mode == PAIRS, units, keys, readings) for group in groups]
+    except MemoryError as error:
+        what = f"{whole.rankings:,} rankings of {whole.length:,} scores"
+        raise out_of_memory(device, what, "Use fewer models in a call") from error
+
+
+def _ranked(
+    device: Device, group: Group, pairs: bool, units: Any, grid: Any, readings: Sequence[Reading]
+) -> Entries:
+    cupy, memory, stack = device.cupy, Memory(device), _with_one_sample_axis(device, group.stack)
+    cells = group.rankings * group.length * (1 + pairs)
+    rankings = group.sliced_rankings * (group.columns if pairs else 1)
+    classes, tops, lows = class_table(stack.rules), None, None
+    classes = None if classes is None else device.upload(classes)
+    if stack.limbs == FLOAT_LIMBS:
+        tops = memory.keep(device.zeros(stack.models, 1, stack.slices, dtype=np.int32))
+        unread = device.zeros(1)  # where bad weights would be reported
+        search = struct("Search", tops=address(tops), found=address(unread))
+        plan_weights(device, describe(stack, classes), stack.truth.shape[0], search)()
+        each_model = rankings // (stack.models * stack.slices)
+        lows = lowest_positions(tops.get()).repeat(each_model, axis=1).ravel()
+    inputs = describe(stack, classes, tops, group.first_class, by_case=False)
+
+    dtype = stack.pred.dtype
+    lowest, highest = valid_keys(dtype, probabilities=False) if grid is None else (0, grid.size)
+    words = cupy.empty(cells, np.uint64)
+    tags = cupy.empty(cells, np.uint32) if highest - lowest >> 32 else None
+    job = struct("Listing", words=address(words), tags=address(tags), grid=address(grid))
+    job.highest, job.floor = highest, (highest - lowest) * (grid is not None or is_float(dtype))
+    job.cells, job.rankings, job.limbs = cells, rankings, stack.limbs
+    job.units, job.pooled, job.pairs = address(units), group.pooled, pairs
+    device.launch_threads("entries.cu", "list_scores", cells, inputs, job)
+    order = words.argsort()
+    if tags is not None:
+        order = order.take(tags.take(order).argsort())
+
+    job.order, job.entries = address(order), address(memory.keep(cupy.empty(cells, np.uint64)))
+    job.starts = address(memory.keep(cupy.empty(3 * rankings + 1, np.int32)))
+    job.barred = job.starts + 4 * (rankings + 1)
+    if stack.weight is not None:
+        job.digits = address(memory.keep(device.zeros(stack.limbs, cells, dtype=np.uint32)))
+    device.launch_threads("entries.cu", "write_entries", max(cells, rankings), inputs, job)
+    kept = ("entries", "digits", "starts", "barred", "cells", "rankings")
+    fields = {name: getattr(job, name) for name in kept}
+    fields |= {"tops": address(tops), "slices": stack.slices}
+    fields["rankings_per_model"] = rankings // stack.models
+    return Entries(memory, fields, stack.limbs, lows, readings)
+
+
+def _with_one_sample_axis(device: Device, stack: Stack) -> Stack:
+    """The kernels number samples in the order of memory, and units go by their row-major order."""
+    axes = len(stack.sample_shape)
+
+    def flat(array: Array) -> Array:
+        shape = (array.shape[0], stack.samples, *array.shape[1 + axes :])
+        copy(device, array, target := empty(device, shape, array.dtype))
+        return target
+
+    return resident(device, stack if axes == 1 else stack.mapped(flat))

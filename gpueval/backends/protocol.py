@@ -206,18 +206,20 @@ class Backend(Encoder, Protocol):
         grid: np.ndarray | None,
         roc_only: bool,
         readings: Sequence[Reading] = (),
-    ) -> list[Rankings]:
+    ) -> list:
         """A checked stack's rankings, in the order model, column, other class (for pairs), slice.
 
+        They come in groups, which only this backend's `resampler` can read.
+
         A `grid` ranks scores by their bins. `units` is each sample's unit; None if each is one.
-        With `readings`, the rankings have a `Tracing` of those, and serve no areas.
+        With `readings`, the rankings give those in place of their areas.
         """
 
     def resampler(
         self,
         units: int,
         tables: Sequence[Incidence],
-        rankings: Sequence[Rankings],
+        rankings: Sequence,
         kinds: Collection[str],
     ) -> Resampler: ...
 

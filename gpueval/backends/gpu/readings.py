@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.source import address, struct
 from gpueval.formulas.readings import (
@@ -32,31 +31,29 @@ def in_kernel(readings: Sequence[Reading]) -> bool:
 
 
 def queue_readings(
-    device: Device, steps: Any, readings: Sequence[Reading], reach: dict[str, int]
+    device: Device, count: int, readings: Sequence[Reading], launch: Callable[[str, Any], None]
 ) -> Callable[[AreaSums], Read]:
-    """For a struct `Steps`. Gives a function that waits, and takes the curves' totals.
+    """Of so many curves. Gives a function that waits, and takes the curves' totals.
 
-    `reach` holds the fields of the struct `Reading` that say which points a threshold can give.
+    `launch` takes the name of a kernel of readings.cu, and a struct `Reading`.
     """
-    count = steps.resamples * steps.rankings
-    warps = max(1, min(tuning.RANKING_WARPS, steps.length // steps.slices // tuning.WARP_STEPS))
     queued = []
     for reading in readings:
-        job = struct("Reading", warps=warps, width=width(reading), **reach)
-        kernel, threads, words = "crossings", count, 1
+        job = struct("Reading", width=width(reading))
+        kernel, words = "crossings", 1
         bounds: Sequence[float] = [reading.k if isinstance(reading, TopPrecision) else 0]
         if isinstance(reading, PartialArea):
-            kernel, threads, words = "partial_areas", 32 * warps * count, 2
+            kernel, words = "partial_areas", 2
             bounds = [reading.max_fpr]
         elif isinstance(reading, BestValue):
-            kernel, threads, words = "best_values", 32 * warps * count, job.width
+            kernel, words = "best_values", job.width
             bounds, job.at_least = reading.bounds, reading.at_least
             job.higher_is_better = reading.objective.higher_is_better
             job.objective, job.squares[0] = _coded(reading.objective)
             job.constraint, job.squares[1] = _coded(reading.constraint)
         constants, results = device.upload(_bits(bounds)), device.zeros(count, words)
         job.bounds, job.results = address(constants), address(results)
-        device.launch_threads("readings.cu", kernel, threads, steps, job)
+        launch(kernel, job)
         queued.append(results)
 
     def fetch(totals: AreaSums) -> Read:

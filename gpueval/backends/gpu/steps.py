@@ -62,9 +62,18 @@ class RunningSums:
     def read(
         self, readings: Sequence[Reading], low: np.ndarray | None, **reach: int
     ) -> Callable[[], Read]:
-        """The same for some readings. `reach` is as in `queue_readings`."""
-        totals = self.areas((), low)
-        fetch = queue_readings(self._device, self._struct, readings, reach)
+        """The same for some readings. `reach` is the fields that say what a threshold can give."""
+        totals, steps = self.areas((), low), self._struct
+        count = steps.resamples * steps.rankings
+        warps = max(1, min(tuning.RANKING_WARPS, steps.length // steps.slices // tuning.WARP_STEPS))
+
+        def launch(kernel: str, job: Any) -> None:
+            for name, value in (reach | {"warps": warps}).items():
+                setattr(job, name, value)
+            threads = count if kernel == "crossings" else 32 * warps * count
+            self._device.launch_threads("readings.cu", kernel, threads, steps, job)
+
+        fetch = queue_readings(self._device, count, readings, launch)
         return lambda: fetch(totals())
 
     def points(self) -> tuple[np.ndarray, np.ndarray]:

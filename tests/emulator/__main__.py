@@ -20,7 +20,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser("python -m tests.emulator", description=__doc__)
     parser.add_argument("--nvrtc", action="store_true", help="also compile each kernel with NVRTC")
     parser.add_argument(
-        "--stub-launches", action="store_true", help="count our kernels, but do not run them"
+        "--stub-launches", action="store_true", help="count the launches, but do not run them"
     )
     parser.add_argument("-m", dest="module", action="store_true", help="SCRIPT names a module")
     parser.add_argument("script", metavar="SCRIPT")

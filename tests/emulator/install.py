@@ -64,7 +64,9 @@ def switch_on(**settings):
 
     vars(machine).update(vars(Machine(**settings)))
     cupy.clear_memo()  # It remembers the last machine's attributes.
-    cupy.cuda.set_allocator(memory.allocate)
+    # Noting each array's bounds takes time, which a timing of our own Python should not hold.
+    pool = cupy.get_default_memory_pool()
+    cupy.cuda.set_allocator(pool.malloc if machine.stub_launches else memory.allocate)
     ledger.reset()
     return cupy
 

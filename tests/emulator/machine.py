@@ -15,7 +15,7 @@ class Machine:
     memory_limit: int = 2**30  # For each device.
     seed: int = 0  # Orders the next launch's blocks, warps and lanes; each launch adds one.
     busy: bool = False  # Whether work stays pending on the default stream too, however polled.
-    stub_launches: bool = False  # Whether our kernels are only counted: for timing Python alone.
+    stub_launches: bool = False  # Whether launches are only counted: for timing Python alone.
     nvrtc: bool = False  # Whether NVRTC too must compile every kernel. It takes seconds for each.
     capturing_streams: set[int] = field(default_factory=set)  # Pointers of streams.
 

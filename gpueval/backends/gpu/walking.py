@@ -56,7 +56,8 @@ def queue_walk(
     sums, unfinished = device.cupy.empty(size, np.int64), Words(device, size)
     job.sums, job.open = address(sums), unfinished.address
     device.launch_threads("walking.cu", f"sum_segments<{limbs}>", threads, job)
-    device.cupy.cumsum(sums, out=sums)
+    sums = sums.cumsum()
+    job.sums = address(sums)
 
     def walk(visitor: str, reading: Any) -> None:
         name = f"walk_segments<{limbs}, {visitor}>"

@@ -162,6 +162,9 @@ class CupysFunction(Function):
 
     def launch(self, blocks, threads, shared_bytes, stream, parameters) -> None:
         _call.arguments = None
+        if machine.stub_launches:
+            ledger.launches.append(Launch(self.name, self.device, stream.handle))
+            return
         values = self._values(parameters)
         for position, writes in self._arrays.items():
             start, size, *axes = numpy.frombuffer(values[position], numpy.int64).tolist()

@@ -4,7 +4,7 @@ import math
 
 import numpy
 
-from ..machine import Launch, ledger
+from ..machine import Launch, ledger, machine
 from . import memory, streams
 
 
@@ -57,4 +57,5 @@ def _submit(name, work):
 
     stream = streams.find(cupy.cuda.get_current_stream().ptr)
     ledger.launches.append(Launch(name, streams.thread.device, stream.handle))
-    stream.submit(work)
+    if not machine.stub_launches:
+        stream.submit(work)

@@ -117,7 +117,7 @@ def _admit(address, size):
     ledger.allocations.append(size)
     arrays[address] = Region(address, size, streams.thread.device, writable=True)
     if streams.idle():  # Otherwise pending work may still need what the last owner left here.
-        ctypes.memset(address, GARBAGE, min(size, MOST_GARBAGE))
+        ctypes.memset(address, 0 if machine.stub_launches else GARBAGE, min(size, MOST_GARBAGE))
 
 
 def protect(address: int) -> None:

@@ -4,12 +4,13 @@ import math
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
+from gpueval.inputs.gpu_view import GpuView
 from gpueval.inputs.objects import Column, is_absent
 from gpueval.numerics.keys import narrow_dtype
 
@@ -18,19 +19,37 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # times 2^64: it spreads even run
 
 
 class Ids(NamedTuple):
-    numbers: Any  # each id's place in `distinct`, as a NumPy or Dask array shaped as it was given
+    numbers: Any  # each id's place in `distinct`, shaped as given: NumPy, Dask or a `GpuView`
     distinct: np.ndarray  # those that occur, in order
     order: tuple | None = None  # all the categories of an ordered categorical
 
 
-def read_ids(given: Any, name: str) -> tuple[Ids, Column]:
-    """The ids, and a column with their shape and any pandas index."""
+class Numberer(Protocol):
+    """What a backend with a `device` does for the ids that lie there."""
+
+    def number_ids(self, ids: Array, within: Array | None = None, size: int = 0) -> Ids:
+        """As `numbered`, with numbers that stay on the device. There is at least one id.
+
+        With `within`, both hold numbers in one shape, and the ids are `within * size + ids`. Then
+        one of the two may lie on the host.
+        """
+
+
+def read_ids(given: Any, name: str, backend: Any = None) -> tuple[Ids, Column]:
+    """The ids, and a column with their shape and any pandas index.
+
+    Those on the `device` of a backend are numbered there, and all others on the host.
+    """
     codes, categories, ordered = _categorical(given)
     if codes is None:
         column, categories = _plain_column(given, name)
     else:
         column = Column(Array(codes, codes.dtype), missing=codes < 0)
     column.indexes = [given.index] if hasattr(given, "iloc") else column.indexes
+    if _lie_with(column.array, backend):
+        ids = backend.number_ids(column.array)
+        if ids.distinct[-1] == ids.distinct[-1]:  # a NaN comes last, and the host says where it was
+            return ids, column
     chunked = column.array.place == "dask"
     values: Any = column.array.data if chunked else column.array.numbers()
     if not chunked and (column.missing is not None or values.dtype.kind in "fMm"):
@@ -48,6 +67,18 @@ def read_ids(given: Any, name: str) -> tuple[Ids, Column]:
         return Ids(numbers, categories[distinct]), column
     places, distinct = numbered_objects(categories[distinct], name)
     return Ids(places.take(numbers), distinct), column
+
+
+def _lie_with(ids: Array, backend: Any) -> bool:
+    on_gpu = backend is not None and ids.place == "gpu"
+    return on_gpu and ids.data.device == backend.device and ids.data.size > 0 and ids.shape != ()
+
+
+def as_array(numbers: Any) -> Array:
+    """`Ids.numbers`, with their place."""
+    if isinstance(numbers, GpuView):
+        return Array(numbers, numbers.dtype, "gpu")
+    return Array(numbers, numbers.dtype, "host" if isinstance(numbers, np.ndarray) else "dask")
 
 
 def _known(chunk: Any, name: str) -> np.ndarray:
@@ -146,6 +177,8 @@ def numbered(values: Any) -> tuple[Any, np.ndarray]:
         numbers, distinct = _by_offset(flat, low, span) if near else _by_hash(flat)
         return numbers.reshape(values.shape), distinct.astype(values.dtype)
     distinct, numbers = np.unique(values.reshape(-1), return_inverse=True)
+    if values.dtype.kind == "f":
+        distinct[distinct == 0] = 0  # either of -0.0 and 0.0 may have stood for both
     return numbers.reshape(values.shape), distinct
 
 
@@ -210,6 +243,10 @@ def for_each_sample(numbers: Any, name: str, samples: tuple[int, ...]) -> Any:
             f"{name} has shape {numbers.shape}, but the samples have shape {samples}. Pass an id "
             f"for each sample, or for each place along the first axis.{_several_columns(name)}"
         )
+    if numbers.shape == samples:
+        return numbers
+    if isinstance(numbers, GpuView):
+        return numbers.restrided(samples, (numbers.strides[0], *[0] * (len(samples) - 1)))
     if numbers.size == math.prod(samples):
         return numbers.reshape(samples)
     return np.broadcast_to(numbers.reshape(samples[0], *[1] * (len(samples) - 1)), samples)

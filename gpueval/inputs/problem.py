@@ -113,8 +113,8 @@ class Problem:
             self.slices,
         )
 
-    def sliced(self, by: Any) -> "Problem":
-        slicing, slices, columns = read_slices(by, self.stacks[0].sample_shape)
+    def sliced(self, by: Any, backend: Any = None) -> "Problem":
+        slicing, slices, columns = read_slices(by, self.stacks[0].sample_shape, backend)
         first = self.origins[0]
         check_indexes({"y_true": first.truth.column, "y_pred": first.pred.column, **columns})
         stacks = [replace(stack, slicing=slicing) for stack in self.stacks]

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.inputs.array import Array
+from gpueval.inputs.gpu_view import GpuView
 from gpueval.inputs.ids import (
     Ids,
+    Numberer,
+    as_array,
     as_objects,
     for_each_sample,
     numbered,
@@ -89,7 +91,9 @@ class Slices:
         return replace(whole, sizes=sizes), places
 
 
-def read_slices(by: Any, samples: tuple[int, ...]) -> tuple[Slicing, Slices, dict[str, Column]]:
+def read_slices(
+    by: Any, samples: tuple[int, ...], backend: Any = None
+) -> tuple[Slicing, Slices, dict[str, Column]]:
     """Each sample's slice, the slices, and the columns of ids by the names that errors use."""
     columns: dict[str, Column] = {}
     if isinstance(by, str):
@@ -102,19 +106,21 @@ def read_slices(by: Any, samples: tuple[int, ...]) -> tuple[Slicing, Slices, dic
         slices = Slices.of_cases(samples[0])
     else:
         named = _named_columns(by)
+        if any(hasattr(given, "__dask_graph__") for _, given in named.values()):
+            backend = None  # the other columns must meet its chunks on the host
         all_ids = []
         for label, (_, given) in named.items():
-            ids, columns[label] = read_ids(given, label)
+            ids, columns[label] = read_ids(given, label, backend)
             for_each_sample(ids.numbers, label, samples)  # refuses another shape
             all_ids.append(ids)
         if len({ids.numbers.shape for ids in all_ids}) > 1:
             all_ids = [
                 i._replace(numbers=for_each_sample(i.numbers, "by", samples)) for i in all_ids
             ]
-        numbers, slices = _combinations(tuple(name for name, _ in named.values()), all_ids)
+        names = tuple(name for name, _ in named.values())
+        numbers, slices = _combinations(names, all_ids, backend)
         numbers = for_each_sample(numbers, "by", samples)
-    place = "host" if isinstance(numbers, np.ndarray) else "dask"
-    return Slicing(Array(numbers[None], numbers.dtype, place), len(slices)), slices, columns
+    return Slicing(as_array(numbers[None]), len(slices)), slices, columns
 
 
 def _named_columns(by: Any) -> dict[str, tuple[str, Any]]:
@@ -131,12 +137,19 @@ def _named_columns(by: Any) -> dict[str, tuple[str, Any]]:
     return {f"by[{key!r}]": (str(key), by[key]) for key in keys}
 
 
-def _combinations(names: tuple[str, ...], all_ids: list[Ids]) -> tuple[Any, Slices]:
+def _combinations(
+    names: tuple[str, ...], all_ids: list[Ids], backend: Numberer | None = None
+) -> tuple[Any, Slices]:
     """Numbers for the combinations of ids that occur, the first column ordering them first."""
     numbers, columns = all_ids[0].numbers, [all_ids[0].distinct]
     for ids in all_ids[1:]:
         size = max(1, len(ids.distinct))
-        numbers, pairs = numbered(numbers.astype(np.int64) * size + ids.numbers.astype(np.int64))
+        if backend and (isinstance(numbers, GpuView) or isinstance(ids.numbers, GpuView)):
+            numbers, pairs, _ = backend.number_ids(as_array(ids.numbers), as_array(numbers), size)
+        else:
+            numbers, pairs = numbered(
+                numbers.astype(np.int64) * size + ids.numbers.astype(np.int64)
+            )
         columns = [*(column[pairs // size] for column in columns), ids.distinct[pairs % size]]
     return numbers, Slices(names, tuple(columns), tuple(ids.order for ids in all_ids))
 

@@ -42,7 +42,7 @@ def on_device(
     return Array(view.restrided(array.shape, kept), array.dtype if dtype is None else dtype, "gpu")
 
 
-def _number_dtype(slices: int) -> np.dtype:
+def number_dtype(slices: int) -> np.dtype:
     """The two that `read_slice` in loading.cuh knows."""
     return np.dtype(np.uint16 if slices <= 1 << 16 else np.uint32)
 
@@ -51,7 +51,7 @@ def _number_bytes(stack: Stack) -> int:
     """The size of the upload that a stack's slices need."""
     if stack.slicing is None or stack.slicing.numbers.place == "gpu":
         return 0
-    return stack.samples // max(1, case_samples(stack)) * _number_dtype(stack.slices).itemsize
+    return stack.samples // max(1, case_samples(stack)) * number_dtype(stack.slices).itemsize
 
 
 def _uploaded(device: Device, stack: Stack) -> Stack:
@@ -60,7 +60,7 @@ def _uploaded(device: Device, stack: Stack) -> Stack:
         numbers, size = stack.slicing
         # A meter never waits for cases, whose numbers are few beside its batch.
         may_wait = _number_bytes(stack) > tuning.UPLOAD_BYTES // 2
-        uploaded.slicing = Slicing(on_device(device, numbers, _number_dtype(size), may_wait), size)
+        uploaded.slicing = Slicing(on_device(device, numbers, number_dtype(size), may_wait), size)
     return uploaded
 
 

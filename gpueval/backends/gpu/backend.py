@@ -1,22 +1,26 @@
 """The backend protocol, on the pieces beside this file."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from gpueval.backends.counters import CounterTally, joined
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.cpu.encoding import HostEncoding
+from gpueval.backends.cpu.rankings import pair_tables
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
+from gpueval.backends.gpu.entries import fits, rank_entries
 from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
 from gpueval.backends.gpu.readings import in_kernel
 from gpueval.backends.gpu.resampler import GpuResampler
-from gpueval.backends.protocol import Counted, Curves, Job, Rankings, Resampler, Result, Tally
+from gpueval.backends.gpu.walking import undrawn_areas
+from gpueval.backends.protocol import PAIRS, Counted, Curves, Job, Resampler, Result, Tally
 from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
@@ -111,15 +115,33 @@ class GpuBackend(HostEncoding):
         with self._device.queue(named_arrays(stack).values()):
             return exact_readings(self._device, stack, readings, pooled)
 
-    def resampler(
+    def one_vs_one(self, stack: Stack) -> np.ndarray:
+        def areas() -> list[np.ndarray]:
+            self.check(stack)
+            with self._device.queue(named_arrays(stack).values()):
+                ranked = rank_entries(self._device, stack, PAIRS, None, None, ())
+                return [undrawn_areas(self._device, entries) for entries in ranked]
+
+        return pair_tables(stack, areas) if fits(stack, PAIRS) else _NUMPY.one_vs_one(stack)
+
+    def rankings(
         self,
-        units: int,
-        tables: Sequence[Incidence],
-        rankings: Sequence[Rankings],
-        kinds: Collection[str],
+        stack: Stack,
+        mode: str,
+        units: Any,
+        grid: np.ndarray | None,
+        roc_only: bool,
+        readings: Sequence[Reading] = (),
+    ) -> list:
+        if not (in_kernel(readings) and fits(stack, mode)):
+            units = None if units is None else self._device.cupy.asnumpy(units)
+            return _NUMPY.rankings(stack, mode, units, grid, roc_only, readings)
+        with self._device.queue(named_arrays(stack).values()):
+            return rank_entries(self._device, stack, mode, units, grid, readings)
+
+    def resampler(
+        self, units: int, tables: Sequence[Incidence], rankings: Sequence, kinds: Collection[str]
     ) -> Resampler:
-        if not all(in_kernel(part.tracing.readings) for part in rankings if part.tracing):
-            return _NUMPY.resampler(units, tables, rankings, kinds)
         return GpuResampler(self._device, units, tables, rankings, kinds)
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:

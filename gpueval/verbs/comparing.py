@@ -6,7 +6,9 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.choice import choose_backend
+from gpueval.flow.ranking import ranking_work
 from gpueval.flow.scoring import Scoring, read_scoring
+from gpueval.flow.slicing import sliced
 from gpueval.formulas.differences import McNemar, Student, against
 from gpueval.formulas.many_models import CORRECTIONS, Rivals, adjust, adjusted_level, share_of_wins
 from gpueval.formulas.quantiles import Method
@@ -126,8 +128,8 @@ def compare(
         sample_weight,
         settings,
         ranks=scoring.counting.needs_scores,
-        by=by,
     )
+    problem = sliced(problem, by, backend)
     if len(problem.model_shape) != 1 or problem.model_count < 2:
         raise ValueError(
             f"y_pred has model axes of shape {problem.model_shape}, and a comparison needs one, of "
@@ -183,7 +185,8 @@ def _with_resamples(
     if suited == "delong" and min(side.min() for side in sides) < 2:
         suited = None  # DeLong's variance needs two rows of each class
     pairs: Student | McNemar
-    ends, engine = None, choose_backend(backend, problem.arrays)
+    ends, work = None, ranking_work(problem) if suited == "delong" else 0
+    engine = choose_backend(backend, problem.arrays, work)
     if suited == "mcnemar":
         pairs = closed_form.disagreements(problem, scoring, found.estimate, engine)
     elif suited == "delong":

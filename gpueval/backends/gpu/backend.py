@@ -15,6 +15,7 @@ from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.entries import fits, rank_entries
 from gpueval.backends.gpu.highest import highest_label
+from gpueval.backends.gpu.ids import number_ids
 from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
 from gpueval.backends.gpu.readings import in_kernel
@@ -24,6 +25,7 @@ from gpueval.backends.protocol import PAIRS, Counted, Curves, Job, Resampler, Re
 from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
+from gpueval.inputs.ids import Ids
 from gpueval.inputs.stack import Rules, Stack
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import AreaSums
@@ -66,6 +68,10 @@ class GpuBackend(HostEncoding):
         if not with_pred:
             labels = Stack(stack.truth, stack.truth, None, stack.rules.for_labels)
         return highest_label(self._device, labels) if 0 not in labels.pred.shape else -1
+
+    def number_ids(self, ids: Array, within: Array | None = None, size: int = 0) -> Ids:
+        with self._device.queue([ids, within or ids], self._from_torch):
+            return number_ids(self._device, ids, within, size)
 
     def check(self, stack: Stack) -> None:
         if self.count([(Stack.of(stack.arrays, stack.rules), _CHEAPEST)])()[1] is not None:

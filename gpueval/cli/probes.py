@@ -107,6 +107,9 @@ def probes() -> dict[str, Probe]:
         "slices with weights": _probe(
             ge.confusion, matrix, binary, scores, by=sites, sample_weight=weights
         ),
+        "ids on the GPU": lambda put: matrix(
+            ge.confusion(put(binary), put(scores), task="binary", by=put(many[0] * sites))
+        ),
         "cases": _probe(ge.confusion, matrix, masks, mask_scores, by="case", **multiclass),
         "areas of slices": areas(binary, scores, by=many[0]),
         "areas of slices with weights": areas(binary, scores, by=sites, sample_weight=weights),

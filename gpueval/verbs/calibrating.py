@@ -10,6 +10,7 @@ from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
 from gpueval.flow.counting import Counting, count, count_jobs, naming_of
 from gpueval.flow.sizes import sized
+from gpueval.flow.slicing import sliced
 from gpueval.formulas.counts import divide
 from gpueval.inputs.array import Array
 from gpueval.inputs.memo import remembered
@@ -61,9 +62,8 @@ def calibration(
     """
     settings = read_options(task, options)
     counting = _for_calibration(whole_number(bins, "bins", 1, limits.THRESHOLDS))
-    problem = read_problem(
-        y_true, y_prob, sample_weight, settings, ranks=True, name="y_prob", by=by
-    )
+    problem = read_problem(y_true, y_prob, sample_weight, settings, ranks=True, name="y_prob")
+    problem = sliced(problem, by, backend)
     engine = choose_backend(backend, problem.arrays)
     counts, problem = count(problem, counting, engine)
     rows = counts.value(counts[BINS].sum(axis=-1)).astype(np.float64)

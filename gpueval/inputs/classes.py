@@ -2,14 +2,14 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from gpueval import limits
 from gpueval.inputs.array import Array
-from gpueval.inputs.containers import columns_differ
+from gpueval.inputs.containers import check_column_order, columns_differ
 from gpueval.inputs.layout import SWAPPED
 from gpueval.inputs.missing import Ignore, stand_in
 from gpueval.inputs.objects import Column
@@ -28,6 +28,8 @@ class Classes:
     inferred: bool = False  # from the data, so strings have no stated order
     excluded: tuple[int, ...] = ()  # the numbers of the classes that averages leave out, ascending
     names: tuple[Label, ...] | None = None  # what results call the classes, if not their values
+    # The column names of each argument that was a frame. Counts that are added must agree on them.
+    headers: dict[str, list] | None = field(default=None, compare=False)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -163,6 +165,9 @@ class Classes:
             same_ignored = known.ignored_class == open_ended.ignored_class
             if found == (known.task, known.size, known.values) and same_ignored:
                 self._check_same_description(other)
+                if self.headers or other.headers:
+                    headers = _agreed_headers(self.headers or {}, other.headers or {})
+                    return replace(known, headers=headers)
                 return known
         ours, theirs = (
             f"{c.task} with {c.size} classes {c.labels[:8].tolist()} and ignore_index={c.ignore!r}"
@@ -191,6 +196,12 @@ class Classes:
 
 
 _resized = lru_cache(maxsize=64)(replace)
+
+
+def _agreed_headers(ours: dict[str, list], theirs: dict[str, list]) -> dict[str, list]:
+    for name in ours.keys() & theirs.keys():
+        check_column_order({"another part or an earlier batch": theirs[name], name: ours[name]})
+    return theirs | ours
 
 
 def find_classes(
@@ -242,9 +253,9 @@ def find_classes(
         _check_score_columns(labels or range(size), labels is not None, headers)
         _check_score_columns(names if names and not labels else (), True, headers)
     plain = labels is None or (isinstance(labels[0], int) and labels == tuple(range(size)))
-    return Classes(task, size, None if plain else labels, ignore, inferred).described(
-        names, excluded
-    )
+    values = None if plain else labels
+    classes = Classes(task, size, values, ignore, inferred, headers=headers or None)
+    return classes.described(names, excluded)
 
 
 def _ways_to_agree(options: Options) -> str:

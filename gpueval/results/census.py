@@ -43,9 +43,9 @@ class Census(NamedTuple):
         axis, count = len(self.naming.model_shape), len(self.naming.slices)
         pooled = Sides(*(side.sum(axis=axis) for side in self.counts))
         parts = Census(self.naming, pooled, pooled)._contents()
-        parts.append(f"in {count:,} slice{'s' * (count != 1)} of {_count(self.counts.whole)} rows")
+        parts.append(f"in {_counted(count, 'slices')} of {_counted(self.counts.whole, 'rows')}")
         if self.groups is not None:
-            parts[-1] += f" and {self._groups_text(self.groups[0])}"
+            parts[-1] += f" and {_counted(self.groups[0], self.group_word)}"
         summary = _SUMMARY_WORDS[self.summary]
         if self.summary == "mean" and self.drawn_whole is None:
             summary = " Values are means over the slices, which are held fixed."
@@ -53,22 +53,19 @@ class Census(NamedTuple):
             summary = f"{summary[:-1]}, with intervals from simultaneous ones."
         return f"{', '.join(parts)}.{summary}"
 
-    def _groups_text(self, counts: np.ndarray) -> str:
-        words = f"{_count(counts)} {self.group_word}"
-        return words.replace("s or ", " or ")[:-1] if _count(counts) == "1" else words
-
     def _contents(self) -> list[str]:
-        parts = [f"{_count(self.counts.whole)} rows"]
+        parts = [_counted(self.counts.whole, "rows")]
         if self.naming.classes.task == BINARY:
             parts.append(f"{_count(self.counts.positives)} positive")
         elif self.naming.classes.task == MULTILABEL:
-            parts.append(f"{self.naming.classes.size:,} labels")
+            parts.append(_counted(self.naming.classes.size, "labels"))
         else:
-            parts.append(f"{_count((self.counts.positives > 0).sum(axis=-1))} classes")
+            parts.append(_counted((self.counts.positives > 0).sum(axis=-1), "classes"))
         if self.groups is not None:
-            parts.append(f"in {self._groups_text(self.groups[0])}")
+            parts.append(f"in {_counted(self.groups[0], self.group_word)}")
         if _count(self.effective.whole) != _count(self.counts.whole):
-            parts.append(f"with weights that make them worth {_count(self.effective.whole)} rows")
+            worth = _counted(self.effective.whole, "rows")
+            parts.append(f"with weights that make them worth {worth}")
         return parts
 
     def notes(self, metrics: Collection[Metric]) -> list[str]:
@@ -171,8 +168,12 @@ class Census(NamedTuple):
         return [note]
 
 
-def _count(values: np.ndarray) -> str:
+def _counted(values: np.ndarray | int, plural: str) -> str:
+    return text.counted(_count(values), plural)
+
+
+def _count(values: np.ndarray | int) -> str:
     """One number or, where it differs among the models or slices, their range."""
-    values = values if np.size(values) else np.zeros(1)
+    values = values if np.size(values) else 0
     ends = dict.fromkeys(f"{end:,.0f}" for end in (np.min(values), np.max(values)))
     return " to ".join(ends)

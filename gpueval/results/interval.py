@@ -96,7 +96,9 @@ class Interval(Displayed):
         return f"{estimate} [{low}, {high}]" + (f" ({undefined:,} undefined)" if undefined else "")
 
     def _caption(self) -> str:
-        source = "" if self.samples is None else f" from {self.samples.shape[-1]:,} resamples,"
+        source = ""
+        if self.samples is not None:
+            source = f" from {text.counted(text.number(self.samples.shape[-1]), 'resamples')},"
         method = "the gamma method (auto)" if self._by_gamma else METHOD_NAMES[self.method]
         return f"{100 * self.confidence:g}% intervals{source} by {method}."
 

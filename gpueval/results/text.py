@@ -1,5 +1,6 @@
 """Plain-text tables."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -22,6 +23,12 @@ def number(value: Any) -> str:
         if value == 0 or not (abs(value) < 1e-4 or abs(value) >= 1e6)
         else f"{value:.2e}"
     )
+
+
+def counted(count: str, plural: str) -> str:
+    """As in "2 rows", "1 class" and "1 image or sequence"."""
+    singular = re.sub(r"(?<=ss)es$|s\b", "", plural)
+    return f"{count} {singular if count == '1' else plural}"
 
 
 def listed(names: Sequence[str], total: int) -> str:

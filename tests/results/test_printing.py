@@ -124,3 +124,9 @@ def test_no_value_prints_as_a_zero_that_it_is_not(value, text):
 def test_a_missing_metric_lists_those_that_the_report_has():
     with pytest.raises(KeyError, match=r"no 'mcc', only \['f1'\]"):
         ge.evaluate(TRUTH, TRUTH, task="binary", metrics="f1")["mcc"]
+
+
+def test_a_caption_counts_one_of_a_thing_in_the_singular():
+    report = ge.bootstrap([1, 1], [1, 1], task="multiclass", by=[0, 1], n_resamples=1)
+    assert "2 rows, 1 class, in 2 slices of 1 row.\n95% intervals from 1 resample," in str(report)
+    assert "\n1 row, 1 label.\n" in str(ge.bootstrap([[1]], [[1]], task="multilabel"))

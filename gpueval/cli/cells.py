@@ -92,6 +92,12 @@ def text_labels(table: TableFile, place: int, texts: Texts) -> Column:
 
 def ids(table: TableFile, place: int, texts: Texts) -> Any:
     """Numbers if written as Python writes them, so that 9 sorts before 10, and 007 stays text."""
+    order = {word: rank for rank, word in enumerate(table.categories(place))}
+    if order.keys() >= set(texts.distinct):
+        from pyarrow import DictionaryArray
+
+        ranks = np.array([order[word] for word in texts.distinct], np.int32)
+        return DictionaryArray.from_arrays(ranks[texts.codes], list(order), ordered=True)
     for kind in () if table.is_text(place) else (int, float):
         try:
             values = np.array([kind(text) for text in texts.distinct], kind)
@@ -110,7 +116,7 @@ def _as_column(texts: Texts) -> Column:
     return Column(Array(texts.codes, texts.codes.dtype), texts.distinct)
 
 
-def doubts(what: str, words: Collection[str], missing_way_out: str | None = None) -> list[str]:
+def doubts(what: str, words: Collection[str], missing_way_out: str = "") -> list[str]:
     """Notes on words that are counted apart, but may not have been meant so."""
     spellings: dict[str, list[str]] = {}
     for word in sorted(words):

@@ -35,7 +35,3 @@ class Findings:
         """Without a grid, unless one of the metrics can use it."""
         ranked = any(metric.area for metric in read_metrics(metrics).values())
         return {key: value for key, value in self.options.items() if ranked or key != "thresholds"}
-
-    def bootstrap(self, metrics: list[str], **more: Any) -> ge.Report:
-        options = self.options_for(metrics) | more
-        return ge.bootstrap(self.truth, self.models, metrics=metrics, **options)

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -79,20 +79,20 @@ def _figures(findings: Findings) -> Iterator[tuple[str, float, Callable[[Any], A
         options = findings.reading_options("threshold")
         ge.plot.confusion(ge.confusion(truth, findings.models[leader], **options), ax)
 
-    def band(draw: Callable, curve: str, area: str, ax: Any) -> None:
-        _require_scores(best)
-        metrics = [curve + average, area + average]
-        draw(ge.bootstrap(truth, best, metrics=metrics, **findings.options), ax)
+    @cache
+    def bands() -> ge.Report:
+        """Both curves and their areas, from one set of resamples."""
+        names = ("roc_curve", "roc_auc", "pr_curve", "average_precision")
+        metrics = [name + average for name in names]
+        return ge.bootstrap(truth, _required(best), metrics=metrics, **findings.options)
 
     def calibration(ax: Any) -> None:
-        _require_scores(best)
-        bins = ge.calibration(truth, best, **findings.reading_options())
+        bins = ge.calibration(truth, _required(best), **findings.reading_options())
         ge.plot.calibration(bins, ax, confidence=next(iter(overall.values())).confidence)
 
-    roc = partial(band, ge.plot.roc, "roc_curve", "roc_auc")
-    precision_recall = partial(band, ge.plot.pr, "pr_curve", "average_precision")
-    yield f"ROC curves, with pointwise intervals{which}", 4.6, roc
-    yield f"Precision and recall, with pointwise intervals{which}", 4.6, precision_recall
+    bars = f"with pointwise intervals{which}"
+    yield f"ROC curves, {bars}", 4.6, lambda ax: ge.plot.roc(bands(), ax)
+    yield f"Precision and recall, {bars}", 4.6, lambda ax: ge.plot.pr(bands(), ax)
     grouped = ", with bars that do not allow for the groups" * ("groups" in findings.options)
     yield f"Calibration{which}{grouped}", 4.6, calibration
     yield f"Confusion matrix, of {leader}", 4.6, confusion
@@ -107,9 +107,10 @@ def _has_scores(model: Any) -> bool:
     return isinstance(model, np.ndarray) and model.dtype.kind == "f"
 
 
-def _require_scores(scored: dict[str, Any]) -> None:
+def _required(scored: dict[str, Any]) -> dict[str, Any]:
     if not scored:
         raise ValueError("They need scores, and the models give labels.")
+    return scored
 
 
 def _figure(caption: str, height: float, draw: Callable[[Any], Any]) -> str:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import gpueval as ge
 from gpueval.cli.documents import as_json, comparison_document, report_rows
 from gpueval.cli.findings import Findings
-from gpueval.cli.flags import OPTIONS, add_flags, given_options, reworded
+from gpueval.cli.flags import OPTIONS, add_flags, given_options
 from gpueval.cli.values import number, whole_number
+from gpueval.formulas.names import read_metric
 from gpueval.results.text import printable
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # These need extras, which the other commands must do without.
-    from gpueval.cli.predictions import read_predictions
+    from gpueval.cli.predictions import Predictions
     from gpueval.cli.table import Format, TableFile
 
     if arguments.html is not None:
@@ -55,12 +56,11 @@ def run(arguments: argparse.Namespace) -> int:
     table = TableFile(
         arguments.table, Format(*(getattr(arguments, name) for name in Format._fields))
     )
-    predictions = read_predictions(table, arguments)
+    predictions = Predictions(table, arguments)
     try:
         findings = _findings(predictions, arguments)
     except (TypeError, ValueError) as error:
-        message = reworded(str(error), {name: name for name in predictions.places})
-        raise ValueError(predictions.located(message, table)) from error
+        raise ValueError(predictions.in_the_tables_words(str(error))) from error
     if arguments.json:
         print(as_json(_document(findings, table.path, predictions.rows)))
         for note in findings.notes:
@@ -95,6 +95,11 @@ def _findings(predictions: "Predictions", arguments: argparse.Namespace) -> Find
             for number, column in enumerate(columns, 1)
         }
     metrics = [name for word in arguments.metrics for name in re.findall(r"[^,\s]+", word)]
+    if not predictions.order_is_known and any(read_metric(m).kappa_weights for m in metrics):
+        raise ValueError(
+            "A weighted kappa needs the order of the classes, which their columns do not show. "
+            "Pass --labels A,B,... from lowest to highest."
+        )
     overall = ge.bootstrap(truth, models, metrics=metrics or None, **options)
     findings = Findings(truth, models, options, overall, predictions.notes)
     single = overall._single_metrics()
@@ -107,7 +112,8 @@ def _findings(predictions: "Predictions", arguments: argparse.Namespace) -> Find
         unused = ", ".join(f"--{name}" for name in compared if name not in ("by", "runs"))
         findings.notes.append(f"Not used, since one model cannot be compared: {unused}.")
     if predictions.by:
-        findings.slices = findings.bootstrap(list(overall), by=predictions.by)
+        chosen = findings.options_for(list(overall)) | {"by": predictions.by}
+        findings.slices = ge.bootstrap(truth, models, metrics=list(overall), **chosen)
     return findings
 
 

@@ -7,6 +7,7 @@ import difflib
 import glob
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,8 +33,9 @@ _JSON_AS_WRITTEN = {
     "dateformat": "never %Y",
     "timestampformat": "never %Y",
 }
+_PARQUET = (".parquet", ".pq")
 _TYPED_READERS: dict[str, tuple[str, dict[str, Any]]] = {
-    **dict.fromkeys((".parquet", ".pq"), ("read_parquet", {})),
+    **dict.fromkeys(_PARQUET, ("read_parquet", {})),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), ("read_json", _JSON_AS_WRITTEN)),
 }
 # Left to guess, DuckDB would drop lines as comments, and zeros from ids.
@@ -45,8 +47,8 @@ _ADVICE = {
     "not latin-1": "It is in another encoding, such as Windows-1252. Save it as UTF-8.",
     "compression type": "Unpack it, or compress it with gzip.",
     "sniffing": "Its rows do not split alike. If a title stands above the header, pass --skip-rows "
-    "with the number of lines above it; otherwise check the quotes and line ends, or pass "
-    "--delimiter.",
+    "with the number of lines above it; otherwise check the quotes, save it with one kind of "
+    "line end, or pass --delimiter.",
 }
 
 
@@ -208,7 +210,7 @@ class TableFile:
     def _of_filled_rows(self, column: np.ndarray) -> np.ndarray:
         return column if self._filled.all() else column[self._filled]
 
-    def numbers(self, places: Sequence[int]) -> list[np.ndarray]:
+    def numbers(self, places: Sequence[int]) -> dict[int, np.ndarray]:
         """Floats, with NaN where a cell is not a number. True and false are 1 and 0."""
         expressions = []
         for place in places:
@@ -220,26 +222,26 @@ class TableFile:
                 typed = f"replace(trim({cell}), chr(8722), '-')"  # the minus sign
                 cell = f"coalesce(TRY_CAST({cell} AS DOUBLE), TRY_CAST({typed} AS DOUBLE), {word})"
             expressions.append(f"coalesce(TRY_CAST({cell} AS {kind}), 'NaN'::{kind})")
-        return [self._of_filled_rows(c) for c in self._fetch(expressions)] if places else []
+        columns = map(self._of_filled_rows, self._fetch(expressions) if places else ())
+        return dict(zip(places, columns, strict=True))
 
-    def texts(self, places: Sequence[int]) -> list[Texts]:
+    def texts(self, places: Sequence[int]) -> dict[int, Texts]:
         """Cells without the spaces around them. An empty one is refused."""
         if not places:
-            return []
-        run, columns = self._connection.execute, []
+            return {}
+        run, columns = self._connection.execute, {}
         with self._reading():
             # An accented letter may be saved as one character or as two, which look the same.
-            self._select([f"coalesce(nfc_normalize({_text(p)}), '')" for p in places]).create(
-                "cells"
-            )
-            for number in range(len(places)):
+            cells = [f"coalesce(nfc_normalize({_text(place)}), '')" for place in places]
+            self._select(cells).create("cells")
+            for number, place in enumerate(places):
                 run(f"CREATE TYPE word AS ENUM (SELECT DISTINCT c{number} FROM cells ORDER BY 1)")
                 (words,) = run("SELECT enum_range(NULL::word)").fetchall()[0]
                 codes = run(f"SELECT enum_code(c{number}::word) AS c FROM cells").fetchnumpy()["c"]
                 run("DROP TYPE word")
-                columns.append(_used(words, self._of_filled_rows(codes[self._first :])))
+                columns[place] = _used(words, self._of_filled_rows(codes[self._first :]))
             run("DROP TABLE cells")
-        for place, (words, codes) in zip(places, columns, strict=True):
+        for place, (words, codes) in columns.items():
             if not words[0]:
                 raise self.refusal(place, codes.argmin(), "")
             nans = [n for n, word in enumerate(words) if word in ("nan", "-nan")]
@@ -247,6 +249,19 @@ class TableFile:
                 reason = "a missing value. Fill it in, or delete that row."
                 raise self.refusal(place, np.isin(codes, nans).argmax(), reason)
         return columns
+
+    def categories(self, place: int) -> list[str]:
+        """Those of an ordered categorical in Parquet, from lowest to highest; otherwise none."""
+        if not (self.path.lower().endswith(_PARQUET) and self.is_text(place)):
+            return []
+        from pyarrow.parquet import ParquetFile  # DuckDB reads them as plain text
+
+        with ParquetFile(os.path.abspath(self.path)) as file:
+            field = file.schema_arrow.field(place)
+            if not getattr(field.type, "ordered", False):
+                return []
+            words = file.read([field.name]).column(0).combine_chunks().dictionary.to_pylist()
+        return list(dict.fromkeys(unicodedata.normalize("NFC", word).strip() for word in words))
 
     def is_text(self, place: int) -> bool:
         """Whether the file itself says that the column is text."""

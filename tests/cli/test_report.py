@@ -177,7 +177,7 @@ def test_a_mistake_in_the_command_names_the_way_out(flags, message, report):
 
 def test_without_the_extra_it_says_what_to_install(report, monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
-    for module in ("table", "cells", "predictions"):
+    for module in ("table", "cells", "places", "predictions"):
         monkeypatch.delitem(sys.modules, f"gpueval.cli.{module}", raising=False)
     assert "gpueval[tables]" in report(BINARY).refusal
 

@@ -142,6 +142,8 @@ def test_what_the_reader_cannot_tell_is_settled_by_the_option_named(content, cau
         (CLEAN + CLEAN, "row 7 of column 'truth' is 'truth'"),
         (each_line(lambda n, line: f"{line},note") + ",,,,,late\n", "row 7 of column"),
         (CLEAN + "Source: the registry\n", "Line 8 has 1, and the header has 5"),
+        (CLEAN.replace("\n9", "\n  \n9"), "Line 6 has 1, and the header has 5. Delete that line"),
+        (CLEAN.replace("\n", "\r\n", 2), "one kind of line end"),
         (CLEAN.replace("9,NA", "9,N,A"), "Line 6 has 6"),
         (CLEAN.replace("old", "olde"), "The nearest are 'olde'"),
         (each_line(lambda n, line: f"{line},{n or 'old'}"), "2 such columns"),
@@ -212,6 +214,35 @@ def test_headers_numbered_from_one_are_matched_with_a_note_unless_labels_are_sta
     assert rows(outcome)[0]["estimate"] == 1 and "'V1' is taken for class 1" in outcome.err
     assert rows(run(table, "--labels 0,1,2", base=base))[0]["estimate"] == 0
     assert rows(run("y,V1,V2,V3\n" + PERFECT.format(0, 1, 2), base=base))[0]["estimate"] == 1
+
+
+GRADES = ["none", "mild", "moderate", "severe"]
+TRUE, GUESSED = [0, 0, 1, 1, 2, 2, 3, 3], [0, 1, 1, 0, 3, 2, 3, 2]
+KAPPA = "--task multiclass --truth y --metrics kappa_quadratic --n-resamples 20 --models"
+
+
+def graded(names):
+    scores = {f"p_{name}": np.equal(GUESSED, n) * 0.6 + 0.1 for n, name in enumerate(names)}
+    frame = pandas.DataFrame(scores)
+    for column, codes in (("y", TRUE), ("guess", GUESSED)):
+        frame[column] = pandas.Categorical.from_codes(codes, names, ordered=True)
+    return frame
+
+
+@pytest.mark.parametrize("model", ["guess", "m=p_mild,p_moderate,p_none,p_severe"])
+def test_an_ordered_categorical_orders_the_classes_and_the_slices(model, run):
+    graded(GRADES).to_parquet("t.parquet", row_group_size=3)
+    found = rows(run(None, "--by y", name="t.parquet", base=f"{KAPPA} {model}"))
+    assert found[0]["estimate"] == pytest.approx(0.8)  # 1 - 0.5 / 2.5
+    assert [row["slice"] for row in found[1:]] == GRADES
+
+
+def test_the_order_in_which_columns_are_listed_is_not_taken_for_the_scale(run):
+    table, base = graded(GRADES).to_csv(), f"{KAPPA} m=p_mild,p_moderate,p_none,p_severe"
+    assert "Pass --labels A,B,... from lowest" in run(table, base=base).refusal
+    stated = rows(run(table, f"--labels {','.join(GRADES)}", base=base))
+    numbered = rows(run(graded([8, 9, 10, 11]).to_csv(), base=f"{KAPPA} m=p_10,p_11,p_8,p_9"))
+    assert stated[0]["estimate"] == numbered[0]["estimate"] == pytest.approx(0.8)
 
 
 TAGS = "--task multilabel --truth is_a,is_b --models m=p_b,p_a --metrics f1_macro"

@@ -61,7 +61,9 @@ def save(settings: dict[str, Any], contents: Contents | None) -> dict[str, Any]:
     return state | {"checksum": _checksum(state)}
 
 
-def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
+def load(
+    state: Any, settings: dict[str, Any], backend: str, headers: dict[str, list] | None = None
+) -> Contents | None:
     version = state.get("format") if isinstance(state, Mapping) else None
     if type(version) is not int or version < 1:
         raise ValueError(
@@ -82,7 +84,8 @@ def load(state: Any, settings: dict[str, Any], backend: str) -> Contents | None:
     if version == 1:  # it had no slices. Its settings lack the later ones, which default to None
         saved = {**saved, "slices": None, "kept_slices": None}
     labels = None if saved["labels"] is None else tuple(saved["labels"])
-    classes = Classes(settings["task"], saved["classes"], labels, settings["ignore_index"])
+    ignore = settings["ignore_index"]
+    classes = Classes(settings["task"], saved["classes"], labels, ignore, headers=headers)
     classes = classes.described(settings["class_names"], settings["exclude_classes"])
     tables = {name: _unpack(table).data for name, table in saved["tables"].items()}
     stacks = [Stack.of(map(_unpack, arrays), classes.kept_rules) for arrays in saved["kept"]]

@@ -25,6 +25,11 @@ class Cells(NamedTuple):
     fn: np.ndarray
     tn: np.ndarray
 
+    @classmethod
+    def of_matrices(cls, matrix: np.ndarray) -> "Cells":
+        """From (..., 2, 2), where rows are true and columns predicted."""
+        return cls(matrix[..., 1, 1], matrix[..., 0, 1], matrix[..., 1, 0], matrix[..., 0, 0])
+
     def as_floats(self, class_axis: bool) -> "Cells":
         """In float64, at a scale where products of four neither overflow nor vanish."""
         if self.tp.dtype.kind != "f":

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.backends.choice import choose_backend
 from gpueval.flow.ranking import check_ranked_size
 from gpueval.formulas.areas import partial_auc
 from gpueval.formulas.counts import mean_of_defined
@@ -12,10 +13,9 @@ from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.inputs.untraced import untraced
 from gpueval.metrics import engine
-from gpueval.metrics.arguments import SCORE_NAMES, Inputs, number, read_scores
-from gpueval.metrics.counters import check_same_shape
+from gpueval.metrics.arguments import SCORE_NAMES, number, read_scores
 from gpueval.metrics.labels import check_pos_label, distinct, read_pos_label, whole_numbers
-from gpueval.metrics.rankings import binary_stack, class_stack
+from gpueval.metrics.rankings import binary_stack, class_stack, label_stack
 from gpueval.metrics.undefined import warn
 from gpueval.numerics.areas import PR, ROC
 from gpueval.types import ArrayLike, Floats
@@ -76,7 +76,7 @@ def roc_auc_score(
     max_fpr = None if max_fpr == 1 else max_fpr
     inputs = read_scores(y_true, y_score, sample_weight)
     if inputs.multilabel:
-        return _averaged(_label_stack(inputs), ROC, average, max_fpr)
+        return _averaged(label_stack(inputs), ROC, average, max_fpr)
     classes = distinct(inputs.truth, "y_true")
     if len(classes) <= 2 and inputs.pred.array.shape[1:] <= (2,):
         return _averaged(binary_stack(inputs, classes, classes[-1]), ROC, "micro", max_fpr)
@@ -134,14 +134,8 @@ def average_precision_score(
         return _averaged(binary_stack(inputs, classes, positive), PR, "micro")
     if positive != 1:
         raise ValueError(f"pos_label is {pos_label!r}, but y_true is not binary. Leave it out.")
-    stack = _label_stack(inputs) if inputs.multilabel else class_stack(inputs, classes, None)
+    stack = label_stack(inputs) if inputs.multilabel else class_stack(inputs, classes, None)
     return _averaged(stack, PR, average)
-
-
-def _label_stack(inputs: Inputs) -> Stack:
-    check_same_shape(inputs)
-    truth, scores = inputs.truth.array, inputs.pred.array
-    return engine.one_model(truth, scores, inputs.weight, Rules(MULTILABEL, truth.shape[1]))
 
 
 def _as_probabilities(stack: Stack) -> Stack:
@@ -236,4 +230,5 @@ def _one_vs_one(stack: Stack, average: str | None) -> float:
         warn("y_true has one class and so no pair of classes: its ROC AUC is NaN.")
         return np.nan
     weights = np.add.outer(support, support).ravel() if average == "weighted" else True
-    return float(mean_of_defined(engine.one_vs_one(stack).ravel(), weights))
+    pairs = choose_backend(None, stack.arrays).one_vs_one(stack)
+    return float(mean_of_defined(pairs.ravel(), weights))

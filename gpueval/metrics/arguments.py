@@ -12,6 +12,7 @@ from gpueval.inputs.classes import find_classes
 from gpueval.inputs.containers import to_column
 from gpueval.inputs.objects import Column
 from gpueval.inputs.options import Options
+from gpueval.inputs.stack import MULTILABEL
 
 NAMES, SCORE_NAMES = ("y_true", "y_pred"), ("y_true", "y_score")
 
@@ -54,12 +55,12 @@ def read_inputs(
     return Inputs(truth, pred, weight, names)
 
 
-def read_scores(y_true: Any, y_score: Any, sample_weight: Any) -> Inputs:
+def read_scores(y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score") -> Inputs:
     # Scores are dense, so a dense truth beside them takes no more than they do.
     y_true = y_true.toarray() if is_sparse(y_true) else y_true
-    inputs = read_inputs(y_true, y_score, sample_weight, SCORE_NAMES)
+    inputs = read_inputs(y_true, y_score, sample_weight, ("y_true", name))
     if inputs.pred.strings is not None:
-        raise ValueError("y_score has strings, which cannot be ranked. Pass numbers.")
+        raise ValueError(f"{name} has strings, which are no scores. Pass numbers.")
     return inputs
 
 
@@ -102,6 +103,19 @@ def _read_rows(obj: Any, name: str) -> Column:
     if shape[1:] == (1,):
         column.array = column.array[:, 0]
     return column
+
+
+def check_same_shape(inputs: Inputs) -> None:
+    truth, pred, _, names = inputs
+    if truth.array.shape != pred.array.shape:
+        raise ValueError(
+            f"{names[0]} has shape {truth.array.shape}, but {names[1]} has {pred.array.shape}. "
+            "Pass two vectors of labels, or two multi-label matrices with the same columns."
+        )
+    if inputs.multilabel:
+        if truth.strings is not None or pred.strings is not None:
+            raise ValueError("A multi-label matrix holds 0 and 1, and this one has strings.")
+        check_headers(inputs, MULTILABEL)
 
 
 def check_headers(inputs: Inputs, task: str, labels: list | None = None) -> None:

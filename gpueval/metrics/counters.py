@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.formulas.counts import Cells
-from gpueval.inputs.stack import MULTILABEL
-from gpueval.metrics.arguments import NAMES, Inputs, check_headers, read_inputs
+from gpueval.metrics.arguments import NAMES, check_same_shape, read_inputs
 from gpueval.metrics.classes import ClassCounter
 from gpueval.metrics.indicators import IndicatorCounter
 from gpueval.metrics.labels import read_labels
@@ -45,19 +44,6 @@ def class_counter_for(
             "gpueval.confusion."
         )
     return ClassCounter(inputs)
-
-
-def check_same_shape(inputs: Inputs) -> None:
-    truth, pred, _, names = inputs
-    if truth.array.shape != pred.array.shape:
-        raise ValueError(
-            f"{names[0]} has shape {truth.array.shape}, but {names[1]} has {pred.array.shape}. "
-            "Pass two vectors of labels, or two multi-label matrices with the same columns."
-        )
-    if inputs.multilabel:
-        if truth.strings is not None or pred.strings is not None:
-            raise ValueError("A multi-label matrix holds 0 and 1, and this one has strings.")
-        check_headers(inputs, MULTILABEL)
 
 
 def chosen_labels(counter: Counter, labels: Any) -> list | None:

@@ -62,10 +62,6 @@ def areas(stack: Stack, kind: str, pooled: bool = False) -> AreaSums:
     return sums
 
 
-def one_vs_one(stack: Stack) -> np.ndarray:
-    return choose_backend(None, stack.arrays).one_vs_one(stack)
-
-
 def curves(stack: Stack) -> Curves:
     check_ranked_size(stack, pooled=False)
     found = choose_backend(None, stack.arrays).curves(stack)
@@ -83,9 +79,8 @@ def explaining(names: tuple[str, str], *stacks: Stack) -> Iterator[None]:
         fault = next(filter(None, map(find_fault, stacks)), None)
         if fault is None:
             raise RuntimeError("An input changed while it was being read. Pass a copy.") from None
-        name = {Cause.TRUE_LABEL: names[0], Cause.WEIGHT: "sample_weight"}.get(
-            fault.cause, names[1]
-        )
+        others = {Cause.TRUE_LABEL: names[0], Cause.WEIGHT: "sample_weight"}
+        name = others.get(fault.cause, names[1])
         where = ", ".join(str(i) for i in (*fault.sample, fault.column) if i is not None)
         raise ValueError(f"{name}[{where}] is {fault.value!r}, {REASONS[fault.cause]}") from None
 

@@ -35,7 +35,7 @@ class IndicatorCounter:
 
     def per_class(self, chosen: list | None = None) -> Cells:
         matrix = self._counts.value(self._counts["matrix"])[0]
-        return _cells(matrix if chosen is None else matrix[chosen])
+        return Cells.of_matrices(matrix if chosen is None else matrix[chosen])
 
     def right_and_wrong(self) -> tuple[float, float]:
         wrong, right = self._counts.value(self._counts["rows"])[0].tolist()
@@ -48,12 +48,10 @@ class IndicatorCounter:
         for start in range(0, len(matrix), _ROWS):
             rows = slice(start, start + _ROWS)
             for truth, pred in self._pieces(rows, chosen):
-                rules = Rules(MULTILABEL, truth.shape[0])
-                stack = engine.one_model(
-                    truth.transpose((1, 0)), pred.transpose((1, 0)), None, rules
-                )
+                swapped = truth.transpose((1, 0)), pred.transpose((1, 0))
+                stack = engine.one_model(*swapped, None, Rules(MULTILABEL, truth.shape[0]))
                 matrix[rows] += engine.count(stack, engine.AT_HALF)["matrix"][0, 0]
-        return _cells(matrix)
+        return Cells.of_matrices(matrix)
 
     def _pieces(self, rows: slice, chosen: list | None) -> Iterator[tuple[Array, Array]]:
         truth, pred = self.inputs.truth.array[rows], self.inputs.pred.array[rows]
@@ -66,7 +64,3 @@ class IndicatorCounter:
             for run in np.split(ordered, np.flatnonzero(np.diff(ordered) != 1) + 1):
                 columns = slice(int(run[0]), int(run[-1]) + 1)
                 yield truth[:, columns], pred[:, columns]
-
-
-def _cells(matrix: np.ndarray) -> Cells:
-    return Cells(matrix[:, 1, 1], matrix[:, 0, 1], matrix[:, 1, 0], matrix[:, 0, 0])

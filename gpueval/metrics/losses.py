@@ -7,19 +7,18 @@ import numpy as np
 
 from gpueval.formulas.losses import loss_values
 from gpueval.inputs.array import Array
-from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
+from gpueval.inputs.stack import Stack
 from gpueval.inputs.untraced import untraced
 from gpueval.metrics import engine
-from gpueval.metrics.arguments import Inputs, check_headers, flag, read_inputs
-from gpueval.metrics.labels import class_rules, coded, distinct, read_labels
-from gpueval.metrics.rankings import binary_stack
+from gpueval.metrics.arguments import Inputs, flag, read_scores
+from gpueval.metrics.labels import distinct, read_labels
+from gpueval.metrics.rankings import binary_stack, class_stack, column_classes, label_stack
 from gpueval.metrics.undefined import warn
 from gpueval.numerics.logarithm import LEAST_PROBABILITY
 from gpueval.statistics.probabilities import BRIER, LOG_LOSS, Probabilities
 from gpueval.statistics.wanted import Wanted
 from gpueval.types import ArrayLike
 
-_NAMES = ("y_true", "y_proba")
 _BLOCK_VALUES = 1 << 18
 
 
@@ -67,7 +66,7 @@ def log_loss(
         warn("y_pred was renamed to y_proba, as in scikit-learn 1.9. Use that.", FutureWarning)
         y_proba = y_pred
     normalize = flag(normalize, "normalize")
-    inputs = _read(y_true, y_proba, sample_weight)
+    inputs = read_scores(y_true, y_proba, sample_weight, "y_proba")
     mean, weight = _mean(inputs, _class_stack(inputs, labels), LOG_LOSS)
     return mean if normalize else mean * weight
 
@@ -109,20 +108,13 @@ def brier_score_loss(
     >>> print(ge.metrics.brier_score_loss([0, 1], [0.5, 1.0]))
     0.125
     """
-    inputs = _read(y_true, y_proba, sample_weight)
+    inputs = read_scores(y_true, y_proba, sample_weight, "y_proba")
     shape = inputs.pred.array.shape
     by_default = isinstance(scale_by_half, str) and scale_by_half == "auto"
     halved = shape[1:] < (3,) if by_default else flag(scale_by_half, "scale_by_half")
     stack = _positive_stack(inputs, pos_label) if len(shape) == 1 else _class_stack(inputs, labels)
     # A vector holds one of two classes, which have the same error.
     return _mean(inputs, stack, BRIER)[0] * (2 if len(shape) == 1 else 1) / (2 if halved else 1)
-
-
-def _read(y_true: Any, y_proba: Any, sample_weight: Any) -> Inputs:
-    inputs = read_inputs(y_true, y_proba, sample_weight, _NAMES)
-    if inputs.pred.strings is not None:
-        raise ValueError("y_proba has strings. Pass probabilities.")
-    return inputs
 
 
 def _positive_stack(inputs: Inputs, positive: Any) -> Stack:
@@ -140,38 +132,20 @@ def _positive_stack(inputs: Inputs, positive: Any) -> Stack:
 
 
 def _class_stack(inputs: Inputs, labels: Any) -> Stack:
-    scores = inputs.pred.array
     if inputs.multilabel:
-        if scores.shape != inputs.truth.array.shape:
-            raise ValueError(
-                f"y_true has shape {inputs.truth.array.shape}, but y_proba has {scores.shape}. "
-                "Pass a probability for each of its cells."
-            )
-        check_headers(inputs, MULTILABEL)
-        rules = Rules(MULTILABEL, scores.shape[1])
-        return engine.one_model(inputs.truth.array, scores, inputs.weight, rules)
+        return label_stack(inputs)
     present = distinct(inputs.truth, "y_true")
-    given = present if labels is None else read_labels(labels, present)
-    classes, columns = sorted(set(given)), (*scores.shape, 2)[1]
-    if classes != given:
+    given = None if labels is None else read_labels(labels, present)
+    classes = given and sorted(set(given))
+    if given and classes != given:
         warn(
             f"labels is {given[:8]}, but the columns of y_proba are read as the classes in "
             "ascending order. Sort labels, and put the columns in that order.",
             UserWarning,
         )
-    if unknown := sorted(set(present) - set(classes)):
-        raise ValueError(f"y_true has the label {unknown[0]!r}, which labels lacks. Add it.")
-    if len(classes) != columns:
-        raise ValueError(
-            f"{'y_true' if labels is None else 'labels'} has the classes {classes[:8]}, but "
-            f"y_proba has probabilities for {columns}. List every class in labels, and pass a "
-            "column for each."
-        )
-    if len(scores.shape) == 1:
-        return binary_stack(inputs, present, classes[1])
-    check_headers(inputs, MULTICLASS, classes)
-    rules = class_rules(classes, scores=True)
-    return engine.one_model(coded(inputs.truth, classes), scores, inputs.weight, rules)
+    if len(inputs.pred.array.shape) == 1:
+        return binary_stack(inputs, present, column_classes(inputs, present, classes)[1])
+    return class_stack(inputs, present, classes)
 
 
 def _mean(inputs: Inputs, stack: Stack, loss: str) -> tuple[float, float]:
@@ -180,7 +154,7 @@ def _mean(inputs: Inputs, stack: Stack, loss: str) -> tuple[float, float]:
     epsilon = float(np.finfo(dtype).eps) if dtype.kind == "f" else LEAST_PROBABILITY
     statistic = Probabilities(loss == LOG_LOSS, loss == BRIER, least=epsilon)
     wanted = _wanted(statistic)
-    counts = engine.checked_count(stack, wanted, _NAMES)
+    counts = engine.checked_count(stack, wanted, inputs.names)
     if stack.rules.has_columns:
         _warn_unless_normalised(inputs.pred.array)
     if not inputs.multilabel:

@@ -1,12 +1,12 @@
-"""Truth and scores as a stack to rank: one class against the rest, or a column for each class."""
+"""Truth and scores as a stack: one class against the rest, or a column for each class or label."""
 
 from typing import Any
 
 import numpy as np
 
-from gpueval.inputs.stack import BINARY, MULTICLASS, Rules, Stack
+from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.metrics import engine, labels
-from gpueval.metrics.arguments import Inputs, check_headers
+from gpueval.metrics.arguments import Inputs, check_headers, check_same_shape
 
 
 def binary_stack(inputs: Inputs, classes: list, positive: Any) -> Stack:
@@ -30,19 +30,20 @@ def binary_stack(inputs: Inputs, classes: list, positive: Any) -> Stack:
     return engine.one_model(truth, scores, inputs.weight, rules)
 
 
-def column_classes(present: list, given: Any, columns: int) -> list:
+def column_classes(inputs: Inputs, present: list, given: Any) -> list:
     """The class of each score column: `given`, or else those `present` in the truth."""
+    name, columns = inputs.names[1], (*inputs.pred.array.shape, 2)[1]  # a vector stands for two
     classes = present if given is None else labels.read_labels(given, present)
     if given is not None and classes != sorted(set(classes)):
         raise ValueError(
             f"labels is {classes[:8]}. List each class once, in ascending order, and put "
-            "y_score's columns in that order."
+            f"{name}'s columns in that order."
         )
     if len(classes) != columns:
-        source = "y_true" if given is None else "labels"
         raise ValueError(
-            f"{source} has {len(classes)} classes, but y_score has scores for {columns}. Pass "
-            "one column for each class, or one vector for two classes."
+            f"{'y_true' if given is None else 'labels'} has the classes "
+            f"{classes[:8]}, but {name} has scores for {columns}. Pass one column of scores for "
+            "each class, or one vector for two. List every class in labels, if it is an option."
         )
     if given is not None and (unknown := sorted(set(present) - set(classes))):
         raise ValueError(f"y_true has the label {unknown[0]!r}, which labels lacks. Add it.")
@@ -51,18 +52,18 @@ def column_classes(present: list, given: Any, columns: int) -> list:
 
 def class_stack(inputs: Inputs, present: list, given: Any, descending: bool = False) -> Stack:
     """With `descending`, the highest class is the stack's first."""
-    scores = inputs.pred.array
-    if len(scores.shape) != 2:
-        raise ValueError(
-            f"y_score has shape {scores.shape}, but there are more than two classes. Pass one "
-            "column of scores for each class."
-        )
-    classes = column_classes(present, given, scores.shape[1])
+    scores, classes = inputs.pred.array, column_classes(inputs, present, given)
     check_headers(inputs, MULTICLASS, classes)
     if descending:
         classes, scores = classes[::-1], scores[:, ::-1]
     rules = labels.class_rules(classes, scores=True)
     return engine.one_model(labels.coded(inputs.truth, classes), scores, inputs.weight, rules)
+
+
+def label_stack(inputs: Inputs) -> Stack:
+    check_same_shape(inputs)
+    truth, scores = inputs.truth.array, inputs.pred.array
+    return engine.one_model(truth, scores, inputs.weight, Rules(MULTILABEL, truth.shape[1]))
 
 
 def check_one_label(inputs: Inputs) -> None:

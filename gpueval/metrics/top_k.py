@@ -64,7 +64,7 @@ def top_k_accuracy_score(
     check_one_label(inputs)
     present = distinct(inputs.truth, "y_true")
     if len(present) <= 2 and inputs.pred.array.shape[1:] <= (2,):
-        stack = binary_stack(inputs, present, column_classes(present, labels, 2)[1])
+        stack = binary_stack(inputs, present, column_classes(inputs, present, labels)[1])
     else:  # a backend gives a tie to the first column
         stack = class_stack(inputs, present, labels, descending=True)
     size = stack.rules.classes

@@ -5,6 +5,7 @@ import pytest
 import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from gpueval import metrics
 
@@ -54,3 +55,10 @@ def test_mistakes_are_explained(name):
         function([0, 1], [[0.5, 0.4]] * 2)
     with pytest.warns(UserWarning, match="ascending order"):
         function([0, 1], [[0.5, 0.5]] * 2, labels=[1, 0])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_sparse_truth_gives_the_value_of_the_dense_one(name):
+    truth, probabilities = np.eye(3, dtype=int), np.full((3, 3), 0.25) + 0.25 * np.eye(3)
+    expected = {"log_loss": np.log(2), "brier_score_loss": 0.375}[name]
+    assert getattr(metrics, name)(csr_array(truth), probabilities) == pytest.approx(expected)

@@ -1,6 +1,7 @@
 """`Calibration`: predicted probabilities against what happened, bin by bin."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -143,13 +144,11 @@ class Calibration(Named, Displayed):
         """Of a row of bins, in row-major order; empty if there are no others."""
         table, label = divmod(place, self._rows.shape[1])
         names = [self._naming.table_name(table)] if self._naming.shape else []
-        return ", ".join(
-            names + ([str(self._naming.classes.labels[label])] if self._by_label else [])
-        )
+        names += [str(self._naming.classes.labels[label])] if self._by_label else []
+        return ", ".join(names)
 
     def __getitem__(self, key: Any) -> "Calibration":
-        index, naming = self._naming.pick(key)
-        tables = np.ravel(np.arange(len(self._rows)).reshape(self._naming.shape)[index])
+        tables, naming = self._naming.pick_tables(key)
         return Calibration(self._counts.take(tables), naming, self._rows[tables])
 
     def __iter__(self) -> Iterator["Calibration"]:
@@ -158,15 +157,16 @@ class Calibration(Named, Displayed):
     def _blocks(self) -> list[Block]:
         edges, errors = self.edges, np.ravel(self.ece())
         columns = [column.reshape(-1, len(edges) - 1) for column in self._columns().values()]
+
+        def row(curve: int, i: int) -> list:
+            *cells, low, high = (column[curve, i] for column in columns)
+            name = f"{edges[i]:.3g} to {edges[i + 1]:.3g}"
+            return [name, *map(text.number, cells), text.interval(low, high)]
+
         blocks: list[Block] = []
         for curve, error in enumerate(errors[:_MOST_TABLES]):
-            rows: list[list] = [["bin", "count", "predicted", "observed", "95% interval"]]
-            for i in text.shortened(np.flatnonzero(columns[0][curve])):
-                if i is None:
-                    rows.append(["..."])
-                    continue
-                *cells, low, high = (text.number(column[curve, i]) for column in columns)
-                rows.append([f"{edges[i]:.3g} to {edges[i + 1]:.3g}", *cells, f"[{low}, {high}]"])
+            rows = [["bin", "count", "predicted", "observed", "95% interval"]]
+            rows += text.shortened(np.flatnonzero(columns[0][curve]), partial(row, curve))
             name = self._curve_name(curve)
             blocks.append(Table(rows, f"{name}: " * bool(name) + f"ECE {text.number(error)}"))
         more = len(errors) - len(blocks)

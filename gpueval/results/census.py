@@ -104,12 +104,8 @@ class Census(NamedTuple):
         notes = []
         for what, amount in amounts.items():
             fewest = amount.min(axis=tuple(range(amount.ndim - 1)))
-            small = np.flatnonzero(fewest < FEW)
-            small = small[np.argsort(fewest[small], kind="stable")]
-            if named := [f"{slices.ids[place]} ({fewest[place]:.0f})" for place in small[:5]]:
-                notes.append(
-                    f"Slices with fewer than {FEW} {what}: {text.listed(named, len(small))}."
-                )
+            if (fewest < FEW).any():
+                notes.append(f"Slices with fewer than {FEW} {what}: {_fewest(slices.ids, fewest)}.")
         if self.groups is not None and self.groups[0].max(initial=0) == 1:
             notes[-1] = (
                 f"Each slice is within one of the {self.group_word}, which are drawn whole, so "
@@ -152,20 +148,24 @@ class Census(NamedTuple):
                 if 0 < count < FEW
             ]
         fewest = self._class_rows(metrics).reshape(-1, classes.size).min(axis=0)
-        rare = np.flatnonzero(fewest < FEW)
-        if not len(rare):
+        if not (fewest < FEW).any():
             return []
-        rare = rare[np.argsort(fewest[rare], kind="stable")]
-        named = [f"{classes.labels[place]} ({fewest[place]:.0f})" for place in rare[:5]]
         kind = "Labels" if classes.task == MULTILABEL else "Classes"
-        note = f"{kind} with fewer than {FEW} rows: {text.listed(named, len(rare))}."
-        averaged = not np.isin(rare, classes.excluded).all()
+        note = f"{kind} with fewer than {FEW} rows: {_fewest(classes.labels, fewest)}."
+        averaged = np.any((fewest < FEW) & classes.averaged)
         if averaged and any(metric.average in ("macro", "weighted", "ovo") for metric in metrics):
             note += (
                 " An average over such classes can be biased, and its interval may then miss the "
                 "true value."
             )
         return [note]
+
+
+def _fewest(names: Sequence | np.ndarray, counts: np.ndarray) -> str:
+    """The first few of those with fewer than FEW, from the smallest up, with their counts."""
+    small = np.flatnonzero(counts < FEW)
+    first = small[np.argsort(counts[small], kind="stable")[:5]]
+    return text.listed([f"{names[place]} ({counts[place]:.0f})" for place in first], len(small))
 
 
 def _counted(values: np.ndarray | int, plural: str) -> str:

@@ -127,21 +127,21 @@ class Comparison(Displayed):
 
     def _blocks(self) -> list[Block]:
         (against, low, high, p_value), verdicts, names = self.standing, self.verdicts, self._names()
-        level = f"{100 * self.interval.confidence:g}%"
+        confidence = self.interval.confidence
+        level = f"{100 * confidence:g}%"
         shares = ["p_best"] * (self.p_best is not None)
         target = "the best" if self.reference is None else "the reference"
         corrected = len(names) > 2 and (self.reference is None or self.correction is not None)
         headings = [f"minus {target} [{level}]", "corrected p" if corrected else "p"]
-        rows: list[list] = [["", f"{self.metric} [{level}]", *headings, *shares, ""]]
-        for i in text.shortened(self.ranking):
-            if i is None:
-                rows.append(["..."])
-                continue
-            gap = map(text.number, (self.difference[i, against], low[i], high[i]))
-            tested = ["{} [{}, {}]".format(*gap), _p_text(p_value[i], self.interval.confidence)]
+
+        def row(i: int) -> list:
+            gap = f"{text.number(self.difference[i, against])} {text.interval(low[i], high[i])}"
+            tested = ["", ""] if i == against else [gap, _p_text(p_value[i], confidence)]
             share = [] if self.p_best is None else [f"{self.p_best[i]:.3f}"]
-            cells = ["", ""] if i == against else tested
-            rows.append([names[i], self.interval.text_at((i,)), *cells, *share, verdicts[i]])
+            return [names[i], self.interval.text_at((i,)), *tested, *share, verdicts[i]]
+
+        rows = [["", f"{self.metric} [{level}]", *headings, *shares, ""]]
+        rows += text.shortened(self.ranking, row)
         return [Table(rows), [*self._method(corrected), *self._findings(level)], self.notes]
 
     def _method(self, corrected: bool) -> list[str]:

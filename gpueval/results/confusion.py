@@ -135,8 +135,7 @@ class Confusion(CountMetrics, Displayed):
     @cached_property
     def _cells(self) -> Cells:
         if self.task != MULTICLASS:
-            matrix = self._matrix
-            return Cells(matrix[..., 1, 1], matrix[..., 0, 1], matrix[..., 1, 0], matrix[..., 0, 0])
+            return Cells.of_matrices(self._matrix)
         margins = self._counts.margins()
         # In limbs, where it is exact: all the samples, less this class's tp, fn and fp.
         tn = np.add.reduce(margins[:, :, :2], (2, 3))[..., None] - np.add.reduce(margins, 2)
@@ -175,12 +174,8 @@ class Confusion(CountMetrics, Displayed):
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
     def __getitem__(self, key: Any) -> "Confusion":
-        index, naming = self._naming.pick(key)
-        # The tables of one place along the first axis lie together.
-        places, each = range(self._naming.shape[0]), math.prod(self._naming.shape[1:])
-        picked = places[index] if isinstance(index, int) else np.arange(len(places))[index]
-        tables = np.reshape(picked, (-1, 1)) * each + np.arange(each)
-        return Confusion(self._counts.take(tables.ravel()), naming)
+        tables, naming = self._naming.pick_tables(key)
+        return Confusion(self._counts.take(tables), naming)
 
     def __iter__(self) -> Iterator["Confusion"]:
         return (self[Place(i)] for i in range((*self._naming.shape, 1)[0]))
@@ -201,9 +196,8 @@ class Confusion(CountMetrics, Displayed):
         naming = self._naming
         if naming.slices is not None:
             names = [name + "_macro" * naming.has_class_axis for name in _SHOWN]
-            return Report(
-                {name: self.metric(name) for name in [*names, "accuracy"]}, naming
-            )._blocks()
+            values = {name: self.metric(name) for name in [*names, "accuracy"]}
+            return Report(values, naming)._blocks()
         count, alone = math.prod(naming.shape), replace(naming, model_shape=(), models=None)
         blocks: list[Block] = []
         for place in range(min(count, _MOST_REPORTS)):
@@ -214,16 +208,15 @@ class Confusion(CountMetrics, Displayed):
         return [*blocks, more * (count > len(blocks)), exclusion_note(naming)]
 
     def _rows_by_class(self) -> list[list]:
-        source, classes = self, self._naming.classes
+        source, classes, labels = self, self._naming.classes, self.labels
         if self.task == BINARY:
             both = replace(classes, task=MULTICLASS)
             source = Confusion(self._counts, replace(self._naming, classes=both))
         columns = [source.metric(name) for name in _SHOWN] + [source.support]
         rows: list[list] = [["", *_SHOWN, "support"]]
-        for i in text.shortened(range(classes.size)):
-            rows.append(
-                ["..."] if i is None else [classes.labels[i], *(text.number(c[i]) for c in columns)]
-            )
+        rows += text.shortened(
+            range(classes.size), lambda i: [labels[i], *(text.number(c[i]) for c in columns)]
+        )
         rows.append([""])
         total = text.number((source.support * classes.averaged).sum())
         if self.task != MULTILABEL or "rows" in self._counts:

@@ -49,15 +49,14 @@ def long_table(
         for number, axis in enumerate(axes)
         for heading, _ in axis
     ] or [""]
-    rows: list[list] = [[*titles, *sizes, *headings]]
-    for place in text.shortened(range(math.prod(shape))):
-        if place is None:
-            rows.append(["..."])
-            continue
+
+    def row(place: int) -> list:
         index = tuple(map(int, np.unravel_index(place, shape)))
         counts = [text.number(size[index[:lead]]) for size in sizes.values()]
-        rows.append([*(names_at(axes, index) or [""]), *counts, *cells_at(index)])
-    return Table(rows, left=len(titles))
+        return [*(names_at(axes, index) or [""]), *counts, *cells_at(index)]
+
+    rows = text.shortened(range(math.prod(shape)), row)
+    return Table([[*titles, *sizes, *headings], *rows], left=len(titles))
 
 
 def exclusion_note(naming: Naming) -> list[str]:

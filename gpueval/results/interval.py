@@ -89,11 +89,10 @@ class Interval(Displayed):
         >>> ge.delong([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.6, 0.4, 0.7, 0.9]).text_at(())
         '0.8889 [0.4074, 0.9998]'
         """
-        estimate, low, high = (
-            text.number(np.asarray(x)[index]) for x in (self.estimate, self.low, self.high)
-        )
+        estimate, *ends = (np.asarray(x)[index] for x in (self.estimate, self.low, self.high))
+        said = f"{text.number(estimate)} {text.interval(*ends)}"
         undefined = 0 if self.n_undefined is None else np.asarray(self.n_undefined)[index]
-        return f"{estimate} [{low}, {high}]" + (f" ({undefined:,} undefined)" if undefined else "")
+        return f"{said} ({undefined:,} undefined)" if undefined else said
 
     def _caption(self) -> str:
         source = ""

@@ -104,13 +104,8 @@ class Naming:
 
     def model_names(self) -> list[str]:
         """One for each model, in row-major order."""
-        names = []
-        for index in np.ndindex(self.model_shape):
-            if self.models is None:
-                names.append(f"model {', '.join(map(str, index))}".strip())
-            else:
-                names.append(", ".join(map(str, (self.models[index[0]], *index[1:]))))
-        return names
+        names = joined_names(numbered_axes(self.model_shape, "model", self.models), ", ")
+        return names if self.models else [f"model {name}".strip() for name in names]
 
     def table_name(self, place: int) -> str:
         """The model and slice at a place of `shape`, in row-major order; with the slice's size."""
@@ -139,6 +134,14 @@ class Naming:
             slices = replace(slices, sizes=slices.sizes[key])
         shape = picked.shape + self.model_shape[1:]
         return key, replace(self, model_shape=shape, models=models, slices=slices)
+
+    def pick_tables(self, key: Any) -> tuple[np.ndarray, "Naming"]:
+        """The same, as places on one flat axis of models and slices."""
+        index, naming = self.pick(key)
+        # Only the picked places are listed, so that a loop over many slices stays quick.
+        places, each = range(self.shape[0]), math.prod(self.shape[1:])
+        picked = places[index] if isinstance(index, int) else np.arange(len(places))[index]
+        return (np.reshape(picked, (-1, 1)) * each + np.arange(each)).ravel(), naming
 
     def _pick_slices(self, key: Any, slices: Slices) -> tuple[Any, "Naming"]:
         key = place_of(key, slices.ids, len(slices), "slice")

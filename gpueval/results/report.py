@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from gpueval.formulas.curve_names import WHOLE_CURVES
 from gpueval.results import text
 from gpueval.results.census import Census
+from gpueval.results.comparison import rank
 from gpueval.results.display import Block, Displayed, Table, exclusion_note, long_table
 from gpueval.results.frames import long_frame
 from gpueval.results.interval import Interval
@@ -69,11 +71,8 @@ class Report(Named, Displayed, Mapping[str, Any]):
                 values[name] = replace(value, _naming=self._naming_of(name))
         self.notes: list[str] = []
         self._census: Census | None = None  # of a bootstrap's data
-        self.skipped = (
-            np.zeros(naming.model_shape, np.int64)[()]
-            if skipped is None
-            else skipped.reshape(naming.model_shape)[()]
-        )
+        skipped = np.zeros(naming.model_shape, np.int64) if skipped is None else skipped
+        self.skipped = skipped.reshape(naming.model_shape)[()]
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._values:
@@ -123,10 +122,7 @@ class Report(Named, Displayed, Mapping[str, Any]):
         >>> ge.evaluate(y, guess, task="multiclass", metrics="recall").to_dict("val/")
         {'val/recall/cat': 1.0, 'val/recall/dog': 0.5}
         """
-        if not isinstance(prefix, str):
-            raise TypeError(f"prefix is {prefix!r}. Pass a string, such as 'val/'.")
-        prefix += "/" * prefix[-1:].isalnum()
-        axes = self._naming.axes()
+        prefix, axes = read_prefix(prefix), self._naming.axes()
         heads = [prefix + head + "/" * bool(axes) for head in joined_names(axes, "/")]
         keys: list[str] = []
         values: list[float] = []
@@ -169,13 +165,13 @@ class Report(Named, Displayed, Mapping[str, Any]):
         """Those with one value for each model and slice."""
         return [name for name in self if np.ndim(_estimate(self[name])) == len(self._naming.shape)]
 
-    def _best_first(self) -> np.ndarray:
-        """The models' places by the first such metric, if there is one. Not for slices."""
-        single = self._single_metrics()
-        if not single:
+    def _best_first(self, metric: str | None = None) -> np.ndarray:
+        """The models' places by such a metric: by default the first, if any. Not for slices."""
+        metric = next(iter(self._single_metrics()), None) if metric is None else metric
+        if metric is None:
             return np.arange(math.prod(self._naming.model_shape))
-        lead = np.ravel(_estimate(self[single[0]])).astype(np.float64)
-        return np.argsort(lead if single[0] in self._lower_is_better else -lead, kind="stable")
+        values = np.ravel(_estimate(self[metric])).astype(np.float64)
+        return rank(values, higher_is_better=metric not in self._lower_is_better)
 
     def _blocks(self) -> list[Block]:
         naming, first = self._naming, next(iter(self.values()))
@@ -196,24 +192,22 @@ class Report(Named, Displayed, Mapping[str, Any]):
     def _by_model(self, single: list[str]) -> list[Table]:
         """A leaderboard of the `single` metrics, and a table for each metric of many values."""
         names, places = self._naming.model_names(), list(np.ndindex(self._naming.model_shape))
-        order, tables = self._best_first(), []
-        if single:
-            rows: list[list] = [["", *single, *["skipped"] * bool(np.any(self.skipped))]]
-            for model in text.shortened(order):
-                if model is None:
-                    rows.append(["..."])
-                    continue
-                cells = [_text_at(self[name], places[model]) for name in single]
-                rows.append([names[model], *cells, *self._skipped_at(places[model])])
-            tables.append(Table(rows))
+        order = self._best_first()
         shown, more = order[:_MOST_COLUMNS], ["..."] * (len(order) > _MOST_COLUMNS)
+
+        def of_model(model: int) -> list:
+            cells = [_text_at(self[name], places[model]) for name in single]
+            return [names[model], *cells, *self._skipped_at(places[model])]
+
+        def of_class(name: str, column: tuple[str, tuple[int, ...]]) -> list:
+            return [column[0], *(_text_at(self[name], places[m] + column[1]) for m in shown)]
+
+        headings = ["", *single, *["skipped"] * bool(np.any(self.skipped))]
+        tables = [Table([headings, *text.shortened(order, of_model)])] if single else []
         for name in self:
             if name not in single:
-                rows = [["", *(names[model] for model in shown), *more]]
-                for column in text.shortened(self._columns(name)):
-                    cells = [_text_at(self[name], places[m] + column[1]) for m in shown if column]
-                    rows.append([column[0] if column else "...", *cells])
-                tables.append(Table(rows))
+                rows = text.shortened(self._columns(name), partial(of_class, name))
+                tables.append(Table([["", *(names[model] for model in shown), *more], *rows]))
         return tables
 
     def _by_slice(self, single: list[str]) -> list[Table]:
@@ -237,6 +231,12 @@ class Report(Named, Displayed, Mapping[str, Any]):
         return tables
 
 
+def read_prefix(prefix: Any) -> str:
+    if not isinstance(prefix, str):
+        raise TypeError(f"prefix is {prefix!r}. Pass a string, such as 'val/'.")
+    return prefix + "/" * prefix[-1:].isalnum()
+
+
 def _estimate(value: Any) -> Any:
     return value.estimate if isinstance(value, Interval) else value
 
@@ -249,8 +249,6 @@ def _fields(value: Any, *names: str) -> dict[str, Any]:
 
 
 def _text_at(value: Any, index: tuple[int, ...]) -> str:
-    return (
-        value.text_at(index)
-        if isinstance(value, Interval)
-        else text.number(np.asarray(value)[index])
-    )
+    if isinstance(value, Interval):
+        return value.text_at(index)
+    return text.number(np.asarray(value)[index])

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,12 @@ def printable(name: object) -> str:
 def number(value: Any) -> str:
     if isinstance(value, int) or getattr(value, "dtype", None) in ("int64", "bool"):
         return f"{int(value):,}"
-    return (
-        f"{value:.4f}"
-        if value == 0 or not (abs(value) < 1e-4 or abs(value) >= 1e6)
-        else f"{value:.2e}"
-    )
+    tiny_or_huge = 0 < abs(value) < 1e-4 or abs(value) >= 1e6
+    return f"{value:.2e}" if tiny_or_huge else f"{value:.4f}"
+
+
+def interval(low: Any, high: Any) -> str:
+    return f"[{number(low)}, {number(high)}]"
 
 
 def counted(count: str, plural: str) -> str:
@@ -52,11 +53,11 @@ def distinct(names: list[str], chosen: Collection[int] = ()) -> list[str]:
     return result
 
 
-def shortened(rows: Sequence | np.ndarray) -> list:
-    """The rows to print, with None in place of the middle of a long table."""
-    if len(rows) <= MOST_ROWS:
-        return list(rows)
-    return [*rows[: MOST_ROWS - 10], None, *rows[-9:]]
+def shortened(items: Sequence | np.ndarray, row: Callable[[Any], list]) -> list[list]:
+    """A `row` of cells for each item, with "..." in place of the middle of a long table."""
+    if len(items) <= MOST_ROWS:
+        return list(map(row, items))
+    return [*map(row, items[: MOST_ROWS - 10]), ["..."], *map(row, items[-9:])]
 
 
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:

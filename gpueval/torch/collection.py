@@ -7,6 +7,7 @@ import torch
 import torchmetrics
 
 from gpueval.inputs.options import flag
+from gpueval.results.report import read_prefix
 from gpueval.torch.batches import Batch
 from gpueval.torch.counts import SharedCounts
 from gpueval.types import ArrayLike, MetricsLike, Predictions, SliceIds, Task
@@ -121,7 +122,7 @@ class Metrics(_OnSharedCounts):
         sync = bool(flag(sync_on_compute, "sync_on_compute"))
         counts = SharedCounts(task, metrics, logits, dataset_size, sync, process_group, options)
         super().__init__(counts)
-        self.prefix = _read_prefix(prefix)
+        self.prefix = read_prefix("" if prefix is None else prefix)
         # Lightning looks for a module's metrics once, so all must exist before the first batch.
         self._scalars = torch.nn.ModuleList(_Scalar(counts, key) for key in counts.keys() or ())
         self._in_checkpoints = False
@@ -188,7 +189,7 @@ class Metrics(_OnSharedCounts):
     def clone(self, prefix: str | None = None, *, dataset_size: int | None = None) -> "Metrics":
         """A copy with counts of its own and, where given, another prefix and dataset size."""
         copy = super().clone()
-        copy.prefix = self.prefix if prefix is None else _read_prefix(prefix)
+        copy.prefix = self.prefix if prefix is None else read_prefix(prefix)
         if dataset_size is not None:
             copy._counts.start_a_pass(dataset_size)
         return copy
@@ -249,9 +250,3 @@ class Metrics(_OnSharedCounts):
         if prefix + _SAVED in state_dict:
             self._counts.load(state_dict.pop(prefix + _SAVED))
         super()._load_from_state_dict(state_dict, prefix, *others)
-
-
-def _read_prefix(prefix: Any) -> str:
-    if not isinstance(prefix, str | None):
-        raise TypeError(f"prefix is {prefix!r}. Pass a string, such as 'val/'.")
-    return (prefix + "/" * prefix[-1].isalnum()) if prefix else ""

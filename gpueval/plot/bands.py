@@ -4,60 +4,37 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from gpueval.formulas.counts import mean_of_defined
 from gpueval.formulas.curve_names import CURVE_STEPS
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import BINARY
-from gpueval.plot.series import STRAIGHT, Selection, draw
+from gpueval.plot.series import STRAIGHT, Drawing, Selection
 from gpueval.results.interval import Interval
 from gpueval.results.report import Report, WholeCurve
 
 
-class Bands:
+def of_report(report: Report, kind: str, average: str | None, for_class: Any) -> Drawing:
     """`kind` is the curve's name with no average. The rest is as in `plot.roc`."""
-
-    def __init__(self, report: Report, kind: str, average: str | None, for_class: Any) -> None:
-        naming = report._naming
-        name, self._curve = _chosen(report, kind, average, for_class)
-        self._kind, self._values, self._census = kind, report[name], report._census
-        averaged = self._curve.average if naming.has_class_axis else None
-        if averaged:
-            naming, average = replace(naming, classes=Classes(BINARY, 2)), None
-        heights = mean_of_defined(_fields(self._values)[0])
-        self.selection = selection = Selection(naming, lambda: heights, average, for_class)
-        self._merit, self._averaged = selection.means(heights), bool(averaged)
-        notes = [f"{averaged} average" if averaged else "", selection.note]
-        if isinstance(self._values, Interval):
-            notes.append(f"{100 * self._values.confidence:g}% intervals, point by point")
-        self.note = ", ".join(filter(None, notes))
-
-    def draw(self, ax: Axes, area_name: str) -> None:
-        selection, x = self.selection, np.array(CURVE_STEPS)
-        middle, *ends = ([rows[0] for rows in selection.parts(f)] for f in _fields(self._values))
-        curves = [(x, y) for y in middle]
-        if self._kind == "roc_curve":  # it starts by rising straight up
-            curves = [(np.append(0, x), np.append(0 * y[0], y)) for y in middle]
-        labels = [line.name for line in selection.series]
-        if self._curve.area is not None:
-            areas = zip(*map(selection.means, _fields(self._curve.area)), strict=True)
-            labels = [
-                f"{label} ({area_name} {_area_text(*area)})"
-                for label, area in zip(labels, areas, strict=True)
-            ]
-        lines = draw(ax, curves, labels, self._merit, selection.kind, STRAIGHT)
-        shade = 0.2 if len(lines) <= 3 else 0.12
-        for line, label, low, high in zip(lines, labels, *ends, strict=True) if ends else ():
-            if line.get_label() == label:  # the grey lines of a crowd get no band
-                ax.fill_between(x, low, high, color=line.get_color(), alpha=shade, linewidth=0)
-
-    def shares(self) -> np.ndarray:
-        """Each line's share of positives, where it is known and one number describes the line."""
-        census = self._census
-        if census is None or census.shares is None or census.summary or self._averaged:
-            return np.empty(0)
-        return self.selection.means(census.shares)
+    naming, census = report._naming, report._census
+    name, curve = _chosen(report, kind, average, for_class)
+    values, averaged = report[name], curve.average if naming.has_class_axis else None
+    if averaged:
+        naming, average = replace(naming, classes=Classes(BINARY, 2)), None
+    heights = mean_of_defined(_fields(values)[0])
+    selection = Selection(naming, lambda: heights, average, for_class)
+    middle, *bands = ([rows[0] for rows in selection.parts(field)] for field in _fields(values))
+    curves = [(np.array(CURVE_STEPS), y) for y in middle]
+    if kind == "roc_curve":  # it starts by rising straight up
+        curves = [(np.append(0, x), np.append(0 * y[0], y)) for x, y in curves]
+    areas = [] if curve.area is None else list(map(selection.means, _fields(curve.area)))
+    shares = np.empty(0)  # no one number describes a summary or an average
+    if census is not None and census.shares is not None and not (census.summary or averaged):
+        shares = selection.means(census.shares)
+    notes = [f"{averaged} average" if averaged else "", selection.note]
+    notes += [f"{100 * values.confidence:g}% intervals, point by point"] if bands else []
+    merit, note = selection.means(heights), ", ".join(filter(None, notes))
+    return Drawing(selection, curves, STRAIGHT, merit, areas, bands, shares, note)
 
 
 def _chosen(
@@ -89,9 +66,3 @@ def _chosen(
 def _fields(value: Any) -> list[np.ndarray]:
     fields = (value.estimate, value.low, value.high) if isinstance(value, Interval) else (value,)
     return list(map(np.asarray, fields))
-
-
-def _area_text(estimate: float, *ends: float) -> str:
-    if np.isnan(estimate):
-        return "undefined"
-    return f"{estimate:.4f}" + (" [{:.4f}, {:.4f}]".format(*ends) if ends else "")

@@ -55,6 +55,12 @@ def name_ticks(ax: Axes, side: Literal["x", "y"], names: Sequence[object]) -> No
     )
 
 
+def guide(ax: Axes, left: float, right: float, label: str) -> None:
+    """A dashed line across the unit square, unless an earlier call has drawn it."""
+    if all(line.get_label() != label for line in ax.get_lines()):
+        ax.plot([0, 1], [left, right], "--", color="0.35", lw=1, zorder=1.8, label=label)
+
+
 def legend(ax: Axes, place: Any, title: str | None = None) -> None:
     """List every labelled line, those of earlier calls too."""
     lines = [line for line in ax.get_lines() if not _UNLABELLED.fullmatch(str(line.get_label()))]

@@ -1,6 +1,5 @@
 """ROC and precision-recall curves, and metrics against the threshold."""
 
-from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import cycle
 from typing import Any, Literal
@@ -9,17 +8,17 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gpueval.formulas.counts import mean_of_defined
+from gpueval.formulas.curve_names import CURVE_STEPS
 from gpueval.formulas.names import Metric, read_metrics
-from gpueval.plot.bands import Bands
-from gpueval.plot.canvas import PLAIN, check_result, legend, new_axes, shown
-from gpueval.plot.series import STEP_AFTER, STEP_BEFORE, STRAIGHT, Selection, draw, joined
+from gpueval.plot.bands import of_report
+from gpueval.plot.canvas import PLAIN, check_result, guide, legend, new_axes, shown
+from gpueval.plot.series import STEP_AFTER, STEP_BEFORE, STRAIGHT, Drawing, Selection, draw, joined
 from gpueval.results.report import Report
 from gpueval.results.sweep import Sweep
 from gpueval.types import MetricsLike
 
 _SIZE = (5.6, 5.0)
 _RATES = (-0.02, 1.02)
-_NO_SKILL: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1.8}
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -58,19 +57,11 @@ def roc(
     >>> len(ge.plot.roc(ge.bootstrap(y, scores, task="binary", metrics="roc_curve")).collections)
     1
     """
-    if isinstance(result, Report):
-        bands = Bands(result, "roc_curve", average, for_class)
-        ax, note = _unit_square(ax), bands.note
-        bands.draw(ax, "AUC")
-    else:
-        check_result(result, Sweep, "roc", "bootstrap() or gpueval.sweep")
-        selection = Selection(result._naming, result.roc_auc, average, for_class)
-        fpr, tpr = _both_axes(selection, result, Sweep.roc_curve)
-        ax = _with_areas(ax, selection, fpr, tpr, STRAIGHT, "AUC", result.roc_auc())
-        note = selection.note
-    _no_skill(ax, 0, 1, "no skill")
+    drawing = _drawing(result, "roc", average, for_class)
+    ax = _draw(ax, drawing, "AUC")
+    guide(ax, 0, 1, "no skill")
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
-    legend(ax, "lower right", note)
+    legend(ax, "lower right", drawing.note)
     return ax
 
 
@@ -99,27 +90,14 @@ def pr(
     >>> ge.plot.pr(s).get_ylabel()
     'Precision'
     """
-    # Predicting everything has the precision of guessing: the share of positives.
-    if isinstance(result, Report):
-        bands = Bands(result, "pr_curve", average, for_class)
-        ax, shares, note = _unit_square(ax), bands.shares(), bands.note
-        bands.draw(ax, "AP")
-    else:
-        check_result(result, Sweep, "pr", "bootstrap() or gpueval.sweep")
-        selection = Selection(result._naming, result.roc_auc, average, for_class)
-        precision, recall = _both_axes(selection, result, Sweep.pr_curve)
-        areas, note = result.average_precision(), selection.note
-        ax = _with_areas(ax, selection, recall, precision, STEP_BEFORE, "AP", areas)
-        last = np.array([[row[-1] for row in rows] for rows in precision])
-        undefined = np.isnan(selection.parts(np.asarray(areas)[..., None]))[..., 0]
-        shares = mean_of_defined(np.where(undefined, np.nan, last))
-    shares = shares[~np.isnan(shares)]
+    drawing = _drawing(result, "pr", average, for_class)
+    ax, shares = _draw(ax, drawing, "AP"), drawing.shares[~np.isnan(drawing.shares)]
     if shares.size:
         mean = shares.mean()
         label = f"no skill ({'' if np.allclose(shares, mean) else 'mean '}{mean:.3g})"
-        _no_skill(ax, mean, mean, label)
+        guide(ax, mean, mean, label)
     ax.set(xlabel="Recall", ylabel="Precision")
-    legend(ax, "best", note)
+    legend(ax, "best", drawing.note)
     return ax
 
 
@@ -199,43 +177,47 @@ def _at_each_threshold(name: str, metric: Metric, order: Any, sweep: Sweep) -> n
     return values[..., order]
 
 
-def _both_axes(selection: Selection, sweep: Sweep, curve: Callable) -> tuple[list, list]:
-    """The first two arrays of a `curve`, as each line's rows."""
-    once = lru_cache(1)(curve)
-    first = selection.rows(sweep, lambda part: once(part)[0])
-    return first, selection.rows(sweep, lambda part: once(part)[1])
+def _drawing(result: Sweep | Report, call: str, average: str | None, for_class: Any) -> Drawing:
+    if isinstance(result, Report):
+        return of_report(result, f"{call}_curve", average, for_class)
+    check_result(result, Sweep, call, "bootstrap() or gpueval.sweep")
+    selection = Selection(result._naming, result.roc_auc, average, for_class)
+    curve = lru_cache(1)(Sweep.roc_curve if call == "roc" else Sweep.pr_curve)
+    xs = selection.rows(result, lambda part: curve(part)[0])
+    ys = selection.rows(result, lambda part: curve(part)[1])
+    if call == "roc":
+        style, areas, shares = STRAIGHT, result.roc_auc(), np.empty(0)
+    else:
+        xs, ys, style, areas = ys, xs, STEP_BEFORE, result.average_precision()
+        # Predicting everything has the precision of guessing: the share of positives.
+        last = np.array([[row[-1] for row in rows] for rows in ys])
+        undefined = np.isnan(selection.parts(np.asarray(areas)[..., None]))[..., 0]
+        shares = mean_of_defined(np.where(undefined, np.nan, last))
+    curves = [joined(x, y, style) for x, y in zip(xs, ys, strict=True)]
+    means = selection.means(areas)
+    return Drawing(selection, curves, style, means, [means], [], shares, selection.note)
 
 
-def _with_areas(
-    ax: Axes | None,
-    selection: Selection,
-    x: list[list[np.ndarray]],
-    y: list[list[np.ndarray]],
-    style: str,
-    area_name: str,
-    areas: Any,
-) -> Axes:
-    ax = _unit_square(ax)
-    pairs = zip(x, y, strict=True)
-    curves, means = [joined(*pair, style) for pair in pairs], selection.means(areas)
-    labels = [
-        f"{line.name} ({area_name} {'undefined' if np.isnan(area) else f'{area:.4f}'})"
-        for line, area in zip(selection.series, means, strict=True)
-    ]
-    draw(ax, curves, labels, means, selection.kind, style)
-    return ax
-
-
-def _unit_square(ax: Axes | None) -> Axes:
+def _draw(ax: Axes | None, drawing: Drawing, area_name: str) -> Axes:
+    selection, curves, style, merit, areas, bands, _, _ = drawing
     ax = ax or new_axes(*_SIZE)[0]
     ax.set(xlim=_RATES, ylim=_RATES)
     ax.grid(True, alpha=0.3)
+    labels = [line.name for line in selection.series]
+    for place, area in enumerate(zip(*areas, strict=True)):
+        labels[place] += f" ({area_name} {_area_text(*area)})"
+    lines = draw(ax, curves, labels, merit, selection.kind, style)
+    shade = 0.2 if len(lines) <= 3 else 0.12
+    for line, label, low, high in zip(lines, labels, *bands, strict=True) if bands else ():
+        if line.get_label() == label:  # the grey lines of a crowd get no band
+            ax.fill_between(CURVE_STEPS, low, high, color=line.get_color(), alpha=shade, lw=0)
     return ax
 
 
-def _no_skill(ax: Axes, left: float, right: float, label: str) -> None:
-    if all(line.get_label() != label for line in ax.get_lines()):
-        ax.plot([0, 1], [left, right], label=label, **_NO_SKILL)
+def _area_text(estimate: float, *ends: float) -> str:
+    if np.isnan(estimate):
+        return "undefined"
+    return f"{estimate:.4f}" + (" [{:.4f}, {:.4f}]".format(*ends) if ends else "")
 
 
 def _finite(cuts: np.ndarray) -> np.ndarray:

@@ -9,21 +9,13 @@ from matplotlib.axes import Axes
 from gpueval.formulas.counts import mean_of_defined
 from gpueval.plot.canvas import PLAIN, legend, name_ticks, new_axes, shown
 from gpueval.plot.thinning import spread_by_rank
-from gpueval.results.comparison import Comparison
+from gpueval.results.comparison import UNDEFINED, Comparison
 from gpueval.results.interval import Interval
 from gpueval.results.naming import Naming, axes_of, joined_names, names_at, size_text
 from gpueval.results.report import Report
 
-# Each verdict's entry in the legend, and its colour.
-_VERDICTS = {
-    "best": ("best", "C2"),
-    "reference": ("reference", "k"),
-    "better": ("better", "C2"),
-    "inconclusive": ("inconclusive", "C0"),
-    "worse": ("worse", "C1"),
-    "undefined": ("test undefined", "C7"),
-}
-_VERDICT_COLOURS = dict(_VERDICTS.values())
+_VERDICT_COLOURS = {"reference": "k", "inconclusive": "C0", "worse": "C1", "test undefined": "C7"}
+_VERDICT_COLOURS |= {"best": "C2", "better": "C2"}
 _MOST_SLICES = 60
 
 
@@ -92,7 +84,7 @@ def intervals(
     name_ticks(ax, "y", [row.name for row in rows])
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.set_xlabel(f"{shown(what)}, with {100 * interval.confidence:g}% interval", **PLAIN)
-    naming = result._naming if isinstance(result, Report) else getattr(result, "_naming", None)
+    naming = getattr(result, "_naming", None)
     if naming is not None and len(naming.slices or ()) > _MOST_SLICES:
         ax.set_ylabel(f"{_MOST_SLICES} of {naming.shape[-1]:,} slices, with the best and the worst")
     ax.grid(True, axis="x", alpha=0.3)
@@ -142,7 +134,8 @@ def _rows(interval: Interval, names: list[str], kind: str) -> list[_Row]:
 
 def _of_comparison(comparison: Comparison) -> list[_Row]:
     rows, verdicts = _rows(comparison.interval, comparison._names(), ""), comparison.verdicts
-    return [rows[i]._replace(kind=_VERDICTS[verdicts[i]][0]) for i in comparison.ranking]
+    kinds = ["test undefined" if verdict == UNDEFINED else verdict for verdict in verdicts]
+    return [rows[i]._replace(kind=kinds[i]) for i in comparison.ranking]
 
 
 def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Interval]:
@@ -162,7 +155,6 @@ def _of_report(report: Report, metric: str | None) -> tuple[list[_Row], str, Int
             prefixes = [f"{model}, " for model in models] if len(models) > 1 else [""]
             rows += _rows(interval, [p + heading for p in prefixes for heading in headings], name)
         else:
-            unranked, estimate = _rows(interval, models, name), np.ravel(interval.estimate)
-            merit = estimate if name in report._lower_is_better else -estimate
-            rows += [unranked[i] for i in np.argsort(merit, kind="stable")]
+            unranked = _rows(interval, models, name)
+            rows += [unranked[i] for i in report._best_first(name)]
     return rows, metrics[0] if len(metrics) == 1 else "Estimate", interval

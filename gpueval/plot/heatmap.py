@@ -107,10 +107,7 @@ def _write_values(ax: Axes, cells: np.ndarray, image: Any, shares: bool) -> None
         return
     dark = image.to_rgba(cells)[..., :3] @ (0.299, 0.587, 0.114) < 0.5
     for (row, column), text in zip(np.ndindex(cells.shape), texts, strict=True):
-        look: dict[str, Any] = {
-            "color": "white" if dark[row, column] else "black",
-            "fontsize": size,
-        }
+        look: dict[str, Any] = {"color": "white" if dark[row, column] else "black", "size": size}
         faint = 1 if cells[row, column] else 0.3
         ax.text(column, row, text, ha="center", va="center", alpha=faint, in_layout=False, **look)
 

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from gpueval.inputs.stack import MULTICLASS
-from gpueval.plot.canvas import check_result, legend, new_axes, shown
+from gpueval.plot.canvas import check_result, guide, legend, new_axes, shown
 from gpueval.plot.series import STRAIGHT, draw
 from gpueval.results.calibration import Calibration
 
@@ -39,11 +39,8 @@ def calibration(result: Calibration, ax: Axes | None = None, *, confidence: floa
     'Predicted probability'
     """
     check_result(result, Calibration, "calibration", "calibration")
-    edges, errors, fields = (
-        result.edges,
-        np.ravel(result.ece()),
-        result._columns(confidence).values(),
-    )
+    edges, errors = result.edges, np.ravel(result.ece())
+    fields = result._columns(confidence).values()
     count, predicted, observed, low, high = (field.reshape(-1, len(edges) - 1) for field in fields)
     ax, filled = ax or new_axes(*_SIZE)[0], count > 0
     drawn, worst_first = np.arange(len(errors)), np.argsort(-errors, kind="stable")
@@ -63,8 +60,7 @@ def calibration(result: Calibration, ax: Axes | None = None, *, confidence: floa
         ax.vlines(predicted[i, used], low[i, used], high[i, used], colour, lw=1, alpha=0.6)
         lefts = edges[:-1][used] + 0.05 * edges[1] + place * width
         strip.bar(lefts, count[i, used], width, align="edge", color=colour)
-    if not any(line.get_label() == "calibrated" for line in ax.get_lines()):
-        ax.plot([0, 1], [0, 1], "--", color="0.35", lw=1, zorder=1.8, label="calibrated")
+    guide(ax, 0, 1, "calibrated")
     top_class = result._naming.classes.task == MULTICLASS
     ax.set(xlim=(-0.02, 1.02), ylim=(-_STRIP, 1.02), yticks=np.linspace(0, 1, 6))
     ax.set_xlabel("Probability of the top class" if top_class else "Predicted probability")

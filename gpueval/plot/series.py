@@ -93,6 +93,19 @@ class Selection:
         return mean_of_defined(np.array(self.parts(np.asarray(values)[..., None]))[..., 0])
 
 
+class Drawing(NamedTuple):
+    """A ROC or precision-recall plot, from a sweep or a report. Each field goes by line."""
+
+    selection: Selection
+    curves: list[Curve]
+    style: str
+    merit: np.ndarray  # which lines of a crowd get colours
+    areas: list[np.ndarray]  # nothing, their estimates, or those and their low and high ends
+    bands: list[list[np.ndarray]]  # nothing, or their low and high edges
+    shares: np.ndarray  # of positives, as far as they are known
+    note: str
+
+
 def joined(xs: list[np.ndarray], ys: list[np.ndarray], style: str) -> Curve:
     """One curve, thinned; or the mean height of the defined ones, whose area is their mean area."""
     curves = [(x, y) for x, y in zip(xs, ys, strict=True) if not np.isnan(x[-1] + y[-1])]

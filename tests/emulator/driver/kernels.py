@@ -173,7 +173,9 @@ class CupysFunction(Function):
                 reach = [(n - 1) * stride for n, stride in zip(shape, strides, strict=False)]
                 lowest = start + sum(span for span in reach if span < 0)
                 memory.check(lowest, sum(map(abs, reach)) + 1, writes, self.name)
-        if "CUPY_FOR" in self.program.source and "threadIdx" not in self.program.source:
+        # `searchsorted` returns from within its loop, so it needs a thread for each value.
+        source = self.program.source
+        if "CUPY_FOR" in source and "threadIdx" not in source and "searchsorted" not in self.name:
             blocks = threads = 1  # Its loop strides over any grid, and one thread is quickest.
         ledger.launches.append(Launch(self.name, self.device, stream.handle))
         regions = memory.live_arrays()  # Atomics are checked in any kernel.

@@ -34,6 +34,9 @@ class Numberer(Protocol):
         one of the two may lie on the host.
         """
 
+    def renumbered(self, numbers: Array, places: np.ndarray, size: int) -> Array:
+        """`places[numbers]`, on the device. The places are below `size`."""
+
 
 def read_ids(given: Any, name: str, backend: Any = None) -> tuple[Ids, Column]:
     """The ids, and a column with their shape and any pandas index.

@@ -15,7 +15,7 @@ from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.entries import fits, rank_entries
 from gpueval.backends.gpu.highest import highest_label
-from gpueval.backends.gpu.ids import number_ids
+from gpueval.backends.gpu.ids import number_ids, renumbered
 from gpueval.backends.gpu.layout import named_arrays
 from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
 from gpueval.backends.gpu.readings import in_kernel
@@ -72,6 +72,10 @@ class GpuBackend(HostEncoding):
     def number_ids(self, ids: Array, within: Array | None = None, size: int = 0) -> Ids:
         with self._device.queue([ids, within or ids], self._from_torch):
             return number_ids(self._device, ids, within, size)
+
+    def renumbered(self, numbers: Array, places: np.ndarray, size: int) -> Array:
+        with self._device.queue([numbers]):
+            return renumbered(self._device, numbers, places, size)
 
     def check(self, stack: Stack) -> None:
         if self.count([(Stack.of(stack.arrays, stack.rules), _CHEAPEST)])()[1] is not None:

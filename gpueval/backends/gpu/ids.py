@@ -36,6 +36,14 @@ def number_ids(device: Device, ids: Array, within: Array | None, size: int) -> I
     return Ids(numbers, distinct)
 
 
+def renumbered(device: Device, numbers: Array, places: np.ndarray, size: int) -> Array:
+    """`Numberer.renumbered`, inside a queue."""
+    target = empty(device, numbers.shape, number_dtype(size))
+    table = device.upload(places, target.dtype)
+    table.take(numbers.data.as_bits(device.cupy), out=target.data.as_bits(device.cupy))
+    return target
+
+
 def _stored_once(device: Device, ids: Array) -> Any:
     """The ids' bits. An id that is broadcast over its case is taken once."""
     if not any(ids.data.strides[1:]):

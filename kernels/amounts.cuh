@@ -16,19 +16,25 @@ struct Amount {
 
   __device__ __forceinline__ Amount() {}
 
-  // As `to_words` in gpueval.numerics.amounts.
-  __device__ __forceinline__ explicit Amount(double value) {
+  __device__ __forceinline__ explicit Amount(double value) { add_uncarried(value), carry(); }
+
+  // As `to_words` in gpueval.numerics.amounts. Thousands of these may come before one `carry`.
+  __device__ __forceinline__ void add_uncarried(double value) {
     constexpr double COARSE = 0x1.8p10, FINE = 0x1.8p-38;
     double coarse = __dadd_rn(value, COARSE);
     double fine = __dadd_rn(__dsub_rn(value, __dsub_rn(coarse, COARSE)), FINE);
-    add(__double_as_longlong(fine) - __double_as_longlong(FINE),
-        __double_as_longlong(coarse) - __double_as_longlong(COARSE));
+    low += __double_as_longlong(fine) - __double_as_longlong(FINE);
+    high += __double_as_longlong(coarse) - __double_as_longlong(COARSE);
+  }
+
+  __device__ __forceinline__ void carry() {
+    high += u64(low >> LOW_BITS);
+    low &= (1ll << LOW_BITS) - 1;
   }
 
   __device__ __forceinline__ void add(i64 more_low, u64 more_high) {
-    low += more_low;
-    high += more_high + u64(low >> LOW_BITS);
-    low &= (1ll << LOW_BITS) - 1;
+    low += more_low, high += more_high;
+    carry();
   }
 
   // Its carried digits in base 2^24, lowest first, for each place below PLACES.
@@ -37,14 +43,15 @@ struct Amount {
   }
 };
 
-// An acceptable key as a number, of at most 1. A narrow float's bits are moved to where a double
-// has them, which leaves only the exponents' biases to make up for.
-__device__ __forceinline__ double probability_of(i64 key, const Inputs& in) {
+// An acceptable key as a number, of at most 1; any other key gives 1. A narrow float's bits are
+// moved to where a double has them, which leaves only the exponents' biases to make up for.
+template <class Key>
+__device__ __forceinline__ double probability_of(Key key, const Inputs& in) {
   int mantissa = in.pred.mantissa_bits;
-  if (mantissa == 0) return key == in.ordering.lowest ? 0.0 : 1.0;
+  if (mantissa == 0) return key == Key(in.ordering.lowest) ? 0.0 : 1.0;
   i64 bias = (1 << (8 * in.pred.size - 2 - mantissa)) - 1;
-  double moved = __longlong_as_double(min(key, bias << mantissa) << (52 - mantissa));
-  return __dmul_rn(moved, __longlong_as_double((2 * 1023 - bias) << 52));
+  u64 one = bias << mantissa, bits = sizeof(Key) == 8 ? min(u64(key), one) : min(unsigned(key), unsigned(one));
+  return __dmul_rn(__longlong_as_double(bits << (52 - mantissa)), __longlong_as_double((2 * 1023 - bias) << 52));
 }
 
 // As `negative_log` in gpueval.numerics.logarithm, after raising a value to the least probability.

@@ -5,8 +5,8 @@
 // work for only 64 warps. Those rows are cut into spans, which meet again in split_rows.cuh.
 #pragma once
 
+#include "losses.cuh"
 #include "pairs.cuh"
-#include "split_rows.cuh"
 
 // The highest of some scores, and the lowest column that has it.
 template <class Key>
@@ -25,7 +25,7 @@ struct Leader {
 };
 
 // What is known of one row, or of a part of it.
-template <class S>
+template <class S, bool Sums>
 struct RowScan {
   typedef typename S::Bits Bits;
   typedef typename S::Key Key;
@@ -34,6 +34,7 @@ struct RowScan {
   Leader<Key> leader;
   Key lowest;  // with the leader, it shows whether any score is NaN or out of range
   int ahead;   // the classes that rank before the true one
+  Amount squares;  // of the probabilities, for the Brier score
 
   // A short run repeats its last score, which cannot win a second time.
   __device__ __forceinline__ void meet(
@@ -53,9 +54,20 @@ struct RowScan {
 #pragma unroll
       for (int e = 0; e < V; ++e) leader.meet_later({keys[e], first + e});
     }
+    if constexpr (Sums) add_squares(keys, count, in, job);
     if (job.steps == 0) return;
 #pragma unroll
     for (int e = 0; e < V; ++e) ahead += e < count && Leader<Key>{keys[e], first + e}.beats(truth);
+  }
+
+  __device__ __forceinline__ void add_squares(const Key (&keys)[V], int count, const Inputs& in, const Job& job) {
+    if (job.losses.brier < 0) return;
+#pragma unroll
+    for (int e = 0; e < V; ++e) {
+      double probability = probability_of(e < count ? keys[e] : Key(in.ordering.lowest), in);
+      squares.add_uncarried(__dmul_rn(probability, probability));
+    }
+    squares.carry();
   }
 
   // Lanes swap findings across ever smaller gaps, until each has the whole team's.
@@ -66,6 +78,8 @@ struct RowScan {
       if (other.beats(leader)) leader = other;
       lowest = min(lowest, __shfl_xor_sync(ALL_LANES, lowest, gap));
       ahead += __shfl_xor_sync(ALL_LANES, ahead, gap);
+      if constexpr (Sums)
+        squares.add(__shfl_xor_sync(ALL_LANES, squares.low, gap), __shfl_xor_sync(ALL_LANES, squares.high, gap));
     }
   }
 };
@@ -77,7 +91,8 @@ struct Argmax {
   template <class Bits>
   static constexpr int DEPTH = sizeof(Bits) == 8 ? 2 : 4;
 
-  // Top-k comes here in any layout, since a rank needs the true class's score before the others.
+  // Top-k comes here in any layout, since a rank needs the true class's score before the others. So
+  // do losses, since the sums of a whole run of rows would not fit a thread's registers.
   template <class S, class Block>
   static __device__ __forceinline__ void walk_rows(const Block& block) {
     const Inputs& in = block.in;
@@ -86,25 +101,34 @@ struct Argmax {
     for (; walk.more(); walk.next()) {
       Sample sample = walk.sample();
       int truth = walk.real() ? read_true_class(sample.truth, in) : IGNORED;
-      RowScan<S> scan = {};
+      RowScan<S, Block::SUMS> scan = {};
       if (truth >= 0) scan = scan_span<S>(block, sample, walk.span(), walk.lane, truth);
       scan.join(job.team);
       if (walk.lane != 0) continue;
 
       int pred = scan.leader.column, ahead = scan.ahead;
       int cause = score_cause(scan.lowest, scan.leader.key, in.ordering);
-      if (job.spans != 1 && walk.real() &&
-          !join_spans<S>(block, sample, walk.row(), pred, cause, ahead))
-        continue;
+      if (job.spans != 1 && walk.real()) {
+        if constexpr (Block::SUMS) hand_in(record_of(block, walk.row()), scan.squares);
+        if (!join_spans<S>(block, sample, walk.row(), pred, cause, ahead)) continue;
+        if constexpr (Block::SUMS) scan.squares = take_squares(record_of(block, walk.row()));
+      }
       int k = 0;
       while (k < job.steps && ahead >= __ldg(job.thresholds + k)) ++k;
       count_pair(block, sample, truth, pred, cause, k < job.steps ? k : -1);
+      if constexpr (Block::SUMS) {
+        if (truth < 0 || cause != NO_CAUSE) continue;
+        auto key_of = [&](int column) { return S::read(sample.pred + column * in.pred.column_stride, in.ordering); };
+        auto top_key = job.spans == 1 ? scan.leader.key : key_of(pred);
+        Weight weight = block.weight(sample);
+        if (weight.valid) block.add_row(key_of(truth), top_key, pred == truth, scan.squares, weight);
+      }
     }
   }
 
   // One lane's part of a span: every `team`-th run.
   template <class S, class Block>
-  static __device__ __forceinline__ RowScan<S> scan_span(
+  static __device__ __forceinline__ RowScan<S, Block::SUMS> scan_span(
       const Block& block, const Sample& sample, int span, int lane, int truth) {
     typedef typename S::Bits Bits;
     constexpr int V = RUN_LENGTH<Bits>, U = DEPTH<Bits>;
@@ -118,7 +142,7 @@ struct Argmax {
                          ? unsigned(cuts.length + cuts.skew) / V : 0;
 
     auto first_key = S::read(start, in.ordering);
-    RowScan<S> scan = {{first_key, begin}, first_key, 0};
+    RowScan<S, Block::SUMS> scan = {{first_key, begin}, first_key, 0};
     Leader<typename S::Key> true_class = {0, truth};
     if (job.steps != 0) true_class.key = S::read(sample.pred + truth * stride, in.ordering);
 

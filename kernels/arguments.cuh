@@ -79,6 +79,24 @@ struct Status {
 struct RowRecord {
   u64 tally;
   u64 leader;
+  u64 squares[2];  // for the Brier score: the words of an `Amount`
+};
+
+// What amounts.cuh needs to know. `loss_rules` in gpueval.backends.gpu.amounts fills it in.
+struct LossRules {
+  const double* logs;  // `log_table` in gpueval.numerics.logarithm; null without a log loss
+  const i64* edges;    // (bins - 1,): the keys between the bins
+  i64 least;           // the bits of the double that a lower probability counts as
+  int bins;
+};
+
+// Where the tables of losses.cuh start, from a column's first cell or else the table's; -1 for none.
+struct Losses {
+  LossRules rules;
+  int log_loss;
+  int brier;
+  int bins;
+  int predicted;
 };
 
 // A counting kernel's work on one table. count.cu explains the words, and plan.py picks the values.
@@ -99,6 +117,7 @@ struct Job {
   int counts_rows;   // cells 0 and 1 take the multi-label rows that are wrong, and right
   int top_key;       // with a cell for each key: the magnitude that comes first
   int sign_bits;     // and 1 if there are negative scores
+  Losses losses;     // for a role `WithLosses`
 
   // Who reads what.
   int blocks;  // shares * cases * models * tiles
@@ -132,30 +151,6 @@ struct Counting {
   Inputs inputs;
   Job jobs[2];
   Report report;
-};
-
-// What amounts.cuh needs to know. `loss_rules` in gpueval.backends.gpu.amounts fills it in.
-struct LossRules {
-  const double* logs;  // `log_table` in gpueval.numerics.logarithm; null without a log loss
-  const i64* edges;    // (bins - 1,): the keys between the bins
-  i64 least;           // the bits of the double that a lower probability counts as
-  int bins;
-};
-
-// All that amounts.cu takes.
-struct Summing {
-  Inputs inputs;
-  LossRules rules;
-  u64* table;          // (limbs, models, slices, cells)
-  int log_loss;        // where each table starts among the cells; -1 for one that is not wanted
-  int brier;
-  int bin_counts;
-  int predicted;
-  int cells;
-  int limbs;
-  int team;
-  int local_cells;  // in shared memory, from the block's first slice on
-  int copies;       // of each counter; a power of two
 };
 
 // The search for a largest value.

@@ -1,7 +1,7 @@
 // The roles that count each score into a bin of its column, one against the rest.
 //
-// A column's cells are its negatives by bin, then its positives. A multi-label confusion has two
-// cells before them all: the rows with a wrong label, and the rows with none.
+// A column's cells are its negatives by bin, then its positives, and then any of losses.cuh. A
+// multi-label confusion has two cells before them all: the rows with a wrong label, and with none.
 #pragma once
 
 #include "rules.cuh"
@@ -22,20 +22,23 @@ template <class Rule>
 struct Bins {
   static constexpr bool STAGES = Rule::COMPARES, MAY_HALVE = Rule::MANY_CELLS;
 
-  // Weights cost far more than loads, so they get shorter runs and less code.
-  template <class S, bool Weighted>
-  static constexpr int LENGTH = Weighted ? 4 : RUN_LENGTH<typename S::Bits>;
+  // Weights and losses cost far more than loads, so they get shorter runs and less code.
+  template <class Block>
+  static constexpr bool COSTLY = Block::WEIGHTED || Block::SUMS;
+
+  template <class S, bool Costly>
+  static constexpr int LENGTH = Costly ? 4 : RUN_LENGTH<typename S::Bits>;
 
   // Along a row, 32-bit scores come 32 bytes at a time: that doubles the bytes in flight, and
   // halves what a run's addresses and checks cost each score.
-  template <class S, bool Weighted>
+  template <class S, bool Costly>
   static constexpr int ROW_LENGTH =
-      !Weighted && sizeof(typename S::Key) == 4 && LENGTH<S, false> == 4 ? 8 : LENGTH<S, Weighted>;
+      !Costly && sizeof(typename S::Key) == 4 && LENGTH<S, false> == 4 ? 8 : LENGTH<S, Costly>;
 
   // A team reads a row's part of the tile, with neighbouring lanes on neighbouring runs.
   template <class S, class Block>
   static __device__ __forceinline__ void walk_rows(const Block& block) {
-    constexpr int V = ROW_LENGTH<S, Block::WEIGHTED>;
+    constexpr int V = ROW_LENGTH<S, COSTLY<Block>>;
     const Inputs& in = block.in;
     const Job& job = block.job;
     i64 stride = in.pred.column_stride, truth_stride = in.truth.column_stride;
@@ -79,7 +82,7 @@ struct Bins {
   // walk for its sample again, since keeping that would spill registers.
   template <class S, class Block>
   static __device__ __forceinline__ void walk_runs(const Block& block) {
-    constexpr int V = LENGTH<S, Block::WEIGHTED>;
+    constexpr int V = LENGTH<S, COSTLY<Block>>;
     const Inputs& in = block.in;
     RunWalk<typename S::Bits, V> walk(in, block.source, block.worker());
     for (; walk.more(); walk.next()) {
@@ -142,7 +145,7 @@ struct Bins {
     Marks marks;
 
     // The hot path: one test for the run, and none for each score.
-    constexpr bool has_hot_path = !Block::WEIGHTED && Rule::COMPARES;
+    constexpr bool has_hot_path = !COSTLY<Block> && Rule::COMPARES;
     if (has_hot_path && job.all_local && good_scores && truth.worst >= 0 && count == V) {
       unsigned bins[V], cells[V];
       if (!Rule::quick_bins(keys, bins, in, job)) {
@@ -177,7 +180,9 @@ struct Bins {
         continue;
       }
       unsigned bin = Rule::bin(keys[e], its_column * job.threshold_column_stride, thresholds, in, job);
-      block.add(job.first_cell + its_column * job.column_cells + Rule::cell(bin, side, job), weight);
+      unsigned start = job.first_cell + its_column * job.column_cells;
+      block.add(start + Rule::cell(bin, side, job), weight);
+      if constexpr (Block::SUMS) block.add_entry(start, keys[e], side, weight);
       marks.counted |= 1u << e;
       if (Rule::DECIDES) marks.wrong |= (bin ^ side) << e;
     }
@@ -223,8 +228,10 @@ struct Bins {
     for (int column = 0; column < in.columns; ++column) {
       if (read_cause(column) != NO_CAUSE || truth == IGNORED) continue;
       unsigned bin = Rule::bin(key, column * job.threshold_column_stride, thresholds, in, job);
-      unsigned cell = Rule::cell(bin, truth == (in.one_vs_rest ? in.first_class + column : 1), job);
-      block.take_back(job.first_cell + column * job.column_cells + cell, weight);
+      bool positive = truth == (in.one_vs_rest ? in.first_class + column : 1);
+      unsigned start = job.first_cell + column * job.column_cells;
+      block.take_back(start + Rule::cell(bin, positive, job), weight);
+      if constexpr (Block::SUMS) block.take_back_entry(start, key, positive, weight);
     }
   }
 };

@@ -16,6 +16,7 @@ enum Header { BAD_ROWS, LOWEST_CAUSE, FIRST_TABLE, HEADER_WORDS = 4 };
 template <bool Weighted, bool Sliced>
 struct Block {
   static constexpr bool WEIGHTED = Weighted, SLICED = Sliced;
+  static constexpr bool SUMS = false;  // whether it is a `SummingBlock` of losses.cuh
 
   const Inputs& in;
   const Job& job;
@@ -106,20 +107,31 @@ struct Block {
     }
   }
 
+  // A cell's place among the local cells, or at least `nowhere` if it has none.
+  __device__ __forceinline__ unsigned local_cell(unsigned cell, unsigned slice) const {
+    unsigned local = cell - origin;  // wraps around to a large number for an earlier cell
+    if constexpr (Sliced) return local < unsigned(job.tile_cells) ? slice_start(slice) + local : nowhere();
+    else return local;
+  }
+
+  // Adds to one limb of a cell. For a local cell the digit must be below 2^32.
+  __device__ __forceinline__ void add_digit(
+      int limb, unsigned slice, unsigned cell, unsigned local, u64 digit) const {
+    u64 for_table = digit;
+    if (local < unsigned(job.local_cells)) {
+      // The counter wraps around if it was above 2^32 - 1 - digit. The table takes that carry.
+      unsigned* counter = counters + limb * limb_words() + slot(local) + lane_copy();
+      for_table = u64(atomicAdd(counter, unsigned(digit)) > ~unsigned(digit)) << 32;
+    }
+    if (for_table != 0) atomicAdd(total(limb, slice, cell), for_table);
+  }
+
   // Counts a weight in any cell of the table.
   __device__ __forceinline__ void add(unsigned cell, const Weight& weight) const {
-    unsigned local = cell - origin;  // wraps around to a large number for an earlier cell
-    if constexpr (Sliced)
-      local = local < unsigned(job.tile_cells) ? slice_start(weight.slice) + local : nowhere();
+    unsigned local = local_cell(cell, weight.slice);
     if constexpr (Weighted) {
       weight.each_digit(job.limbs, [&](int limb, unsigned digit) {
-        u64 for_table = digit;
-        if (local < unsigned(job.local_cells)) {
-          // The counter wraps around if it was above 2^32 - 1 - digit. The table takes that carry.
-          unsigned* counter = counters + limb * limb_words() + slot(local) + lane_copy();
-          for_table = u64(atomicAdd(counter, digit) > ~digit) << 32;
-        }
-        if (for_table != 0) atomicAdd(total(limb, weight.slice, cell), for_table);
+        add_digit(limb, weight.slice, cell, local, digit);
       });
     } else if (local < unsigned(job.local_cells)) {
       add_local<1>({local});

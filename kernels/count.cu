@@ -11,6 +11,9 @@
 //   Grid        bins.cuh     each score against many
 //   Keys        bins.cuh     each 16-bit score by its own value
 //
+// `WithLosses<Argmax>` and `WithLosses<Decisions>` also sum log loss, Brier score and calibration
+// bins from the scores that they have loaded (losses.cuh).
+//
 // The words for who reads what (gpueval/backends/gpu/plan.py picks the numbers):
 //
 //   row     one sample's scores
@@ -61,6 +64,19 @@ struct Nothing {
 template <class Role> constexpr bool IS_ROLE = true;
 template <> constexpr bool IS_ROLE<Nothing> = false;
 
+template <class Role>
+struct WithLosses : Role {};
+
+// The kind of block that a role counts with.
+template <class Role, bool Weighted, bool Sliced>
+struct BlockOf {
+  typedef Block<Weighted, Sliced> Type;
+};
+template <class Role, bool Weighted, bool Sliced>
+struct BlockOf<WithLosses<Role>, Weighted, Sliced> {
+  typedef SummingBlock<Weighted, Sliced> Type;
+};
+
 #if __CUDA_ARCH__ < 900
 constexpr bool BEFORE_HOPPER = true;  // such GPUs need more registers for the same code
 #else
@@ -72,7 +88,8 @@ template <class S, bool Weighted, bool SamplesAdjacent, class First, class Secon
 __host__ __device__ constexpr int resident_blocks() {
   constexpr int bytes = sizeof(typename S::Bits);
   constexpr bool grid = First::MAY_HALVE || Second::MAY_HALVE;
-  if (Weighted || bytes == 1 || (bytes == 4 && sizeof(typename S::Key) == 8)) return 1;
+  constexpr bool losses = BlockOf<First, Weighted, Sliced>::Type::SUMS;
+  if (Weighted || losses || bytes == 1 || (bytes == 4 && sizeof(typename S::Key) == 8)) return 1;
   return (SamplesAdjacent ? bytes == 2 && (grid || BEFORE_HOPPER) : grid) ? 1 : 2;
 }
 
@@ -80,12 +97,14 @@ __host__ __device__ constexpr int resident_blocks() {
 template <class S, bool Weighted, bool SamplesAdjacent, class Role, bool Sliced>
 __device__ __forceinline__ int fill_table(const Inputs& in, const Job& job, unsigned number) {
   constexpr bool may_halve = Role::MAY_HALVE && !Weighted && !SamplesAdjacent;
-  Block<Weighted, Sliced> block(in, job, number, sizeof(typename S::Key), may_halve && job.halved);
+  typedef typename BlockOf<Role, Weighted, Sliced>::Type ItsBlock;
+  ItsBlock block(in, job, number, sizeof(typename S::Key), may_halve && job.halved);
   block.clear();
   if constexpr (Role::STAGES) stage_thresholds<typename S::Key>(block);
   __syncthreads();
   if constexpr (SamplesAdjacent) Role::template walk_runs<S>(block);
   else Role::template walk_rows<S>(block);
+  if constexpr (ItsBlock::SUMS) block.post_running_sums();
   __syncthreads();
   block.flush();
   return block.source.model;

@@ -1,8 +1,9 @@
 // Counts pairs of a true and a predicted class, and the role that reads them as labels.
 //
-// A model's cells start with one for each k of top-k: the rows that it is the first to hold. From
-// `first_cell` comes either the matrix or, if that is too large or not wanted, its margins: tp, fn
-// and fp of each class. Beside margins, a wanted matrix is `errors`, which takes wrong rows alone.
+// A model's cells start with one for each k of top-k: the rows that it is the first to hold. Any
+// of losses.cuh follow. From `first_cell` comes either the matrix or, if that is too large or not
+// wanted, its margins: tp, fn and fp of each class. Beside margins, a wanted matrix is `errors`,
+// which takes wrong rows alone.
 #pragma once
 
 #include "block.cuh"

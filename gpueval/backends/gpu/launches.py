@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.amounts import amounts_instance, loss_rules, plan_amounts
+from gpueval.backends.gpu.amounts import loss_rules, losses_at
 from gpueval.backends.gpu.device import Device, Memory, Queue
 from gpueval.backends.gpu.layout import (
     class_table,
@@ -37,8 +37,8 @@ Step = Callable[[], object]
 
 # What a launch's pointers are counted from: the counter's memory, and then a stack's arrays.
 _STATUS, _TABLES, _ARRAYS = range(3)
-_RECORD_WORDS = 2  # `RowRecord` in arguments.cuh
-_LABEL_BYTES = 25  # of shared memory at most: four padded counters and a threshold
+_RECORD_WORDS = 4  # `RowRecord` in arguments.cuh
+_CELL_BYTES, _KEY_BYTES = 4.25, 8  # of shared memory at most: a padded counter, and a threshold
 
 
 class LaunchPlan(NamedTuple):
@@ -100,7 +100,7 @@ class Planner:
         steps: list[Step] = []
         pointers: list[tuple[Any, str, int, int]] = []
         report = struct("Report")
-        for part in self._parts(stack) if self._models else ():
+        for part in self._parts(stack, tables) if self._models else ():
             countings = self._plan_part(part, tables, queue, steps, pointers)
             for number, (name, whole) in enumerate(named_arrays(stack).items(), _ARRAYS):
                 for view in (getattr(counting.inputs, name) for counting in countings):
@@ -108,9 +108,9 @@ class Planner:
             report = countings[0].report
         return LaunchPlan(steps, pointers, report)
 
-    def _parts(self, stack: Stack) -> list[Stack]:
+    def _parts(self, stack: Stack, tables: Tables) -> list[Stack]:
         """A launch has records for only so many split rows, so more of those take several."""
-        if not (self._wanted.decisions and _needs_split_rows(stack)):
+        if not (self._wanted.decisions and _needs_split_rows(stack, tables)):
             return [stack]
         blocks = sample_blocks(stack.sample_shape, max(1, tuning.RECORDS // stack.models))
         return [stack.part(slice(None), block) for block in blocks]
@@ -131,7 +131,8 @@ class Planner:
         if rules.values is not None:
             values = self._constant(rules.values, partial(class_table, rules), queue)
         inputs, tasks = describe(stack, values), self._tasks(stack, tables, queue)
-        launches = [[name] for name in tasks] if inputs.by_sample else [list(tasks)]
+        apart = inputs.by_sample or tables.places
+        launches = [[name] for name in tasks] if apart else [list(tasks)]
         countings = [struct("Counting", inputs=inputs) for _ in launches]
         first = countings[0]
         first.report = status_report(0, tables.limbs)
@@ -161,23 +162,7 @@ class Planner:
             steps.append(planned.prepared(device, counting).bound())
         if "errors" in tables.cells:
             point(first.jobs[0], "errors", "errors")
-        if not tables.places:
-            return countings
-        summing = self._summing(stack, inputs, queue)
-        point(summing, "table", "amounts")
-        if tables.realigners:
-            point(summing.inputs, "tops", "tops")
-        steps.append(plan_amounts(device, summing, tables.places, stack.pred.dtype).bound())
-        return [*countings, summing]
-
-    def _summing(self, stack: Stack, inputs: Any, queue: Queue) -> Any:
-        statistic, dtype = self._wanted.probabilities, stack.pred.dtype
-        assert statistic is not None
-        kernel = amounts_instance(dtype, stack.weight is not None)
-        if queue.capturing and not self._device.has_kernel(kernel):
-            raise not_captured("with these dtypes loads a kernel")
-        rules = loss_rules(statistic, dtype, partial(self._constant, queue=queue))
-        return struct("Summing", inputs=inputs, limbs=stack.limbs, rules=rules)
+        return countings
 
     def _tasks(self, stack: Stack, tables: Tables, queue: Queue) -> dict[str, TableJob]:
         wanted, rules, dtype = self._wanted, stack.rules, stack.pred.dtype
@@ -193,11 +178,16 @@ class Planner:
             task.first_cell, task.has_margins = tables.first_cell, tables.has_margins
             if rules.scores and rules.task != MULTICLASS:
                 assert wanted.threshold is not None
-                task.role, task.column_cells = DECISIONS, 4
+                task.role, task.column_cells = DECISIONS, tables.column_cells
                 task.counts_rows = rules.task == MULTILABEL
                 task.thresholds = keys("threshold", wanted.threshold[:, :, None])
             elif wanted.top_k:
                 task.thresholds = self._constant("top_k", lambda: wanted.top_k, queue)
+            if wanted.probabilities is not None:
+                kept = partial(self._constant, queue=queue)
+                task.losses = losses_at(
+                    tables.places, loss_rules(wanted.probabilities, dtype, kept)
+                )
             tasks["decisions"] = task
         if wanted.grid is not None:
             steps = len(wanted.grid)
@@ -225,15 +215,18 @@ class Planner:
         return self._constants[key]
 
 
-def _needs_split_rows(stack: Stack) -> bool:
+def _needs_split_rows(stack: Stack, tables: Tables) -> bool:
     """Whether whole rows would overflow a block's shared memory, or leave the GPU half empty."""
     multilabel, columns = stack.rules.task == MULTILABEL, stack.rules.columns
     slices = mixed_slices(stack)
-    label_bytes = stack.limbs * slices * _LABEL_BYTES
+    label_bytes = stack.limbs * slices * (tables.column_cells * _CELL_BYTES + _KEY_BYTES)
     # With very many slices, narrow tiles would not fit either.
     tiles_fit = slices == 1 or tuning.SLICED_TILE_COLUMNS * label_bytes <= tuning.LONE_SHARED_BYTES
-    if multilabel and columns * label_bytes > tuning.SHARED_BYTES and tiles_fit:
+    room = tuning.LONE_SHARED_BYTES if tables.places else tuning.SHARED_BYTES
+    if multilabel and columns * label_bytes > room and tiles_fit:
         return True
+    if tables.places and not multilabel:
+        return False  # each row has a thread or more to itself
     # Where samples are adjacent a thread takes up to 16 rows, so even many rows are few threads.
     part_columns = tuning.ADJACENT_TILE_COLUMNS if multilabel else tuning.SPAN_COLUMNS
     return (

@@ -39,6 +39,7 @@ class TableJob:
     counts_rows: bool = False
     top_key: int = 0
     sign_bits: int = 0
+    losses: Any = None  # the `Losses` that an argmax or decisions sum too
 
     @classmethod
     def filling(cls, role: str, table: Any, thresholds: Any = None, **fields: Any) -> "TableJob":
@@ -53,6 +54,7 @@ class _Shape(NamedTuple):
     inputs: Any
     dtype: np.dtype
     walks_runs: bool  # False: the kernel walks rows
+    has_losses: bool
 
     @property
     def weighted(self) -> bool:
@@ -83,7 +85,7 @@ class _Shape(NamedTuple):
         length = max(4, 16 // self.dtype.itemsize)
         if role in (LABELS, ARGMAX):
             return length
-        if self.weighted:
+        if self.weighted or self.has_losses:
             return 4
         return length if self.walks_runs or key_size(self.dtype) == 8 else max(8, length)
 
@@ -92,6 +94,10 @@ class _Shape(NamedTuple):
         samples = self.inputs.samples
         threads = _ceil(samples, self.run_length(role)) if self.walks_runs else samples * team
         return max(1, _ceil(threads, _WARP))
+
+
+def with_losses(role: str) -> str:
+    return f"WithLosses<{role}>"
 
 
 def count_instance(
@@ -126,11 +132,13 @@ def plan_count(
 ) -> CountingLaunch:
     """One launch for one or two tasks, on predictions of `dtype`. Fills in `counting.jobs`.
 
-    Inputs that are sliced by sample take one task, which keeps the kernel instances few.
+    A task with losses, or on inputs sliced by sample, comes alone: that keeps the instances few.
     `records` gives the address of `tuning.RECORDS` empty row records, if rows are to be split.
     """
     inputs = counting.inputs
-    shape = _Shape(device, inputs, dtype, _walks_runs(inputs, tasks[0]))
+    shape = _Shape(
+        device, inputs, dtype, _walks_runs(inputs, tasks[0]), tasks[0].losses is not None
+    )
     may_split = records is not None and shape.sources * inputs.samples <= tuning.RECORDS
     jobs = [_job(shape, task, may_split) for task in tasks]
     resident = _resident_blocks(
@@ -146,6 +154,7 @@ def plan_count(
     counting.jobs = (jobs[0], jobs[-1])
     first, second = [*(task.role for task in tasks), "Nothing"][:2]
     scores = scores_type(dtype, first != LABELS)
+    first = with_losses(first) if shape.has_losses else first
     return CountingLaunch(
         count_instance(scores, shape.weighted, shape.walks_runs, first, second, inputs.by_sample),
         sum(job.blocks for job in jobs),
@@ -196,7 +205,7 @@ def _resident_blocks(shape: _Shape, last_role: str, shared_words: int) -> int:
     size, wide_keys = shape.dtype.itemsize, key_size(shape.dtype) > max(4, shape.dtype.itemsize)
     large_grid = last_role == GRID and (size == 2 or not shape.walks_runs)
     large = shape.weighted or size == 1 or (wide_keys and last_role != LABELS) or large_grid
-    by_registers = 1 if large else tuning.RESIDENT_BLOCKS
+    by_registers = 1 if large or shape.has_losses else tuning.RESIDENT_BLOCKS
     by_memory = device.multiprocessor_shared_bytes // (4 * shared_words + _RESERVED_SHARED_BYTES)
     return device.multiprocessors * max(1, min(by_registers, by_memory))
 
@@ -206,8 +215,8 @@ def _walks_runs(inputs: Any, task: TableJob) -> bool:
         return True
     if inputs.by_sample and inputs.weight.size:
         return False  # weights cost more than loads do, so these have just the one instance
-    if task.role == ARGMAX and task.thresholds is not None:
-        return False  # a rank needs the true class's score before the others
+    if task.role == ARGMAX and (task.thresholds is not None or task.losses is not None):
+        return False  # see `Argmax::walk_rows`
     if task.role != ARGMAX and inputs.columns < 4:
         return True  # such a row is shorter than a run
     few_long_rows = inputs.samples < tuning.FEW_SAMPLES <= inputs.columns // tuning.FEW_SAMPLES
@@ -219,6 +228,8 @@ def _job(shape: _Shape, task: TableJob, may_split: bool) -> Any:
     inputs = shape.inputs
     fields = vars(task) | {"thresholds": address(task.thresholds)}
     del fields["role"]
+    if task.losses is None:
+        del fields["losses"]
     job = struct("Job", **fields, spans=1, span_columns=inputs.columns, copies=1)
     job.tile_columns = inputs.columns
     if task.thresholds is not None:
@@ -235,6 +246,8 @@ def _job(shape: _Shape, task: TableJob, may_split: bool) -> Any:
         alone = fitting_cells(shape.device, job.limbs, False) < cells and (
             shape.slices == 1 or cells <= fitting_cells(shape.device, job.limbs, True)
         )
+    elif task.role == DECISIONS and shape.has_losses:
+        alone = _fitting_columns(shape, job, False) < inputs.columns
     elif task.role == DECISIONS and shape.slices > 1:
         alone = _fitting_columns(shape, job, False) < min(inputs.columns, tuning.TILE_COLUMNS)
     elif task.role == GRID:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.amounts import places_of
+from gpueval.backends.gpu.amounts import loss_places
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.plan import fitting_cells
 from gpueval.backends.gpu.source import struct
@@ -40,10 +40,12 @@ def rounded_slices(slices: int) -> int:
 class Tables:
     """The layout, in int64 words, of the tables for one kind of weights. All zeros is empty.
 
-        | status | tops | decisions | grid | amounts | errors | the tops that each is aligned to |
+        | status | tops | decisions | grid | errors | the tops that each is aligned to |
 
     So one fill clears them, and one copy reads them up to `errors`, which is a large matrix that
-    stays on the device until it is asked for. pairs.cuh and bins.cuh describe the cells.
+    stays on the device until it is asked for. pairs.cuh and bins.cuh describe the cells, and
+    losses.cuh those that the decisions' table has for losses: in each column after its four, or
+    before a multi-class matrix.
     Each model has room for `slices`; `mixed` says that a block may meet them all.
     """
 
@@ -61,7 +63,13 @@ class Tables:
         self._shapes = shapes = wanted.shapes(rules)
         self.limbs, self._models, self._hits = limbs, models, len(wanted.top_k)
         self.slices, self.count = slices, models * slices
+        # Scores against a threshold have cells for each column; other decisions have pairs.
+        self._columns = rules.columns if rules.scores and rules.task != MULTICLASS else 0
+        self.places = loss_places(shapes, 4 if self._columns else self._hits)
+        losses = sum(place.stop - place.start for place in self.places.values())
+        self.column_cells = 4 + losses if self._columns else 0
         self.first_cell = ROW_CELLS if rules.task == MULTILABEL else self._hits
+        self.first_cell += 0 if self._columns else losses
         matrix = math.prod(shapes.get("matrix", (0,)))
         room = fitting_cells(device, limbs, alone=not rules.scores) - self.first_cell
         # A row adds to a matrix once and to margins twice, so margins pay only if they are local.
@@ -69,11 +77,10 @@ class Tables:
             room //= slices
         self.has_margins = rules.task == MULTICLASS and not 0 < matrix <= room
         decisions = self.first_cell + (3 * rules.classes if self.has_margins else matrix)
-        self.places = places_of(shapes)
+        decisions += self._columns * losses
         cells = {
             "decisions": decisions * wanted.decisions,
             "grid": math.prod(shapes.get("grid", (0,))),
-            "amounts": sum(place.stop - place.start for place in self.places.values()),
             "errors": matrix * self.has_margins,
         }
         if (most := slices * max(cells.values())) > _MOST_CELLS:
@@ -121,9 +128,6 @@ class Tables:
         tables = self._decisions(read, memory, slices, final) if "decisions" in self.cells else {}
         if "grid" in self.cells:
             tables["grid"] = self._shaped(self._used(self._table(read, "grid"), slices), "grid")
-        for name, place in self.places.items():
-            amounts = self._table(read, "amounts")[:, :, place]
-            tables[name] = self._shaped(self._used(amounts, slices), name)
         if not self.realigners:
             return Counts(tables)
         tops = read[self.starts["tops"] :].view(np.int32)[None, : self.count, None]
@@ -134,7 +138,13 @@ class Tables:
     ) -> dict[str, Table]:
         cells = self._used(self._table(read, "decisions"), slices)
         rest = cells[:, :, self.first_cell :]
-        tables: dict[str, Table] = {}
+        entries = cells[:, :, None]
+        if self.places and self._columns:
+            entries = rest.reshape(*rest.shape[:2], self._columns, self.column_cells)
+            rest = entries[..., :4]
+        tables: dict[str, Table] = {
+            name: self._shaped(entries[..., place], name) for name, place in self.places.items()
+        }
         if self.has_margins:
             tables["margins"] = margins = rest.reshape(*rest.shape[:2], 3, rest.shape[2] // 3)
             if "errors" in self.cells:

@@ -15,6 +15,7 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import CUPY, GpuView
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, TASKS, Rules, Slicing, Stack
 from gpueval.numerics.areas import ROC
+from gpueval.statistics.probabilities import Probabilities
 from gpueval.statistics.wanted import Wanted
 from tests.emulator import H100, emulated_cupy, ledger
 
@@ -72,12 +73,14 @@ def test_any_input_of_8_mb_gets_a_block_on_every_multiprocessor(h100, data):
     if slices > 1:
         stack.slicing = Slicing(described((1, rows), "u2" if slices < 1 << 16 else "u4"), slices)
     grid = one_of(None, None, 2, 1000) if scores and classes * models * slices < 3000 else None
+    losses = scores and classes * models * slices < 10**6 and one_of(False, True)
     wanted = Wanted.of(
-        decisions=grid is None or one_of(False, True),
+        decisions=grid is None or losses or one_of(False, True),
         matrix=classes <= 300,
         threshold=None if task == MULTICLASS else np.full((1, 1), 0.5),
         top_k=one_of((), (5,)) if task == MULTICLASS and scores and grid is None else (),
         grid=grid and np.linspace(0, 1, grid),
+        others=(Probabilities(True, True, 15),) * losses,
     )
     assert counting_launches(stack, wanted)[0].blocks >= 132
 
@@ -97,6 +100,29 @@ def test_adjacent_samples_give_work_to_half_of_the_threads_or_more(h100, task, r
         inputs, job = call.args[1].inputs, call.args[1].jobs[0]
         runs = inputs.samples // 8 * job.tiles * job.spans
         assert min(runs, 512 * job.blocks) >= 132 * 512
+
+
+@pytest.mark.parametrize("columns_first", [False, True])
+@pytest.mark.parametrize(
+    ("task", "rows", "columns"),
+    [
+        (MULTICLASS, 64, 128_000),
+        (MULTICLASS, 1, 4_000_000),
+        (MULTICLASS, 300_000, 2000),
+        (MULTILABEL, 64, 128_000),
+        (MULTILABEL, 1_000_000, 256),
+    ],
+)
+def test_losses_take_one_launch_that_fills_the_gpu(h100, task, rows, columns, columns_first):
+    shape = (1, rows, columns)
+    truth = (
+        described(shape, "u1", columns_first) if task == MULTILABEL else described(shape[:2], "i8")
+    )
+    stack = Stack(truth, described(shape, "f2", columns_first), None, Rules(task, columns))
+    threshold, losses = np.full((1, 1), 0.5), Probabilities(True, True, 10)
+    wanted = Wanted.of(matrix=False, threshold=threshold, others=(losses,))
+    (launch,) = counting_launches(stack, wanted)
+    assert launch.blocks >= 132
 
 
 def test_a_pooled_ranking_of_few_long_rows_gets_a_block_on_every_multiprocessor(h100):

@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 
 from gpueval.backends.gpu import GpuBackend
-from gpueval.backends.gpu.plan import ARGMAX, DECISIONS, GRID, KEYS, LABELS, count_instance
+from gpueval.backends.gpu.plan import (
+    ARGMAX,
+    DECISIONS,
+    GRID,
+    KEYS,
+    LABELS,
+    count_instance,
+    with_losses,
+)
 from gpueval.inputs.stack import BINARY, MULTILABEL
 from gpueval.inputs.values import BadValues, Cause
 from tests.backends.gpu import cases, large, test_amounts
@@ -31,6 +39,13 @@ SLICED = [
     for scores, weighted, adjacent, roles in COUNTS
     if roles[0] == LABELS or (roles in ROLES[:3] and not (weighted and adjacent))
 ]
+# Losses go with one role too, and an argmax with them always walks rows.
+LOSSES = [
+    count_instance(scores, weighted, adjacent, with_losses(role), ALONE, sliced)
+    for plain, sliced in [(COUNTS, False), (SLICED, True)]
+    for scores, weighted, adjacent, (role, second) in plain
+    if second == ALONE and (role == DECISIONS or (role == ARGMAX and not adjacent))
+]
 OTHERS = {
     "extremes.cu": [
         *(f"highest_label<{width}>" for width in WIDTHS),
@@ -38,7 +53,6 @@ OTHERS = {
         "heaviest_weights",
         "realign_limbs",
     ],
-    "amounts.cu": [f"sum_amounts<{w}, {on}>" for w in WIDTHS for on in ("false", "true")],
 }
 
 
@@ -47,7 +61,7 @@ def count_names(keep=lambda scores, weighted, across, roles: True):
 
 
 SLICED_NAMES = [count_instance(*case[:3], *case[3], sliced=True) for case in SLICED]
-INSTANCES = {"count.cu": count_names() + SLICED_NAMES, **OTHERS}
+INSTANCES = {"count.cu": count_names() + SLICED_NAMES + LOSSES, **OTHERS}
 
 # Changes that no result can show.
 HARMLESS = {
@@ -119,7 +133,7 @@ CHECKS = {
         counts(replace(SLICED, weight="float64", slices=200)),
     ],
     "amounts.cuh": [test_amounts.small_cases],
-    "amounts.cu": [test_amounts.small_cases, test_amounts.rows_far_from_summing_to_one],
+    "losses.cuh": [test_amounts.small_cases, test_amounts.split_rows_twice],
 }
 
 
@@ -167,6 +181,19 @@ PLANTED = {
     "every case read from the first": (
         "loading.cuh", "outer += source.case_number;", "",
         counts(replace(SLICED, samples=(2, 1024), by="case")),
+    ),
+    "squares that outlive their launch": (
+        "losses.cuh", "atomicExch(&record->squares[1], 0ull)", "record->squares[1]",
+        test_amounts.split_rows_twice,
+    ),
+    "a running sum that overflows": (
+        "losses.cuh", " || may_overflow", "", test_amounts.sums_past_64_bits
+    ),
+    "a running sum shared by slices": (
+        "losses.cuh", " || weight.slice != sum.slice", "", test_amounts.running_sums_of_slices
+    ),
+    "a digit too large for its counter": (
+        "losses.cuh", "digit >> 32 != 0 || ", "", test_amounts.rows_far_from_summing_to_one
     ),
     "too little margin at a grid's edges": (
         "rules.cuh", "margin = job.edge_margin,", "margin = job.edge_margin / 8,",

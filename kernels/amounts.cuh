@@ -22,7 +22,7 @@ struct Amount {
   __device__ __forceinline__ void add_uncarried(double value) {
     constexpr double COARSE = 0x1.8p10, FINE = 0x1.8p-38;
     double coarse = __dadd_rn(value, COARSE);
-    double fine = __dadd_rn(__dsub_rn(value, __dsub_rn(coarse, COARSE)), FINE);
+    double fine = __dsub_rn(value, __dsub_rn(coarse, COARSE + FINE));
     low += __double_as_longlong(fine) - __double_as_longlong(FINE);
     high += __double_as_longlong(coarse) - __double_as_longlong(COARSE);
   }

@@ -18,10 +18,11 @@ PLACES = 5
 MOST_WORDS, MOST_PRODUCTS = 7 << 13, 1 << 15
 _FRACTION_BITS = 90
 _MASK = (1 << DIGIT_BITS) - 1
-# The last place of these floats is 2^-42 and 2^-90. So adding one rounds an amount to that unit,
-# and leaves the number of units in the sum's low bits.
-_ROUNDERS = np.array([1.5 * 2.0**10, 1.5 * 2.0**-38])
-_ROUNDER_BITS = _ROUNDERS.view(np.int64)
+# The last place of these floats is 2^-90 and 2^-42. So adding one rounds an amount to that unit,
+# and leaves the number of units in the sum's low bits. Their own sum is exact, so one subtraction
+# takes away an amount's coarse part and adds the fine rounder to the rest.
+_FINE, _COARSE = 1.5 * 2.0**-38, 1.5 * 2.0**10
+_ROUNDER_BITS = np.array([_FINE, _COARSE]).view(np.int64)
 
 # Gives an `out=` of some dtype that is shaped like an array, from a named slot; or None.
 Room = Callable[[str, np.ndarray, Any], np.ndarray | None]
@@ -33,26 +34,44 @@ def no_room(slot: str, like: np.ndarray, dtype: Any) -> None:
 
 def to_words(amounts: np.ndarray, room: Room = no_room) -> tuple[np.ndarray, np.ndarray]:
     """Int64 (low, high), where the units are low + high x 2^48. Overwrites the float64 amounts."""
-    low, high = _rounded(amounts, room)
-    low -= _ROUNDER_BITS[1]
-    high -= _ROUNDER_BITS[0]
-    return low, high
+    high = np.add(amounts, _COARSE, out=room("first", amounts, np.float64))
+    amounts -= np.subtract(high, _COARSE + _FINE, out=room("second", amounts, np.float64))
+    words = amounts.view(np.int64), high.view(np.int64)
+    for word, rounder in zip(words, _ROUNDER_BITS, strict=True):
+        word -= rounder
+    return words
+
+
+def narrow_words(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`to_words` of 1-D amounts that float32 could hold: where the low words are, those, and high.
+
+    Only the smallest of such amounts have a bit below 2^-42.
+    """
+    places = np.flatnonzero(amounts < 2.0**-19)
+    low = to_words(amounts.take(places))[0]
+    amounts += _COARSE
+    high = amounts.view(np.int64)
+    high -= _ROUNDER_BITS[1]
+    return places, low, high
 
 
 def summed_words(amounts: np.ndarray, room: Room) -> np.ndarray:
     """The words of (rows, columns), summed over runs of `MOST_WORDS` rows: (2, runs, columns)."""
-    runs = [slice(start, start + MOST_WORDS) for start in range(0, len(amounts), MOST_WORDS)]
-    sums = [[np.einsum("rc->c", word[run]) for run in runs] for word in _rounded(amounts, room)]
+    rows = np.minimum(MOST_WORDS, np.arange(len(amounts), 0, -MOST_WORDS))
+    starts = range(0, len(amounts), MOST_WORDS)
+
+    def summed(rounded: np.ndarray) -> Any:
+        words = rounded.view(np.int64)
+        if words.shape[1] == 1:
+            return np.add.reduceat(words[:, 0], starts)[:, None]
+        return [np.einsum("rc->c", words[start : start + MOST_WORDS]) for start in starts]
+
+    coarse = np.add(amounts, _COARSE, out=room("first", amounts, np.float64))
+    high = summed(coarse)
+    coarse -= _COARSE + _FINE
+    amounts -= coarse
     # The rounders' bits are taken off once, from sums that may have wrapped around.
-    rows = [[len(amounts[run])] for run in runs]
-    return sums - _ROUNDER_BITS[::-1, None, None] * rows
-
-
-def _rounded(amounts: np.ndarray, room: Room) -> tuple[np.ndarray, np.ndarray]:
-    high = np.add(amounts, _ROUNDERS[0], out=room("first", amounts, np.float64))
-    amounts -= np.subtract(high, _ROUNDERS[0], out=room("second", amounts, np.float64))
-    amounts += _ROUNDERS[1]
-    return amounts.view(np.int64), high.view(np.int64)
+    return [summed(amounts), high] - _ROUNDER_BITS[:, None, None] * rows[:, None]
 
 
 def from_words(low: np.ndarray, high: np.ndarray) -> np.ndarray:

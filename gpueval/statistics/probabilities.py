@@ -86,18 +86,20 @@ class Probabilities:
                 highest = rows.highest[..., None]
                 scores, positive = np.take_along_axis(scores, highest, axis=2), highest == truth
         elif self.log_loss or self.brier:
-            predicted = numbers(scores, BRIER)
-            if self.log_loss:
-                of_truth = np.subtract(predicted, truth ^ 1, out=room(LOG_LOSS, scores, np.float64))
-                np.abs(of_truth, out=of_truth)
-                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth, room)[..., None])
+            # NumPy's arithmetic on two dtypes is slower than a copy and then arithmetic on one.
+            predicted, actual = numbers(scores, "second"), _floats(truth, scores, LOG_LOSS, room)
             if self.brier:
-                predicted -= truth
-                found[BRIER] = Terms(None, np.square(predicted, out=predicted)[..., None])
+                errors = np.subtract(predicted, actual, out=room(BRIER, scores, np.float64))
+                found[BRIER] = Terms(None, np.square(errors, out=errors)[..., None])
+            if self.log_loss:
+                actual -= 1
+                actual += predicted
+                of_truth = np.abs(actual, out=actual)
+                found[LOG_LOSS] = Terms(None, self._log_loss(of_truth, room)[..., None])
         if self.bins:
             entries = scores.shape[2]
             size = 2 * entries * self.bins
-            cells = _bins(scores, rows.dtype, self.bins, room).astype(narrow_dtype(size + 1))
+            cells = _bins(scores, rows.dtype, self.bins, narrow_dtype(size + 1), room)
             if entries > 1:
                 cells += np.arange(0, entries * self.bins, self.bins, dtype=cells.dtype)
             sides = cells + cells
@@ -115,24 +117,34 @@ class Probabilities:
         return negative_log(of_truth, room)
 
 
+def _floats(values: np.ndarray, like: np.ndarray, slot: str, room: Room) -> np.ndarray:
+    """A float64 copy, broadcast and ordered as `like`."""
+    found = room(slot, like, np.float64)
+    found = np.empty_like(like, np.float64) if found is None else found
+    np.copyto(found, values)
+    return found
+
+
 def _probabilities(scores: np.ndarray, slot: str, dtype: np.dtype, room: Room) -> np.ndarray:
     """Comparable scores as a float64 copy. What rounding has put past 1 counts as 1."""
     numbers = scores if dtype in WIDE_FLOATS else key_values(scores, dtype)
-    found = room(slot, scores, np.float64)
-    found = np.empty_like(scores, np.float64) if found is None else found
-    np.copyto(found, numbers)
+    found = _floats(numbers, scores, slot, room)
     return np.minimum(found, 1.0, out=found) if largest(numbers) > 1 else found
 
 
-def _bins(scores: np.ndarray, dtype: np.dtype, bins: int, room: Room) -> np.ndarray:
+def _bins(
+    scores: np.ndarray, dtype: np.dtype, bins: int, narrow: np.dtype, room: Room
+) -> np.ndarray:
     """How many of the inner edges, rounded to the dtype, each comparable score exceeds."""
     if dtype not in WIDE_FLOATS or bins > _GUESSED_BINS:
-        return _inner_edges(dtype, bins).searchsorted(scores)
+        return _inner_edges(dtype, bins).searchsorted(scores).astype(narrow)
     # Only the nearest edge is in doubt, and one division rounds just as the edges were rounded.
     nearest = np.multiply(scores, bins, out=room("first", scores, dtype))
-    np.rint(nearest, out=nearest)
-    nearest -= scores <= np.divide(nearest, bins, out=room("second", scores, dtype))
-    return nearest.clip(0, bins - 1, out=nearest)
+    exceeded = np.rint(nearest, out=nearest).astype(narrow)  # of all edges, 0 and 1 included
+    nearest /= bins
+    exceeded += np.greater(scores, nearest).view(np.uint8)
+    exceeded.clip(narrow.type(1), narrow.type(bins), out=exceeded)
+    return np.subtract(exceeded, 1, out=exceeded)
 
 
 @lru_cache(16)

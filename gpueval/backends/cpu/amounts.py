@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from gpueval.statistics.base import Rows
 from gpueval.statistics.probabilities import Terms
 
 _FEWEST_ROWS = 8  # in a piece, to repay the posting of a sum for each of very many labels
+_LONGEST_PIECE = 4 * fixed.MOST_WORDS  # values
 _SMALL_TABLE = 1 << 14  # cells, which every piece can afford to add up in full
 
 
@@ -36,22 +36,27 @@ def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
     width = rules.columns if statistic.brier or rules.task != MULTICLASS else 1
     length = (fixed.MOST_WORDS if weights is None else fixed.MOST_PRODUCTS // 2) // width
     length = max(length, 1 if rules.task == MULTICLASS else _FEWEST_ROWS)
-    pieces = [slice(start, start + length) for start in range(0, samples, length)]
     step = 1 if chunk.others else max(1, min(chunk.step, length // max(1, samples)))
     small = max(map(chunk.ledger.size, statistic.shapes(rules))) <= _SMALL_TABLE
     for start, rows in _counted_rows(count, chunk, truth, step):
         first, models = (chunk.first + start) * stack.slices, len(rows.pred)
-        terms = (statistic.terms(rows.part(some), scratch) for some in pieces)
         if small and weights is None and not sliced and models == 1:
-            _post_alone(chunk.ledger, first, terms)
+            # Threads that make many short NumPy calls spend their time on handing over the GIL.
+            longer = max(length, min(_LONGEST_PIECE // width, samples // 4))
+            terms = (statistic.terms(rows.part(some), scratch) for some in _pieces(samples, longer))
+            _post_alone(chunk.ledger, first, terms, rows.dtype)
             continue
         tables = stack.slices * np.arange(models)[:, None, None]
-        for some, found in zip(pieces, terms, strict=True):
+        for some in _pieces(samples, length):
             lows = low.take(numbers[some]) if isinstance(low, np.ndarray) else low
             digits = None if weights is None else to_digits(weights[some], lows)
             places = tables + numbers[some, None].astype(np.intp) if sliced else tables
-            for name, each in found.items():
+            for name, each in statistic.terms(rows.part(some), scratch).items():
                 _post(chunk.ledger, name, first, places, each, digits)
+
+
+def _pieces(count: int, length: int) -> list[slice]:
+    return [slice(start, start + length) for start in range(0, count, length)]
 
 
 def _counted_rows(
@@ -96,29 +101,39 @@ def _rows_with_top(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows
     return replace(rows, top=pairs.argmax(pairs.best_layout(rows.pred))[0])
 
 
-def _post_alone(ledger: Ledger, table: int, pieces: Iterable[dict[str, Terms]]) -> None:
+def _post_alone(
+    ledger: Ledger, table: int, pieces: Iterable[dict[str, Terms]], dtype: np.dtype
+) -> None:
     """`_post` for one model with no weights or slices, with little Python for each piece."""
     sums: dict[str, list] = {}
     for piece in pieces:
         for name, (cells, amounts) in piece.items():
             size = ledger.size(name)
-            if amounts is None:
-                assert cells is not None
-                wide = converted("wide", cells.reshape(-1), np.intp)
-                found = np.bincount(wide, minlength=size + 1)[:size]
-            elif cells is None:  # the parts of a row can only be those of a multi-class one
+            if cells is None:  # the parts of a row can only be those of a multi-class one
+                assert amounts is not None
                 found = fixed.summed_words(amounts.reshape(-1, amounts.shape[2]), scratch)
+                sums.setdefault(name, []).append(found)
+            elif amounts is None:
+                counted = cells[cells != size] if cells.max() == size else cells
+                ledger.post_cells(name, table, counted.reshape(1, -1), None)
             else:
-                add_up = partial(
-                    _add_up, converted("wide", cells.reshape(-1), np.intp), size // PLACES
-                )
-                found = np.array([add_up(word) for word in to_words(amounts, scratch)])[:, None]
-            sums.setdefault(name, []).append(found)
+                cells, amounts = cells.reshape(-1), amounts.reshape(-1)
+                for run in _pieces(len(cells), fixed.MOST_WORDS):
+                    found = _binned_words(cells[run], size // PLACES, amounts[run], dtype)
+                    sums.setdefault(name, []).append(found[:, None])
     for name, parts in sums.items():
-        if parts[0].ndim == 1:
-            ledger.post_counts(name, table, np.sum(parts, axis=0))
-        else:
-            ledger.post_counts(name, table, from_words(*np.hstack(parts)).sum(axis=1).T)
+        ledger.post_counts(name, table, from_words(*np.hstack(parts)).sum(axis=1).T)
+
+
+def _binned_words(
+    cells: np.ndarray, size: int, probabilities: np.ndarray, dtype: np.dtype
+) -> np.ndarray:
+    """The words (2, size) of each cell's sum of probabilities, which were given as `dtype`."""
+    cells = converted("wide", cells, np.intp)
+    if dtype == np.float64:
+        return np.array([count_cells(cells, size, w) for w in to_words(probabilities, scratch)])
+    places, low, high = fixed.narrow_words(probabilities)
+    return np.array([count_cells(cells.take(places), size, low), count_cells(cells, size, high)])
 
 
 def _add_up(cells: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:

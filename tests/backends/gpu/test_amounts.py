@@ -59,7 +59,7 @@ def sums_past_64_bits(cupy):
     y = np.full(32 * 120_000, 2, np.uint8)
     y.reshape(-1, 32 * 4)[:, :4] = 1  # the first lane's runs; the other lanes' are ignored
     options = {"task": "binary", "metrics": "log_loss", "ignore_index": 2, "backend": "cupy"}
-    with tuned(THREADS=32), mock.patch.object(device_for([]), "multiprocessors", 1):
+    with tuned(THREADS=32, WAVES=1), mock.patch.object(device_for([]), "multiprocessors", 1):
         found = ge.evaluate(y, np.zeros(len(y), np.float16), **options)["log_loss"]
     assert found == pytest.approx(52 * math.log(2), rel=1e-14)
 

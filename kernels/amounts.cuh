@@ -6,7 +6,7 @@
 
 #include "values.cuh"
 
-constexpr int PLACES = 5;  // as in gpueval.numerics.amounts
+[[maybe_unused]] constexpr int PLACES = 5;  // as in gpueval.numerics.amounts
 
 // An amount or a sum of them, which is low + high * 2^48 units of 2^-90. `low` is below 2^48.
 struct Amount {
@@ -50,8 +50,10 @@ __device__ __forceinline__ double probability_of(Key key, const Inputs& in) {
   int mantissa = in.pred.mantissa_bits;
   if (mantissa == 0) return key == Key(in.ordering.lowest) ? 0.0 : 1.0;
   i64 bias = (1 << (8 * in.pred.size - 2 - mantissa)) - 1;
-  u64 one = bias << mantissa, bits = sizeof(Key) == 8 ? min(u64(key), one) : min(unsigned(key), unsigned(one));
-  return __dmul_rn(__longlong_as_double(bits << (52 - mantissa)), __longlong_as_double((2 * 1023 - bias) << 52));
+  u64 one = bias << mantissa;
+  u64 bits = sizeof(Key) == 8 ? min(u64(key), one) : min(unsigned(key), unsigned(one));
+  double moved = __longlong_as_double(bits << (52 - mantissa));
+  return __dmul_rn(moved, __longlong_as_double((2 * 1023 - bias) << 52));
 }
 
 // As `negative_log` in gpueval.numerics.logarithm, after raising a value to the least probability.

@@ -60,7 +60,8 @@ struct RowScan {
     for (int e = 0; e < V; ++e) ahead += e < count && Leader<Key>{keys[e], first + e}.beats(truth);
   }
 
-  __device__ __forceinline__ void add_squares(const Key (&keys)[V], int count, const Inputs& in, const Job& job) {
+  __device__ __forceinline__ void add_squares(
+      const Key (&keys)[V], int count, const Inputs& in, const Job& job) {
     if (job.losses.brier < 0) return;
 #pragma unroll
     for (int e = 0; e < V; ++e) {
@@ -78,8 +79,10 @@ struct RowScan {
       if (other.beats(leader)) leader = other;
       lowest = min(lowest, __shfl_xor_sync(ALL_LANES, lowest, gap));
       ahead += __shfl_xor_sync(ALL_LANES, ahead, gap);
-      if constexpr (Sums)
-        squares.add(__shfl_xor_sync(ALL_LANES, squares.low, gap), __shfl_xor_sync(ALL_LANES, squares.high, gap));
+      if constexpr (Sums) {
+        i64 low = __shfl_xor_sync(ALL_LANES, squares.low, gap);
+        squares.add(low, __shfl_xor_sync(ALL_LANES, squares.high, gap));
+      }
     }
   }
 };
@@ -118,7 +121,9 @@ struct Argmax {
       count_pair(block, sample, truth, pred, cause, k < job.steps ? k : -1);
       if constexpr (Block::SUMS) {
         if (truth < 0 || cause != NO_CAUSE) continue;
-        auto key_of = [&](int column) { return S::read(sample.pred + column * in.pred.column_stride, in.ordering); };
+        auto key_of = [&](int column) {
+          return S::read(sample.pred + column * in.pred.column_stride, in.ordering);
+        };
         auto top_key = job.spans == 1 ? scan.leader.key : key_of(pred);
         Weight weight = block.weight(sample);
         if (weight.valid) block.add_row(key_of(truth), top_key, pred == truth, scan.squares, weight);

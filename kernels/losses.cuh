@@ -12,7 +12,8 @@
 
 // Calls use(limb, place, digit) for the digits of weight x amount, by long multiplication.
 template <class Use>
-__device__ __forceinline__ void each_digit(const Amount& amount, const Weight& weight, int limbs, Use use) {
+__device__ __forceinline__ void each_digit(
+    const Amount& amount, const Weight& weight, int limbs, Use use) {
   weight.each_digit(limbs, [&](int limb, unsigned factor) {
     u64 carry = 0;
 #pragma unroll
@@ -42,7 +43,8 @@ struct SummingBlock : Block<Weighted, Sliced> {
 
   // A label of a row, or a binary row. `start` is its column's first cell.
   template <class Key>
-  __device__ __forceinline__ void add_entry(unsigned start, Key key, bool positive, const Weight& weight) const {
+  __device__ __forceinline__ void add_entry(
+      unsigned start, Key key, bool positive, const Weight& weight) const {
     const Losses& losses = job.losses;
     double probability = probability_of(key, in);
     if (losses.log_loss >= 0)
@@ -61,7 +63,8 @@ struct SummingBlock : Block<Weighted, Sliced> {
     };
     const Losses& losses = job.losses;
     double probability = probability_of(key, in);
-    if (losses.log_loss >= 0) subtract(losses.log_loss, log_loss_of(probability, positive, losses.rules));
+    if (losses.log_loss >= 0)
+      subtract(losses.log_loss, log_loss_of(probability, positive, losses.rules));
     if (losses.brier >= 0) subtract(losses.brier, brier_of(probability, positive));
     if (losses.rules.bins == 0) return;
     unsigned bin = bin_of(key, losses.rules);
@@ -75,7 +78,8 @@ struct SummingBlock : Block<Weighted, Sliced> {
       Key true_key, Key top_key, bool right, Amount squares, const Weight& weight) const {
     const Losses& losses = job.losses;
     double of_truth = probability_of(true_key, in);
-    if (losses.log_loss >= 0) keep(log_loss, losses.log_loss, log_loss_of(of_truth, true, losses.rules), weight);
+    if (losses.log_loss >= 0)
+      keep(log_loss, losses.log_loss, log_loss_of(of_truth, true, losses.rules), weight);
     if (losses.brier >= 0) {
       // The scan took every class as a negative, which spares each score a test.
       Amount taken = brier_of(of_truth, false), due = brier_of(of_truth, true);
@@ -90,16 +94,21 @@ struct SummingBlock : Block<Weighted, Sliced> {
 
  private:
   template <class Key>
-  __device__ __forceinline__ void add_to_bin(unsigned start, Key key, bool positive, const Weight& weight) const {
+  __device__ __forceinline__ void add_to_bin(
+      unsigned start, Key key, bool positive, const Weight& weight) const {
     unsigned bin = bin_of(key, job.losses.rules);
     this->add(start + job.losses.bins + 2 * bin + positive, weight);
     post(start + job.losses.predicted + PLACES * bin, Amount(probability_of(key, in)), weight);
   }
 
-  __device__ __forceinline__ void keep(RunningSum& sum, unsigned cell, const Amount& amount, const Weight& weight) const {
-    if constexpr (Weighted) return post(cell, amount, weight);
+  __device__ __forceinline__ void keep(
+      RunningSum& sum, unsigned cell, const Amount& amount, const Weight& weight) const {
+    if (Weighted) return post(cell, amount, weight);
     bool may_overflow = (sum.amount.high | amount.high) >> 63;
-    if (cell != sum.cell || weight.slice != sum.slice || may_overflow) post(sum), sum = {Amount(), cell, weight.slice};
+    if (cell != sum.cell || weight.slice != sum.slice || may_overflow) {
+      post(sum);
+      sum = {Amount(), cell, weight.slice};
+    }
     sum.amount.add(amount.low, amount.high);
   }
 

@@ -148,6 +148,19 @@ def test_large_inputs_match_plain_floats(backend, task, rows, classes, weights):
         np.testing.assert_allclose(value, np.average(each, axis=0, weights=w), rtol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("scale", [1, 2.0**-17])
+def test_a_long_input_keeps_the_last_digits_of_small_probabilities(dtype, scale):
+    rng = np.random.default_rng(0)
+    p = (rng.random(600_001) * scale).astype(dtype)
+    y = np.where(rng.random(len(p)) < 0.1, -1, 0)
+    found = ge.evaluate(y, p, task="binary", metrics=["ece", "brier"], ignore_index=-1)
+    kept = p[y == 0].astype(float)
+    # With no positives, ECE is the mean probability.
+    for value, each in zip(found.values(), (kept, kept**2), strict=True):
+        assert value == pytest.approx(math.fsum(each) / len(each), rel=1e-15, abs=0)
+
+
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.uint64])
 def test_hard_labels_are_certain_probabilities(backend, dtype):
     found = values([0, 1, 1, 0], np.array([0, 1, 0, 0], dtype), task="binary")

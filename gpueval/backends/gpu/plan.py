@@ -246,8 +246,8 @@ def _job(shape: _Shape, task: TableJob, may_split: bool) -> Any:
         alone = fitting_cells(shape.device, job.limbs, False) < cells and (
             shape.slices == 1 or cells <= fitting_cells(shape.device, job.limbs, True)
         )
-    elif task.role == DECISIONS and shape.has_losses:
-        alone = _fitting_columns(shape, job, False) < inputs.columns
+    elif shape.has_losses:  # registers allow only one such block anyway
+        alone = fitting_cells(shape.device, job.limbs, False) < shape.slices * job.cells
     elif task.role == DECISIONS and shape.slices > 1:
         alone = _fitting_columns(shape, job, False) < min(inputs.columns, tuning.TILE_COLUMNS)
     elif task.role == GRID:

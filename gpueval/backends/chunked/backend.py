@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
+
+from gpueval.backends.chunked.agreement import right_together
 from gpueval.backends.chunked.graph import DaskChunks, computed
 from gpueval.backends.chunked.reading import Choose
 from gpueval.backends.folding import LoadedChunk
@@ -50,6 +53,9 @@ class DaskBackend:
         work = partial(_highest_label, with_pred=with_pred)
         return self.chunks([stack]).fold([(stack, Wanted(()))], work, max)
 
+    def right_together(self, jobs: Sequence[Job]) -> np.ndarray:
+        return right_together(self.chunks([stack for stack, _ in jobs]), jobs)
+
     def each(self, work: Callable[[Stack], Any], stacks: list[Stack]) -> list:
         return [work(stack) for stack in stacks]
 
@@ -60,9 +66,13 @@ class DaskBackend:
     read = _refusal("An exact metric of a curve", _GRID)
     curves = check = empty = copy = _refusal("An exact sweep", _GRID)
     one_vs_one = _refusal("The one-vs-one AUC", "Use roc_auc_macro with thresholds=1000")
-    placements = _refusal("DeLong's test", "Use bootstrap or compare with thresholds=1000")
+    placements = placement_sums = _refusal(
+        "DeLong's test", "Use bootstrap or compare with thresholds=1000"
+    )
     tally = _refusal("A meter", "Use confusion or evaluate, which count by chunks")
-    truth = outcomes = resampler = _refusal("Listing the rows", "Use evaluate or bootstrap")
+    listing = numbers = as_array = truth = outcomes = kinds = incidence = resampler = _refusal(
+        "Listing the rows", "Use evaluate or bootstrap"
+    )
 
 
 def _count(chunk: LoadedChunk) -> Share:

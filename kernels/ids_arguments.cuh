@@ -6,11 +6,13 @@ struct Numbering {
   const char* ids;
   i64 stride;  // in bytes
   i64 count;
-  const void* known;  // ids as unsigned integers, ascending
-  i64 known_count;
-  void* unknown;  // room for every id
-  u64* unknown_count;
-  const unsigned* places;  // the number that each known id gets
+  Ordering ordering;
+  const i64* known;  // keys, ascending
+  i64 known_count;   // 0 before any are known
+  i64* unknown;
+  i64 room;            // for so many unknown keys
+  u64* unknown_count;  // which may pass `room`
   void* numbers;
-  int number_size;  // in bytes: 2 or 4
+  int id_size;      // in bytes
+  int number_size;  // 2 or 4
 };

@@ -27,21 +27,27 @@ class Ids(NamedTuple):
 class Numberer(Protocol):
     """What a backend with a `device` does for the ids that lie there."""
 
-    def number_ids(self, ids: Array, within: Array | None = None, size: int = 0) -> Ids:
+    def number_ids(
+        self, ids: Array, within: Array | None = None, size: int = 0, listed: bool = True
+    ) -> Ids:
         """As `numbered`, with numbers that stay on the device. There is at least one id.
 
         With `within`, both hold numbers in one shape, and the ids are `within * size + ids`. Then
-        one of the two may lie on the host.
+        one of the two may lie on the host. If not `listed`, the distinct ids stay on the device
+        too, and their numbers stand for them, unless one is NaN.
         """
 
     def renumbered(self, numbers: Array, places: np.ndarray, size: int) -> Array:
         """`places[numbers]`, on the device. The places are below `size`."""
 
 
-def read_ids(given: Any, name: str, backend: Any = None) -> tuple[Ids, Column]:
+def read_ids(
+    given: Any, name: str, backend: Any = None, count_only: bool = False
+) -> tuple[Ids, Column]:
     """The ids, and a column with their shape and any pandas index.
 
-    Those on the `device` of a backend are numbered there, and all others on the host.
+    Those on the `device` of a backend are numbered there, and all others on the host. With
+    `count_only`, `distinct` need only have the right length, so a GPU need not send it back.
     """
     codes, categories, ordered = _categorical(given)
     if codes is None:
@@ -50,8 +56,8 @@ def read_ids(given: Any, name: str, backend: Any = None) -> tuple[Ids, Column]:
         column = Column(Array(codes, codes.dtype), missing=codes < 0)
     column.indexes = [given.index] if hasattr(given, "iloc") else column.indexes
     if _lie_with(column.array, backend):
-        ids = backend.number_ids(column.array)
-        if ids.distinct[-1] == ids.distinct[-1]:  # a NaN comes last, and the host says where it was
+        ids = backend.number_ids(column.array, listed=not count_only)
+        if not np.isnan(ids.distinct).any():  # or else the host will say where the NaN is
             return ids, column
     chunked = column.array.place == "dask"
     values: Any = column.array.data if chunked else column.array.numbers()

@@ -69,9 +69,11 @@ class GpuBackend(HostEncoding):
             labels = Stack(stack.truth, stack.truth, None, stack.rules.for_labels)
         return highest_label(self._device, labels) if 0 not in labels.pred.shape else -1
 
-    def number_ids(self, ids: Array, within: Array | None = None, size: int = 0) -> Ids:
+    def number_ids(
+        self, ids: Array, within: Array | None = None, size: int = 0, listed: bool = True
+    ) -> Ids:
         with self._device.queue([ids, within or ids], self._from_torch):
-            return number_ids(self._device, ids, within, size)
+            return number_ids(self._device, ids, within, size, listed)
 
     def renumbered(self, numbers: Array, places: np.ndarray, size: int) -> Array:
         with self._device.queue([numbers]):

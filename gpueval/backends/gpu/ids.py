@@ -9,31 +9,37 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, out_of_memory
+from gpueval.backends.gpu.layout import ordering_of
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.transfer import empty, number_dtype, on_device
 from gpueval.inputs.array import Array
-from gpueval.inputs.gpu_view import GpuView
-from gpueval.inputs.ids import Ids, numbered
-from gpueval.numerics.keys import storage_dtype
+from gpueval.inputs.ids import Ids
+from gpueval.numerics.keys import as_numbers, is_float, key_values, storage_dtype
 
-BITS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "u64"}  # by size in bytes
+_ROOM_PER_SAMPLED = 256  # so many times the sample's ids can be listed without a second try
 
 
-def number_ids(device: Device, ids: Array, within: Array | None, size: int) -> Ids:
+def number_ids(device: Device, ids: Array, within: Array | None, size: int, listed: bool) -> Ids:
     """`Numberer.number_ids`, inside a queue."""
     try:
-        if within is None:
-            numbers, distinct = _numbered(device, _stored_once(device, ids), ids.dtype)
-        else:
-            major, minor = (_stored_once(device, array) for array in (within, ids))
-            pairs = major.astype(np.uint64) * np.uint64(size) + minor
-            numbers, distinct = _numbered(device, pairs, np.dtype(np.int64))
+        bits, dtype = _stored_once(device, ids), ids.dtype
+        if within is not None:
+            bits = _stored_once(device, within).astype(np.uint64) * np.uint64(size) + bits
+            dtype = np.dtype(np.int64)
+        flat = bits.reshape(-1)
+        known = _distinct_keys(device, flat, dtype)
+        numbers = empty(device, bits.shape, number_dtype(known.size)).data
     except MemoryError as error:
         what = f"numbering {ids.data.size:,} ids"
         raise out_of_memory(device, what, "Pass the ids as a NumPy array") from error
+    fields = {"numbers": numbers.pointer, "number_size": numbers.dtype.itemsize}
+    _look_up(device, "number_ids", flat, dtype, known, **fields)
     if numbers.shape != ids.shape:
         numbers = numbers.restrided(ids.shape, (numbers.strides[0], *[0] * (numbers.ndim - 1)))
-    return Ids(numbers, distinct)
+    # A NaN's key lies beyond every number's, at one end or the other.
+    distinct = _values((known if listed else known[:: max(1, known.size - 1)]).get(), dtype)
+    missing = (distinct != distinct).any()
+    return Ids(numbers, distinct if listed or missing else np.arange(known.size))
 
 
 def renumbered(device: Device, numbers: Array, places: np.ndarray, size: int) -> Array:
@@ -51,30 +57,37 @@ def _stored_once(device: Device, ids: Array) -> Any:
     return on_device(device, ids).data.as_bits(device.cupy)
 
 
-def _numbered(device: Device, bits: Any, dtype: np.dtype) -> tuple[GpuView, np.ndarray]:
-    flat = bits.reshape(-1)
-    known = _distinct_bits(device, flat)
-    stored = known.get().view(storage_dtype(dtype))
-    places, distinct = numbered(Array(stored, dtype).numbers())
-    numbers = empty(device, bits.shape, number_dtype(len(distinct))).data
-    places = device.upload(places, np.uint32)
-    fields = {"numbers": numbers.pointer, "number_size": numbers.dtype.itemsize}
-    _look_up(device, "number_ids", flat, known, places=address(places), **fields)
-    return numbers, distinct
-
-
-def _distinct_bits(device: Device, ids: Any) -> Any:
+def _distinct_keys(device: Device, ids: Any, dtype: np.dtype) -> Any:
     cupy = device.cupy
-    step = ids.size // tuning.SAMPLED_IDS | 1  # odd, since ids often take turns in even cycles
-    sample = cupy.sort(ids[::step])
-    listed, unknown = cupy.empty(sample.size + ids.size, ids.dtype), device.zeros(1)
-    listed[: sample.size] = sample
-    fields = {"unknown": address(listed[sample.size :]), "unknown_count": address(unknown)}
-    _look_up(device, "list_unknown_ids", ids, sample, **fields)
-    return cupy.unique(listed[: sample.size + unknown.item()])
+
+    def unknown(some: Any, known: Any, room: int) -> tuple[Any, Any]:
+        keys, count = cupy.empty(room, np.int64), device.zeros(1)
+        fields = {"unknown": address(keys), "unknown_count": address(count), "room": room}
+        _look_up(device, "list_unknown_ids", some, dtype, known, **fields)
+        return keys, count
+
+    some = ids[:: ids.size // tuning.SAMPLED_IDS | 1]  # odd, since ids often repeat in even cycles
+    sample = unknown(some, cupy.empty(0, np.int64), some.size)[0]
+    sample.sort()
+    others, counted = unknown(ids, sample, min(ids.size, _ROOM_PER_SAMPLED * sample.size))
+    if (count := counted.item()) > others.size:
+        others = unknown(ids, sample, count)[0]
+    return cupy.unique(cupy.concatenate([sample, others[:count]]))
 
 
-def _look_up(device: Device, kernel: str, ids: Any, known: Any, **fields: int) -> None:
+def _look_up(
+    device: Device, kernel: str, ids: Any, dtype: np.dtype, known: Any, **fields: int
+) -> None:
     job = struct("Numbering", ids=address(ids), stride=ids.strides[0], count=ids.size, **fields)
+    job.id_size, job.ordering = dtype.itemsize, ordering_of(dtype, False)
     job.known, job.known_count = address(known), known.size
-    device.launch_threads("ids.cu", f"{kernel}<{BITS[ids.itemsize]}>", ids.size, job)
+    device.launch_threads("ids.cu", kernel, ids.size, job)
+
+
+def _values(keys: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The ids that have these keys, in the dtype that `Array.numbers` gives."""
+    if is_float(dtype):
+        wide = as_numbers(np.empty(0, storage_dtype(dtype)), dtype).dtype
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return key_values(keys, dtype).astype(wide)
+    return (keys ^ ordering_of(dtype, False).flip).astype(dtype)

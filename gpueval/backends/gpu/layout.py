@@ -113,7 +113,7 @@ def describe(
         **views,
         true_labels=_shortcuts(stack.truth.dtype, first_two, direct, rules.ignore),
         predicted_labels=_shortcuts(stack.pred.dtype, first_two, direct, None),
-        ordering=_ordering(stack.pred.dtype, rules.probabilities),
+        ordering=ordering_of(stack.pred.dtype, rules.probabilities),
         values=address(values),
         tops=address(tops),
         classes=rules.label_count,
@@ -164,7 +164,7 @@ def key_size(dtype: np.dtype) -> int:
 
 
 @cache
-def _ordering(dtype: np.dtype, probabilities: bool) -> Any:
+def ordering_of(dtype: np.dtype, probabilities: bool) -> Any:
     bits = 8 * dtype.itemsize
     scale, offset, flip = 1, 0, 0
     if is_float(dtype):

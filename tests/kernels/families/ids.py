@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from gpueval.backends.gpu.ids import BITS
 from tests.backends.gpu.ids import check_ids
 from tests.backends.gpu.limits import tuned
 
 
 def mostly_unsampled(cupy):
-    with tuned(SAMPLED_IDS=8):
-        check_ids(cupy, np.arange(150) % 70 * 1001 - 9000)
+    with tuned(SAMPLED_IDS=1):  # the others do not fit the room that is made for them at first
+        check_ids(cupy, np.arange(35, 435) % 70 * 1001 - 9000)
 
 
-INSTANCES = {
-    "ids.cu": [f"{k}<{bits}>" for k in ("list_unknown_ids", "number_ids") for bits in BITS.values()]
-}
+INSTANCES = {"ids.cu": ["list_unknown_ids", "number_ids"]}
 BOUNDS = [
     ("ids.cu", "row >= job.count", "row > job.count"),
-    ("ids.cu", "!= found.id", "< found.id"),
+    ("ids.cu", "== found.key", ">= found.key"),
+    ("ids.cu", "place < job.room", "place <= job.room"),
+    ("ids.cu", "place < job.known_count", "place <= job.known_count"),
 ]
 CHECKS = {"ids.cu": [mostly_unsampled]}

@@ -137,12 +137,6 @@ def _named(name: str) -> Metric:
     return replace(_parsed(name), name=name)
 
 
-def _loss(loss: str, average: str | None) -> Metric:
-    statistic, bounds = LOSSES[loss]
-    metric = Metric(basis.MEAN_OF_ROWS, higher_is_better=False, bounds=bounds, average=average)
-    return replace(metric, statistics=(statistic,), loss=loss)
-
-
 def _parsed(name: str) -> Metric:
     if (of_curve := curve_metric(name, _parsed)) is not None:
         return of_curve
@@ -160,22 +154,25 @@ def _parsed(name: str) -> Metric:
     if row is not None:
         return Metric(row.basis, row.higher_is_better, row.bounds, row.ratio, average=average)
     if base in LOSSES:
-        return _loss(base, average)
+        statistic, bounds = LOSSES[base]
+        metric = Metric(basis.MEAN_OF_ROWS, higher_is_better=False, bounds=bounds, average=average)
+        return replace(metric, statistics=(statistic,), loss=base)
     if base in AREAS:
         return Metric(AREAS[base][1], area=AREAS[base][0], average=average)
-    if full in PER_MODEL or (
-        base in PER_MODEL and PER_MODEL[base].per_label and average == "macro"
-    ):
-        whole = PER_MODEL[base]
-        return Metric(
-            whole.basis, whole.higher_is_better, whole.bounds, overall=base, average=average
-        )
+    whole = PER_MODEL.get(base)
+    if whole is not None and (average is None or (whole.per_label and average == "macro")):
+        metric = Metric(whole.basis, whole.higher_is_better, whole.bounds)
+        return replace(metric, overall=base, average=average)
     if full == f"kappa_{suffix}" and suffix in KAPPA_POWERS:
         return replace(_parsed("kappa"), kappa_weights=suffix)
     if full == f"roc_auc_{ONE_VS_ONE}":
         return replace(_parsed("roc_auc"), average=ONE_VS_ONE)
     if top := re.fullmatch(r"top([1-9]\d{0,8})_accuracy", full):
         return Metric(basis.ALL_ROWS, top_k=int(top[1]))
+    raise _unknown(name, base)
+
+
+def _unknown(name: str, base: str) -> ValueError:
     bases = [*PER_CLASS, "f2", *AREAS, *LOSSES]
     valid = [*bases, *PER_MODEL, *(f"{b}_{a}" for b in bases for a in AVERAGES[1:])]
     valid += ["roc_auc_ovo", "top5_accuracy", *(f"kappa_{weights}" for weights in KAPPA_POWERS)]
@@ -183,7 +180,7 @@ def _parsed(name: str) -> Metric:
     valid += [*ALIASES, *EXAMPLES, *WHOLE_CURVES, *OF_STATISTICS]
     known = _OTHER_NAMES.get(base.lower())
     hint = f" It is called {known!r} here." if known else did_you_mean(name.lower(), valid)
-    raise ValueError(
+    return ValueError(
         f"There is no metric {name!r}.{hint} The names are "
         f"{', '.join([*bases, *PER_MODEL, *OF_STATISTICS])} and top5_accuracy; per-class ones "
         "also take _macro, _micro or _weighted. A curve's are like "

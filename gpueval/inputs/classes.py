@@ -92,9 +92,7 @@ class Classes:
         found = set()
         for label in excluded:
             same_kind = isinstance(label, str) == self.is_text
-            if self.values is None and label in range(
-                self.size or limits.CLASSES if same_kind else 0
-            ):
+            if self.values is None and same_kind and label in range(self.size or limits.CLASSES):
                 found.add(int(label))
             elif label in numbers:
                 found.add(numbers[label])
@@ -156,7 +154,10 @@ class Classes:
         return self.ignore if value == -1 else column.strings[_NOT_A_CLASS - int(value)]
 
     def merged(self, other: "Classes") -> "Classes":
-        """The classes of two sets of counts that are to be added, which must agree."""
+        """The classes of two sets of counts that are to be added, which must agree.
+
+        Binary counts that have seen no negative yet take the other side's negative label.
+        """
         for known, open_ended in ((self, other), (other, self)):
             values = open_ended.values
             if values is not None and values[0] is None and known.task == BINARY:

@@ -24,9 +24,8 @@ def comparable(
     if not (cuts and stack.rules.scores):
         return stack
     if origin.pred.column.widened:
-        return replace(
-            stack, pred=_as_if_narrow(stack, origin, np.unique(np.concatenate(cuts, None)))
-        )
+        ascending = np.unique(np.concatenate(cuts, None))
+        return replace(stack, pred=_as_if_narrow(stack, origin, ascending))
     if all(cut.min() >= 0 for cut in cuts):
         return stack
     # No int64 key lies below uint64's 0, so against a negative threshold those become floats.
@@ -61,12 +60,8 @@ def _as_if_narrow(stack: Stack, origin: Origin, cuts: np.ndarray) -> Array:
     scores = stack.pred.numbers().copy()
     for dtype, where in (origin.pred.column.widened or {}).items():
         narrow = _in_stack(where, stack, origin)
-        values, rounded = (
-            scores[narrow],
-            as_numbers(round_to(cuts, dtype), dtype).astype(np.float64),
-        )
+        values, rounded = scores[narrow], as_numbers(round_to(cuts, dtype), dtype).astype(float)
         places = rounded[:-1].searchsorted(values)
-        scores[narrow] = np.where(
-            rounded[places] == values, np.minimum(values, cuts[places]), values
-        )
+        on_a_cut = rounded[places] == values
+        scores[narrow] = np.where(on_a_cut, np.minimum(values, cuts[places]), values)
     return Array(scores, scores.dtype)

@@ -208,10 +208,8 @@ def _fitted(
         if has_axis:
             axis = _axis(class_axis, size, name)
             place, columns, inner = len(leading) + axis, inner[axis], _without(inner, axis)
-        if inner + leading[len(leading) - batch_dims :] != form + batch or labels not in (
-            None,
-            columns,
-        ):
+        same_axes = inner + leading[len(leading) - batch_dims :] == form + batch
+        if not same_axes or labels not in (None, columns):
             continue
         if 0 in leading or columns == 0:
             raise ValueError(f"{name} has shape {pred}, with no models or no classes. Pass some.")

@@ -155,7 +155,9 @@ def _aligned(threshold: Labelled, axes: int, names: dict[str, list[str]]) -> np.
         order = ("labels", "models") if axis else ("models", "labels")
         role = next((what for what in order if keys and sorted(keys) == sorted(names[what])), None)
         if given == list(range(len(keys))) and (role is None or keys == names[role]):
-            role = role if role == order[0] else None  # pandas' own numbering turns nothing
+            # The index 0, 1, 2... that pandas gives by default is no choice of the caller's, so it
+            # is no reason to reorder or transpose the values.
+            role = role if role == order[0] else None
         elif role is not None:
             places = {key: place for place, key in enumerate(keys)}
             if keys != names[role]:

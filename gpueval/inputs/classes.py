@@ -166,7 +166,7 @@ class Classes:
             same_ignored = known.ignored_class == open_ended.ignored_class
             if found == (known.task, known.size, known.values) and same_ignored:
                 self._check_same_description(other)
-                if self.headers or other.headers:
+                if self.headers != other.headers:
                     headers = _agreed_headers(self.headers or {}, other.headers or {})
                     return replace(known, headers=headers)
                 return known

@@ -1,14 +1,18 @@
 """The scores that a meter keeps for exact areas."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import accumulate
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from gpueval.backends.choice import choose_backend
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.array import Array
+from gpueval.inputs.ids import Numberer, as_array
 from gpueval.inputs.stack import MULTILABEL, Rules, Slicing, Stack
 from gpueval.inputs.values import bad_rows
 
@@ -59,7 +63,7 @@ class KeptRows(NamedTuple):
 
 
 def join_rows(parts: list[list[Stack]]) -> list[Stack]:
-    """Parts of the same models, as one. Several are joined on the host, in dtypes that hold all."""
+    """Parts of the same models, as one. Arrays that differ in place or dtype meet on the host."""
     if len(parts) == 1:
         return parts[0]
     if len({tuple(stack.models for stack in part) for part in parts}) > 1:
@@ -83,9 +87,22 @@ def join_rows(parts: list[list[Stack]]) -> list[Stack]:
 def _joined(arrays: list[Array]) -> Array:
     same = len({array.dtype for array in arrays}) == 1
     models = max(array.shape[0] for array in arrays)
+    forms = {(array.shape[0], array.place == "gpu" and (array.data.device,)) for array in arrays}
+    if same and len(forms) == 1 and arrays[0].place == "gpu":
+        with suppress(MemoryError):  # the host may still have room, as for saving a full GPU's rows
+            return _joined_in_place(arrays)
     parts = [array.stored() if same else array.numbers() for array in arrays]
     values = np.concatenate([np.broadcast_to(p, (models, *p.shape[1:])) for p in parts], axis=1)
     return Array(values, arrays[0].dtype if same else values.dtype)
+
+
+def _joined_in_place(arrays: list[Array]) -> Array:
+    backend, (models, _, *columns) = choose_backend("auto", arrays), arrays[0].shape
+    ends = list(accumulate(array.shape[1] for array in arrays))
+    whole = backend.empty((models, ends[-1], *columns), arrays[0].dtype)
+    for array, end in zip(arrays, ends, strict=True):
+        backend.copy(array, whole[:, end - array.shape[1] : end])
+    return whole
 
 
 def reordered(stacks: list[Stack], places: Sequence[int]) -> list[Stack]:
@@ -98,8 +115,14 @@ def reordered(stacks: list[Stack], places: Sequence[int]) -> list[Stack]:
 def renumbered(stacks: list[Stack], places: np.ndarray, size: int) -> list[Stack]:
     """With each slice at its place among `size` slices."""
     assert stacks[0].slicing is not None
-    numbers = places.astype(np.int32).take(stacks[0].slicing.numbers.stored())
-    slicing = Slicing(Array(numbers, numbers.dtype), size)
+    numbers = stacks[0].slicing.numbers
+    if numbers.place == "gpu":
+        numbers = cast(Numberer, choose_backend("auto", [numbers])).renumbered(
+            numbers, places, size
+        )
+    else:
+        numbers = as_array(places.astype(np.int32).take(numbers.stored()))
+    slicing = Slicing(numbers, size)
     return [replace(stack, slicing=slicing) for stack in stacks]
 
 

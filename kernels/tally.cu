@@ -2,24 +2,32 @@
 #include "tally_arguments.cuh"
 #include "values.cuh"
 
-// A warp adds up one segment, a lane for each resample. Cells with several segments must be 0.
+// A warp adds up one segment of the entries, a lane for each resample. So all warps have as much to
+// do, however long the cells are. Only a cell that it shares with another segment needs an atomic.
 template <bool Amounts>
 __global__ void __launch_bounds__(512) tally_cells(const __grid_constant__ Tally job) {
-  u64 warp = u64(blockIdx.x) * (blockDim.x / WARP) + threadIdx.x / WARP;
-  unsigned bundle = warp / job.segments, segment = warp % job.segments, lane = threadIdx.x % WARP;
-  int resample = bundle * WARP + lane;
+  i64 warp = i64(blockIdx.x) * (blockDim.x / WARP) + threadIdx.x / WARP;
+  i64 bundle = warp / job.segments, resample = bundle * WARP + threadIdx.x % WARP;
   if (resample >= job.resamples) return;
-  const unsigned* drawn = job.multiplicities + i64(bundle) * job.unit_count * WARP + lane;
-  i64 begin = __ldg(job.starts + segment), end = __ldg(job.starts + segment + 1);
-  int cell = __ldg(job.cells + segment);
-  for (int limb = 0; limb < (Amounts ? job.limbs : 1); ++limb) {
-    u64 sum = 0;
-    for (i64 entry = begin; entry < end; ++entry) {
-      u64 amount = Amounts ? __ldg(job.amounts + limb * job.entries + entry) : 1;
-      sum += __ldg(drawn + i64(__ldg(job.units + entry)) * WARP) * amount;
+  const unsigned* drawn = job.multiplicities + bundle * job.unit_count * WARP + threadIdx.x % WARP;
+  i64 first = warp % job.segments * job.segment_entries;
+  i64 last = min(first + job.segment_entries, job.entries);
+  int cell = 0;
+  for (i64 begin = first, end; begin < last; begin = end, ++cell) {
+    auto is_over = [&](unsigned other) { return __ldg(job.starts + other + 1) <= begin; };
+    if (is_over(cell)) cell = count_while(job.cells, is_over);
+    i64 cell_end = __ldg(job.starts + cell + 1);
+    end = min(cell_end, last);
+    bool whole = begin == __ldg(job.starts + cell) && end == cell_end;
+    for (int limb = 0; limb < (Amounts ? job.limbs : 1); ++limb) {
+      u64 sum = 0;
+      for (i64 entry = begin; entry < end; ++entry) {
+        u64 amount = Amounts ? __ldg(job.amounts + limb * job.entries + entry) : 1;
+        sum += __ldg(drawn + i64(__ldg(job.units + entry)) * WARP) * amount;
+      }
+      u64* total = job.table + (limb * i64(job.resamples) + resample) * job.cells + cell;
+      if (whole) *total = sum;
+      else if (sum != 0) atomicAdd(total, sum);
     }
-    u64* row = job.table + (i64(limb) * job.resamples + resample) * job.cell_count;
-    if (cell >= 0) row[cell] = sum;
-    else if (sum != 0) atomicAdd(row + ~cell, sum);
   }
 }

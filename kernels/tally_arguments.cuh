@@ -2,17 +2,17 @@
 #pragma once
 #include "arguments.cuh"
 
-// An incidence cut into short segments, none of which spans two cells.
+// An `Incidence` of gpueval.backends.encoded, whose entries are cut into segments of one length.
 struct Tally {
-  const unsigned* multiplicities;
-  const i64* starts;  // (segments + 1,)
-  const int* cells;   // (segments,): the cell, or ~cell if it has other segments too
-  const int* units;
-  const i64* amounts;  // (limbs, entries), or null for ones
-  u64* table;          // (limbs, resamples, cell_count)
+  const unsigned* multiplicities;  // (bundles of 32 resamples, unit_count, 32)
+  const i64* starts;               // (cells + 1,)
+  const int* units;                // (entries,)
+  const i64* amounts;              // (limbs, entries), or null for ones
+  u64* table;                      // (limbs, resamples, cells), which starts as zeros
   i64 entries;
-  int segments;
-  int cell_count;
+  i64 segments;
+  int segment_entries;
+  int cells;
   int unit_count;
   int resamples;
   int limbs;

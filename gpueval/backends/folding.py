@@ -1,6 +1,7 @@
 """The contract for rows that lie in chunks: work is done on each, and the results are added."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +19,9 @@ class LoadedChunk(NamedTuple):
     all_models: bool  # False if other chunks hold other models' predictions for these samples
     backend: Backend
     given: Any  # what the caller of `fold` gave for this band
+
+    def listing(self) -> AbstractContextManager:
+        return self.backend.listing([array for stack, _ in self.jobs for array in stack.arrays])
 
 
 class Chunks(Protocol):

@@ -1,18 +1,21 @@
-"""Effective numbers of rows and groups, which counts under weights or groups do not show."""
+"""Effective numbers of rows and groups, which counts under weights or groups do not show.
 
-from functools import partial
+The weights are first added up in each unit, and those sums then over the units. A unit that lies
+in several slices is cut into parts. Dask's chunks take the same two steps, and join their tables.
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.encoded import Truth
-from gpueval.backends.protocol import Backend
+from gpueval.backends.encoded import Encoder, Truth, largest_by_key, module_of, slice_numbers
 from gpueval.formulas.counts import divide
 from gpueval.formulas.evidence import Sides
-from gpueval.inputs.ids import numbered
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import BINARY, MULTILABEL, Stack
-from gpueval.resampling.units import Units, slice_numbers
+from gpueval.numerics.keys import narrow_dtype
+from gpueval.resampling.sums import Sums
+from gpueval.resampling.units import Units
 
 
 class TruthSummary(NamedTuple):
@@ -25,136 +28,120 @@ class TruthSummary(NamedTuple):
     groups: np.ndarray  # the number of units that hold any row
 
 
-class _Parts(NamedTuple):
-    """The units, cut so that each part lies in one slice. Without slices, a part is a unit."""
+class TruthSums(NamedTuple):
+    """Tables whose fields are the sums of the weights and of their squares, and the rows."""
 
-    of_sample: np.ndarray
-    slices: np.ndarray | None  # each part's
-    size: int
+    positive: Sums  # a column for each class
+    taken: Sums  # likewise, of all that is not negative: for multi-label, the ignored too
+    whole: Sums  # one column
 
 
-def summarise_truth(problem: Problem, units: Units, backend: Backend) -> TruthSummary:
+def summarise_truth(problem: Problem, units: Units, encoder: Encoder) -> TruthSummary:
     """One pass over the truth and the weights, whatever the number of models that share them."""
+    first, grouped = problem.stacks[0], units.size != problem.stacks[0].samples
+    slices, tables = slice_numbers(first, encoder), []
+    for stack in truths(problem):
+        drawn = (units.of_sample, units.size) if grouped else (None, 1)
+        sums = sums_in_units(stack, encoder.truth(stack), slices, *drawn)
+        tables.append(dense(sums_over_units(sums, first.slices) if grouped else sums, first.slices))
+    return summary(problem, [np.concatenate(side, axis=1) for side in zip(*tables, strict=True)])
+
+
+def truths(problem: Problem) -> list[Stack]:
+    """A stack for each truth, or just the first if all the models share theirs."""
     stacks = problem.stacks if problem.options.batch_dims else problem.stacks[:1]
-    first, truths = stacks[0], [part for stack in stacks for _, part in stack.by_truth()]
-    slices = None if first.slicing is None else slice_numbers(first)
-    parts = None
-    if units.of_sample is not None and units.size != first.samples:
-        parts = _Parts(units.of_sample, None, units.size)
-        if slices is not None:
-            of_sample, pairs = numbered(units.of_sample * np.int64(first.slices) + slices)
-            parts = _Parts(of_sample.astype(np.int32), pairs % first.slices, len(pairs))
-    found = [_summarise(stack, backend.truth(stack), slices, parts) for stack in truths]
-    copies = [stack.models for stack in truths] if len(truths) > 1 else problem.model_count
-
-    def for_each_model(*values: Any) -> np.ndarray:
-        each = np.array(values, np.float64).repeat(copies, axis=0)
-        return each.reshape(problem.model_shape + each.shape[1 + (slices is None) :])
-
-    *fields, groups = zip(*found, strict=True)
-    counts, weights, rows, effective = (Sides(*map(for_each_model, *field)) for field in fields)
-    return TruthSummary(counts, weights, rows, effective, for_each_model(*groups))
+    return [part for stack in stacks for _, part in stack.by_truth()]
 
 
-def _summarise(
-    stack: Stack, truth: Truth, slices: np.ndarray | None, parts: _Parts | None
-) -> tuple:
-    """The fields of a `TruthSummary`, each with a first axis of slices."""
-    from scipy.sparse import csr_array
+def sums_in_units(
+    stack: Stack,
+    truth: Truth,
+    slices: np.ndarray | None,
+    units: np.ndarray | None,
+    unit_count: int,
+    largest: np.ndarray | None = None,
+) -> TruthSums:
+    """With a row for each slice of each unit. `slices` and `units` are those of each sample.
 
-    codes, skipped, given = truth
-    samples, task = len(codes), stack.rules.task
-    if given is None and parts and (by_image := _by_image(stack, parts, codes, skipped)):
-        return by_image
-    weights = np.ones(samples) if given is None else given.astype(np.float64)
-    if skipped is not None:
-        weights[skipped.all(axis=1) if task == MULTILABEL else skipped] = 0
-    if given is not None and slices is not None:  # so that their squares cannot overflow
-        largest = np.zeros(stack.slices)
-        np.maximum.at(largest, slices, weights)
-        weights = divide(weights, largest.take(slices), 0.0)
-    elif given is not None and weights.any():
-        weights /= weights.max()
-    # (classes, samples): which rows are positive, and which are not negative.
-    if task == MULTILABEL:
-        positive = csr_array(codes.T.astype(bool))
-        taken = positive if skipped is None else csr_array((codes.astype(bool) | skipped).T)
-    elif task == BINARY:
-        places = np.flatnonzero(codes)
-        entries: tuple = np.ones(len(places), bool), places, [0, len(places)]
-        positive = taken = csr_array(entries, (1, samples))
-    else:
-        entries = np.ones(samples, bool), codes.astype(np.int32), np.arange(samples + 1)
-        positive = taken = csr_array(entries, (samples, stack.rules.classes)).T.tocsr()
-    shape = stack.slices, positive.shape[0]
+    Weights are divided by their slice's `largest`, so that their squares cannot overflow.
+    """
+    (codes, skipped, weights), multilabel = truth, stack.rules.task == MULTILABEL
+    xp, rows, classes = module_of(codes), unit_count * stack.slices, stack.rules.classes
+    dtype = narrow_dtype((rows + 1) * classes)
+    parts = xp.zeros(len(codes), dtype) if units is None else units.astype(dtype)
     if slices is not None:
-        apart = _row_for_each_slice(positive, slices, stack.slices)
-        taken = apart if taken is positive else _row_for_each_slice(taken, slices, stack.slices)
-        positive = apart
+        parts = parts * stack.slices + slices.astype(dtype)
+    absent: Any = skipped.all(axis=1) if multilabel and skipped is not None else skipped
+    terms = None
+    if weights is not None:
+        absent = weights == 0 if absent is None else absent | (weights == 0)
+        terms = xp.empty((2, len(weights)))
+        np.multiply(weights, ~absent, out=terms[0], dtype=np.float64)
+        if largest is None:
+            largest = largest_by_key(terms[0], slices, stack.slices)
+        largest = np.where(largest > 0, largest, 1.0)
+        terms[0] /= largest if slices is None else largest.take(slices)
+        np.square(terms[0], out=terms[1])
 
-    def sums(amounts: np.ndarray) -> Sides:
-        whole, inside = _totals(amounts, slices, stack.slices), positive @ amounts
-        outside = inside if taken is positive else taken @ amounts
-        return Sides(inside.reshape(shape), whole[:, None] - outside.reshape(shape), whole)
+    def added(cells: np.ndarray, width: int, terms: np.ndarray | None) -> Sums:
+        sums = Sums.of(cells, rows, width, terms)
+        return sums._replace(fields=sums.fields.repeat(3, axis=0)) if terms is None else sums
 
-    counts = totals = rows = sums(weights if given is None else 1.0 * (weights > 0))
-    if given is not None:
-        totals = sums(weights)
-        totals = totals._replace(negatives=np.maximum(totals.negatives, 0) * (counts.negatives > 0))
-        rows = kish(totals, sums(weights * weights), counts)
-    if parts is None:
-        return counts, totals, rows, rows, counts.whole
-    of_part = csr_array((weights, parts.of_sample, np.arange(samples + 1)), (samples, parts.size))
-    sizes, inside = np.bincount(parts.of_sample, weights, parts.size), positive @ of_part
-    outside = inside if taken is positive else taken @ of_part
-    whole, groups = (_totals(x, parts.slices, stack.slices) for x in (sizes * sizes, sizes > 0))
-    # A part's negatives are its size less the rest, and the square of that expands to this.
-    of_negatives = whole.repeat(shape[1]) - 2 * (outside @ sizes) + outside.power(2).sum(axis=1)
-    squares = Sides(inside.power(2).sum(axis=1).reshape(shape), of_negatives.reshape(shape), whole)
-    return counts, totals, rows, kish(totals, squares, rows), groups
+    def of_rows(cells: np.ndarray, width: int) -> Sums:
+        if absent is not None:
+            np.copyto(cells, dtype.type(rows * width), where=absent)
+        return added(cells, width, terms)
 
+    def of_labels(marked: np.ndarray) -> Sums:
+        sample, label = np.nonzero(marked if absent is None else marked & ~absent[:, None])
+        cells = parts.take(sample) * np.int64(classes) + label
+        return added(cells, classes, None if terms is None else terms.take(sample, axis=1))
 
-def _row_for_each_slice(matrix: Any, slices: np.ndarray, count: int) -> Any:
-    """A sparse (classes, samples) matrix as (slices * classes, samples)."""
-    entries, (classes, samples) = matrix.tocoo(), matrix.shape
-    rows = slices.take(entries.col) * np.int64(classes) + entries.row
-    return type(matrix)((entries.data, (rows, entries.col)), (count * classes, samples))
-
-
-def _totals(amounts: np.ndarray, slices: np.ndarray | None, count: int) -> np.ndarray:
-    """The sums along the first axis, for each slice."""
-    if slices is None:
-        return amounts.sum(axis=0, keepdims=True)
-    totals = np.zeros((count, *amounts.shape[1:]))
-    np.add.at(totals, slices, amounts.astype(np.float64, copy=False))
-    return totals
+    if multilabel:
+        positive = of_labels(codes != 0)
+        taken = positive if skipped is None else of_labels((codes != 0) | skipped)
+        return TruthSums(positive, taken, of_rows(parts, 1))
+    positive = of_rows(parts * classes + codes.astype(dtype, copy=False), classes)
+    whole = Sums.of(positive.cells // classes, rows, 1, positive.fields)
+    return TruthSums(positive, positive, whole._replace(fields=whole.fields[:-1]))
 
 
-def _by_image(
-    stack: Stack, parts: _Parts, codes: np.ndarray, skipped: np.ndarray | None
-) -> tuple | None:
-    """`_summarise` for masks with no weights, which are far quicker to count image by image."""
-    images, classes = stack.sample_shape[0], stack.rules.classes
-    if stack.rules.task == MULTILABEL or stack.samples < 1024 * images or not images:
-        return None
-    owners = parts.of_sample.reshape(images, -1)
-    if images * classes > stack.samples or any(row.min() != row.max() for row in owners):
-        return None
-    table = np.zeros((parts.size, classes))
-    for part, image in zip(owners[:, 0], codes.reshape(images, -1), strict=True):
-        if classes == 2:
-            table[part] += len(image) - (found := np.count_nonzero(image)), found
-        else:
-            table[part] += np.bincount(image, minlength=classes)
-    if skipped is not None:  # these were given class 0
-        ignored = [np.count_nonzero(image) for image in skipped.reshape(images, -1)]
-        table[:, 0] -= np.bincount(owners[:, 0], ignored, parts.size)
-    sizes = table.sum(axis=1)
-    positives = table[:, 1:] if stack.rules.task == BINARY else table
-    each = Sides(positives, sizes[:, None] - positives, sizes)
-    add_up = partial(_totals, slices=parts.slices, count=stack.slices)
-    counts, squares = (Sides(*(add_up(side**power) for side in each)) for power in (1, 2))
-    return counts, counts, counts, kish(counts, squares, counts), add_up(sizes > 0)
+def sums_over_units(sums: TruthSums, slices: int) -> TruthSums:
+    """With a row for each slice, and two more fields: the units' squared weights, and the units."""
+    positive, taken, whole = (table.fields[0] for table in sums)
+    # A unit's negatives weigh w - t, whose square is w² less t (2w - t).
+    around = whole.take(sums.whole.cells.searchsorted(sums.taken.cells // sums.taken.width))
+    squares = positive * positive, taken * (2 * around - taken), whole * whole
+    return TruthSums._make(
+        Sums.of(cells % (slices * width), slices, width, np.concatenate([fields, square[None]]))
+        for (cells, width, fields), square in zip(sums, squares, strict=True)
+    )
+
+
+def dense(sums: TruthSums, rows: int) -> list[np.ndarray]:
+    return [table.dense(rows) for table in sums]
+
+
+def summary(problem: Problem, tables: list[np.ndarray]) -> TruthSummary:
+    """From `dense` sums, whose rows are the slices of each of the `truths` in turn."""
+    stack, copies = problem.stacks[0], [truth.models for truth in truths(problem)]
+    shape = problem.model_shape + (stack.slices,) * (stack.slicing is not None)
+
+    def for_each_model(table: np.ndarray) -> np.ndarray:
+        each = table.reshape(len(table), len(copies), stack.slices, table.shape[-1])
+        each = each.repeat(copies if len(copies) > 1 else problem.model_count, axis=1)
+        return each.reshape(len(table), *shape, table.shape[-1])
+
+    positive, taken, whole = map(for_each_model, tables)
+    if stack.rules.task == BINARY:
+        positive, taken = positive[..., 1:], taken[..., 1:]
+    sides = positive, np.maximum(whole - taken, 0), whole[..., 0]
+    totals, squares, counts, *of_units = map(Sides, *sides)
+    totals = totals._replace(negatives=totals.negatives * (counts.negatives > 0))
+    rows = counts if stack.weight is None else kish(totals, squares, counts)
+    if not of_units:
+        return TruthSummary(counts, totals, rows, rows, counts.whole)
+    return TruthSummary(counts, totals, rows, kish(totals, of_units[0], rows), of_units[1].whole)
 
 
 def kish(totals: Sides, squares: Sides, most: Sides) -> Sides:

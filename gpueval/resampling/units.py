@@ -1,15 +1,14 @@
 """What a bootstrap draws: rows, whole images, groups or slices, each within its stratum."""
 
-import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.encoded import Outcomes
+from gpueval.backends.encoded import Encoder, Outcomes, module_of, on_host, slice_numbers
 from gpueval.backends.protocol import Backend
 from gpueval.inputs.ambiguity import check_indexes
-from gpueval.inputs.ids import for_each_sample, read_ids
+from gpueval.inputs.ids import as_array, for_each_sample, read_ids
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTILABEL, Stack
 from gpueval.numerics.keys import narrow_dtype
@@ -21,7 +20,7 @@ MERGED_STRATA = 64  # with more strata, their table of kinds of row could outgro
 class Units(NamedTuple):
     """Units are numbered stratum by stratum."""
 
-    of_sample: np.ndarray | None  # None if sample i is unit i
+    of_sample: np.ndarray | None  # int32, in the backend's memory; None if sample i is unit i
     strata: np.ndarray  # the number of units in each
     copies: np.ndarray | None = None  # if a unit stands for several interchangeable rows, how many
 
@@ -35,23 +34,25 @@ def find_units(
 ) -> Units:
     """With `by_slice` the strata are the slices, and otherwise the classes."""
     stack, shape = problem.stacks[0], problem.stacks[0].sample_shape
-    if groups is None:
-        of_sample, count = images_of_samples(shape), shape[0]
-    else:
-        of_sample, count = _group_numbers(problem, groups, shape)
-    check_units(problem, count, groups, stratify and not by_slice)
-    if not stratify or not stack.samples:
-        return Units(of_sample, np.array([count]))
-    units = stratified(stack, of_sample, count, backend, by_slice)[0]
+    with backend.listing(problem.arrays):
+        if groups is None:
+            of_sample, count = images_of_samples(shape, backend), shape[0]
+        else:
+            of_sample, count = _group_numbers(problem, groups, backend)
+        check_units(problem, count, groups, stratify and not by_slice)
+        if not stratify or not stack.samples:
+            return Units(of_sample, np.array([count]))
+        units = stratified(stack, of_sample, count, backend, by_slice)[0]
     check_strata(stack, units.strata, by_slice)
     return units
 
 
-def images_of_samples(shape: tuple[int, ...]) -> np.ndarray | None:
+def images_of_samples(shape: tuple[int, ...], encoder: Encoder) -> np.ndarray | None:
     """Each sample's place along the first axis, or None if there is no other axis."""
     if len(shape) == 1:
         return None
-    return np.repeat(np.arange(shape[0], dtype=np.int32), math.prod(shape[1:]))
+    images = np.arange(shape[0], dtype=np.int32)
+    return encoder.numbers(as_array(for_each_sample(images, "y_true", shape)))
 
 
 def check_units(problem: Problem, count: int, groups: Any, by_class: bool) -> None:
@@ -69,17 +70,19 @@ def check_units(problem: Problem, count: int, groups: Any, by_class: bool) -> No
 
 
 def stratified(
-    stack: Stack, of_sample: np.ndarray | None, count: int, backend: Backend, by_slice: bool
+    stack: Stack, of_sample: np.ndarray | None, count: int, encoder: Encoder, by_slice: bool
 ) -> tuple[Units, list[Hashable]]:
     """The units by stratum, and what each stratum stands for: a slice, class or set of labels."""
     keys: Sequence[Hashable] = range(stack.slices)
     if by_slice:
-        strata = _slice_of_each(stack, of_sample, count)
+        strata = _slice_of_each(slice_numbers(stack, encoder), of_sample, count)
     else:
-        strata, keys = _strata(stack, of_sample, count, backend)
-    numbers = np.empty(count, np.int32)
-    numbers[strata.argsort(kind="stable")] = np.arange(count)
-    sizes = np.bincount(strata)
+        strata, keys = _strata(stack, of_sample, count, encoder)
+    xp = module_of(strata)
+    numbers, sizes = xp.empty(count, np.int32), xp.zeros(len(keys), np.int64)
+    numbers[np.argsort(strata, kind="stable")] = xp.arange(count, dtype=np.int32)
+    np.add.at(sizes, strata, 1)
+    sizes = on_host(sizes)
     units = Units(numbers if of_sample is None else numbers.take(of_sample), sizes[sizes > 0])
     return units, [keys[place] for place in np.flatnonzero(sizes).tolist()]
 
@@ -99,13 +102,15 @@ def check_strata(stack: Stack, sizes: np.ndarray, by_slice: bool) -> None:
         )
 
 
-def whole_slices(problem: Problem, groups: Any) -> Units:
+def whole_slices(problem: Problem, groups: Any, backend: Backend) -> Units:
     """Units whose samples are the slices: each slice alone, or the groups that hold them."""
     stack = problem.stacks[0]
     owners, count = None, stack.slices
     if groups is not None:
-        of_sample, count = _group_numbers(problem, groups, stack.sample_shape)
-        owners = _holders(slice_numbers(stack), stack.slices, of_sample)
+        with backend.listing(problem.arrays):
+            of_sample, count = _group_numbers(problem, groups, backend)
+            holders = _holders(slice_numbers(stack, backend), stack.slices, of_sample)
+            owners = None if holders is None else on_host(holders)
         if owners is None:
             raise ValueError(
                 "summary='mean' draws whole slices, and groups cuts a slice in parts. Pass groups "
@@ -121,20 +126,14 @@ def whole_slices(problem: Problem, groups: Any) -> Units:
     return Units(owners, np.array([count]))
 
 
-def slice_numbers(stack: Stack) -> np.ndarray:
-    assert stack.slicing is not None
-    return stack.slicing.numbers.numbers().astype(np.int32).reshape(-1)
-
-
-def _holders(parts: np.ndarray, count: int, wholes: np.ndarray) -> np.ndarray | None:
+def _holders(parts: Any, count: int, wholes: np.ndarray) -> np.ndarray | None:
     """The whole that holds each part, from each sample's two numbers; None if a part is in two."""
-    holders = np.zeros(count, np.int32)
+    holders = module_of(wholes).zeros(count, np.int32)
     holders[parts] = wholes
-    return holders if np.array_equal(holders.take(parts), wholes) else None
+    return holders if (holders.take(parts) == wholes).all() else None
 
 
-def _slice_of_each(stack: Stack, of_sample: np.ndarray | None, count: int) -> np.ndarray:
-    numbers = slice_numbers(stack)
+def _slice_of_each(numbers: Any, of_sample: np.ndarray | None, count: int) -> np.ndarray:
     strata = numbers if of_sample is None else _holders(of_sample, count, numbers)
     if strata is None:
         raise ValueError(
@@ -145,96 +144,69 @@ def _slice_of_each(stack: Stack, of_sample: np.ndarray | None, count: int) -> np
     return strata
 
 
-def _group_numbers(problem: Problem, groups: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
+def _group_numbers(problem: Problem, groups: Any, backend: Backend) -> tuple[np.ndarray, int]:
     if hasattr(groups, "dask"):
         raise ValueError("groups is a Dask array. Pass an array in memory.")
-    (ids, column), origin = read_ids(groups, "groups"), problem.origins[0]
+    ids, column = read_ids(groups, "groups", backend, count_only=True)
+    origin = problem.origins[0]
     check_indexes({"y_true": origin.truth.column, "y_pred": origin.pred.column, "groups": column})
-    numbers = for_each_sample(np.asarray(ids.numbers, np.int32), "groups", shape)
-    return numbers.reshape(-1), len(ids.distinct)
+    numbers = for_each_sample(ids.numbers, "groups", problem.stacks[0].sample_shape)
+    return backend.numbers(as_array(numbers)), len(ids.distinct)
 
 
 def _strata(
-    stack: Stack, of_sample: np.ndarray | None, count: int, backend: Backend
+    stack: Stack, of_sample: np.ndarray | None, count: int, encoder: Encoder
 ) -> tuple[np.ndarray, list[Hashable]]:
     """Each unit's class, and the classes. Samples that are ignored or weigh nothing are in None."""
-    classes, skipped, weights = backend.truth(stack)
-    absent = np.zeros(len(classes), bool) if weights is None else weights == 0
+    classes, skipped, weights = encoder.truth(stack)
+    present = module_of(classes).ones(len(classes), bool) if weights is None else weights != 0
     keys: list[Hashable] = list(range(stack.rules.classes))
     if stack.rules.task == MULTILABEL:
-        unknown = np.zeros(classes.shape, bool) if skipped is None else skipped
-        sets = np.packbits(np.hstack([classes, unknown]), axis=1)
-        rows = np.ascontiguousarray(sets).view(f"V{sets.shape[1]}")[:, 0]
-        distinct, classes = np.unique(rows, return_inverse=True)
-        keys = distinct.tolist()
+        unknown = module_of(classes).zeros(classes.shape, bool) if skipped is None else skipped
+        sets = np.concatenate([classes != 0, unknown], axis=1)
+        kinds = encoder.kinds([sets[None]], len(sets))
+        assert kinds is not None
+        distinct = np.packbits(on_host(sets.take(kinds.examples, axis=0)), axis=1)
+        classes, keys = kinds.of_row, [each.tobytes() for each in distinct]
     elif skipped is not None:
-        absent |= skipped
-    present = np.flatnonzero(~absent)
-    owners, classes = (
-        present if of_sample is None else of_sample.take(present),
-        classes.take(present),
-    )
-    none = int(classes.max(initial=0)) + 1
-    strata = np.full(count, none, narrow_dtype(none + 1))
-    strata[owners] = classes
+        present &= ~skipped
+    samples = np.flatnonzero(present)
+    owners = samples if of_sample is None else of_sample.take(samples)
+    strata = module_of(classes).full(count, len(keys), narrow_dtype(len(keys) + 1))
+    strata[owners] = classes = classes.take(samples)
     if of_sample is not None and (strata.take(owners) != classes).any():
         raise ValueError(
             "stratify keeps the class sizes, but whole groups (or images, or sequences) are drawn, "
             "and one of them holds several classes. Leave stratify out."
         )
-    return strata, [*keys[:none], None]
+    return strata, [*keys, None]
 
 
 def merge_interchangeable(
-    units: Units, outcomes: list[Outcomes]
-) -> tuple[Units, list[Outcomes]] | None:
-    """Rows that every model treats alike as one unit each, if there are few kinds of them."""
-    rows = units.size
-    traits = []
+    units: Units, outcomes: list[Outcomes], encoder: Encoder
+) -> tuple[Units, list[Outcomes]]:
+    """Rows that every model treats alike as one unit each, if there are few kinds of them.
+
+    The order of the traits is that of the kinds, and so decides which draws a seed gives.
+    """
+    rows, traits, strata = units.size, [], None
     if len(units.strata) > 1:
         assert units.of_sample is not None
-        traits.append(np.repeat(np.arange(len(units.strata)), units.strata).take(units.of_sample))
+        of_units = (
+            module_of(units.of_sample)
+            .asarray(units.strata.cumsum())
+            .searchsorted(module_of(units.of_sample).arange(rows), "right")
+        )
+        traits.append((strata := of_units.take(units.of_sample))[None, :, None])
     for part in outcomes:
-        traits += [column for cells in part.cells.values() for model in cells for column in model.T]
-        traits += [] if part.weights is None else [part.weights]
+        traits += part.cells.values()
+        traits += [] if part.weights is None else [part.weights[None, :, None]]
     for digits in (digits for part in outcomes for digits in part.amounts.values()):
-        traits += [column for model in digits for column in model.reshape(rows, -1).T[::-1]]
-    kinds, span = np.zeros(rows, np.uint8), 1
-    for trait in traits:
-        if trait.dtype.kind == "f" or trait.max() >= rows:
-            if len(np.unique(trait[:4096])) * _ROWS_PER_KIND > max(rows, 4096 * 8):
-                return None
-            trait = np.unique(trait, return_inverse=True)[1]
-        size = int(trait.max()) + 1
-        if span * size > 4 * rows and span > 1:
-            distinct, kinds = _numbered(kinds, span)
-            span = len(distinct)
-            if span * _ROWS_PER_KIND > rows:
-                return None
-        span *= size
-        dtype = narrow_dtype(span + 1)
-        kinds = kinds.astype(dtype, copy=False) * dtype.type(size) + trait.astype(dtype, copy=False)
-    if span > 4 * rows:
-        kinds = _numbered(kinds, span)[1]
-    copies = np.bincount(kinds)
-    used = np.flatnonzero(copies)
-    if len(used) * _ROWS_PER_KIND > rows:
-        return None
-    if len(used) <= 16:
-        examples = np.array([(kinds == kind).argmax() for kind in used.tolist()])
-    else:
-        examples = np.empty(len(copies), np.intp)
-        examples[kinds] = np.arange(rows)
-        examples = examples.take(used)
-    strata = (
-        np.bincount(traits[0].take(examples)) if len(units.strata) > 1 else np.array([len(used)])
-    )
-    return Units(None, strata, copies.take(used)), [part.take(examples) for part in outcomes]
-
-
-def _numbered(kinds: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse, by a table where that is small."""
-    if span > 4 * len(kinds):
-        return np.unique(kinds, return_inverse=True)
-    used = np.bincount(kinds) > 0
-    return np.flatnonzero(used), (np.cumsum(used) - 1).take(kinds)
+        traits.append(digits.reshape(len(digits), rows, -1)[:, :, ::-1])
+    kinds = encoder.kinds(traits, rows // _ROWS_PER_KIND)
+    if kinds is None:
+        return units, outcomes
+    sizes = np.array([len(kinds.copies)])
+    if strata is not None:
+        sizes = np.bincount(on_host(strata.take(kinds.examples)))
+    return Units(None, sizes, kinds.copies), [part.take(kinds.examples) for part in outcomes]

@@ -13,6 +13,7 @@ from gpueval.backends.protocol import Backend
 from gpueval.flow.defaults import report_on
 from gpueval.flow.faults import refuse_cases_as_models
 from gpueval.flow.scoring import Scoring
+from gpueval.flow.slicing import sliced
 from gpueval.formulas.counts import divide
 from gpueval.formulas.curve_names import whole_curve
 from gpueval.formulas.evidence import Totals
@@ -167,7 +168,8 @@ def bootstrap(
     )
 
     def read(ranks: bool) -> Problem:
-        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks, by=by)
+        problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+        return sliced(problem, by, backend)
 
     def run(problem: Problem, scoring: Scoring) -> Report:
         found = replicate(problem, scoring.with_areas, resampling, backend)
@@ -228,7 +230,7 @@ def replicate(
     # Given row numbers can stand for whole slices only where those are cases.
     whole &= given is None or (naming.slices is not None and naming.slices.cases)
     if whole:
-        units = whole_slices(problem, resampling.groups)
+        units = whole_slices(problem, resampling.groups, engine)
     elif chunks is not None:
         units = Units(None, np.array(stack.sample_shape[:1]))
     else:
@@ -258,7 +260,8 @@ def replicate(
     else:
         may_merge = given is None and units.size == stack.samples and resampling.groups is None
         may_merge &= summary != "mean" or stack.slices <= MERGED_STRATA
-        sampler = Resampled(measured, scoring, totals, units, may_merge, backend_for)
+        with engine.listing(problem.arrays):
+            sampler = Resampled(measured, scoring, totals, units, may_merge, backend_for)
         totals, present = sampler.totals, sampler.present
     jackknives: dict[str, Jackknife] = {}
     if isinstance(sampler, chunkwise.ResampledChunks):

@@ -53,9 +53,10 @@ class Estimates(NamedTuple):
             totals = Totals(task, cells, None, None, whole, averaged)
             return totals, Census(self.naming, counts, counts)
         if chunks := chunks_of(self.backend, problem.stacks):
-            truth = summarise_chunks(problem, chunks, self.low, grouped)
+            truth = summarise_chunks(problem, chunks, self.low)
         else:
-            truth = summarise_truth(problem, units, self.backend)
+            with self.backend.listing(problem.arrays):
+                truth = summarise_truth(problem, units, self.backend)
         cells = cells or _undecided(truth.weights.positives, truth.weights.negatives)
         of_units = truth.units if grouped else None
         totals = Totals(task, cells, truth.rows, of_units, truth.rows.whole, averaged)

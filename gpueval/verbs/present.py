@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueval.backends.encoded import Outcomes
+from gpueval.backends.encoded import Outcomes, module_of, on_host
 from gpueval.formulas.counts import Cells
 from gpueval.inputs.classes import Classes
 from gpueval.numerics.counts import Counts
@@ -30,11 +30,11 @@ class PresentClasses(NamedTuple):
         size = classes.size
         if size <= _MANY_CLASSES:
             return None
-        seen = np.zeros(3 * size + 1, bool)
+        seen = module_of(outcomes[0].cells["margins"]).zeros(3 * size + 1, bool)
         for part in outcomes:
             cells = part.cells["margins"].astype(np.int64)
             seen[np.where(cells < math.prod(part.shapes["margins"]), cells % (3 * size), -1)] = True
-        present: Any = seen[:-1].reshape(3, size).any(axis=0)
+        present: Any = on_host(seen)[:-1].reshape(3, size).any(axis=0)
         present[list(classes.excluded)] = True  # so that no other class stands for these
         if 4 * np.count_nonzero(present) > size:
             return None
@@ -49,7 +49,8 @@ class PresentClasses(NamedTuple):
     def narrowed(self, outcomes: Outcomes) -> Outcomes:
         leading = outcomes.shapes["margins"][:-1]  # any slices, and the three margins
         margin, old_class = np.divmod(outcomes.cells["margins"].astype(np.int64), self.size)
-        places = np.where(margin < math.prod(leading), self._places()[old_class], 0)  # or no cell
+        places = module_of(margin).asarray(self._places()).take(old_class)
+        places = np.where(margin < math.prod(leading), places, 0)  # or no cell
         return outcomes._replace(
             cells=outcomes.cells | {"margins": margin * len(self.kept) + places},
             shapes=outcomes.shapes | {"margins": (*leading, len(self.kept))},

@@ -19,7 +19,6 @@ from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.counts import Counts
-from gpueval.resampling.incidence import as_incidence
 from gpueval.resampling.units import Units, merge_interchangeable
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all
@@ -66,13 +65,13 @@ class Resampled:
         self._metrics = ResampledMetrics(scoring, naming, totals, self.present)
         self.totals = self._metrics.totals
         if may_merge and not scoring.kinds:
-            units, outcomes = merge_interchangeable(units, outcomes) or (units, outcomes)
+            units, outcomes = merge_interchangeable(units, outcomes, encoder)
         self.units, sliced = units, stack.slicing is not None
         self._shapes = {
             name: s[sliced:] for part in outcomes[:1] for name, s in part.shapes.items()
         }
         tables = [
-            as_incidence(part, name, units.of_sample, units.size)
+            encoder.incidence(part, name, units.of_sample, units.size)
             for part in outcomes
             for name in self._shapes
         ]

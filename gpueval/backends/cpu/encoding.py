@@ -1,26 +1,58 @@
 """The part of the protocol that lists rows one by one. The other backends borrow it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from gpueval.backends import encoded
+from gpueval.backends.cpu.kinds import find_kinds
 from gpueval.backends.cpu.outcomes import find_outcomes
 from gpueval.backends.cpu.placements import placements
 from gpueval.backends.cpu.rankings import one_vs_one_areas, rank_into_steps
 from gpueval.backends.cpu.rows import whole_truth
-from gpueval.backends.encoded import Outcomes, Truth
+from gpueval.backends.encoded import Incidence, Kinds, Outcomes, Truth
+from gpueval.backends.incidence import as_incidence
 from gpueval.backends.protocol import Rankings
 from gpueval.formulas.readings import Reading
+from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack
 from gpueval.statistics.wanted import Wanted
+from gpueval.threads import thread_count
+
+_ENTRIES_AT_ONCE = 1 << 17  # so that the temporaries stay in cache
 
 
 class HostEncoding:
+    def listing(self, arrays: Iterable[Array]) -> AbstractContextManager:
+        return nullcontext()
+
+    def numbers(self, numbers: Array) -> np.ndarray:
+        return numbers.stored().astype(np.int32, "C", copy=False).reshape(-1)
+
+    def as_array(self, values: np.ndarray) -> Array:
+        return Array(values, values.dtype)
+
     def truth(self, stack: Stack) -> Truth:
         return whole_truth(stack)
 
     def outcomes(self, stack: Stack, wanted: Wanted) -> list[Outcomes]:
+        numbers, found = encoded.slice_numbers(stack, self), []
+        for first, part in stack.by_truth():
+            of_models = wanted.for_models(slice(first, first + part.models))
+            found.append(self._outcomes(part, of_models).in_slices(numbers, stack.slices))
+        return found
+
+    def _outcomes(self, stack: Stack, wanted: Wanted) -> Outcomes:
         return find_outcomes(stack, wanted)
+
+    def kinds(self, traits: Sequence[np.ndarray], most: int) -> Kinds | None:
+        return find_kinds(traits, most)
+
+    def incidence(
+        self, outcomes: Outcomes, name: str, units: np.ndarray | None, unit_count: int
+    ) -> Incidence:
+        return as_incidence(outcomes, name, units, unit_count, _ENTRIES_AT_ONCE, thread_count())
 
     def rankings(
         self,

@@ -1,17 +1,17 @@
 """The cells that each sample falls in, by the statistics' own plain rules."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
+from gpueval.backends import encoded
 from gpueval.backends.cpu import chunks
 from gpueval.backends.encoded import Outcomes, Truth
 from gpueval.inputs.stack import Stack, sample_blocks
 from gpueval.numerics.amounts import PLACES, digits_of_sums
 from gpueval.numerics.keys import as_numbers, comparable_scores, narrow_dtype
-from gpueval.numerics.limbs import DIGIT_BITS, lowest_position, scale
 from gpueval.statistics.base import Rows
+from gpueval.statistics.probabilities import BINS, BRIER, LOG_LOSS, PREDICTED
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all
 
@@ -30,62 +30,37 @@ def plain_rows(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows:
     return Rows(rules, truth.codes, truth.skipped, pred, dtype)
 
 
-def find_outcomes(stack: Stack, wanted: Wanted) -> list[Outcomes]:
-    """One entry for each truth. With slices, each table has a first axis of them."""
-    found = []
-    for first, part in stack.by_truth():
-        of_models = wanted.for_models(slice(first, first + part.models))
-        outcomes = _outcomes(replace(part, slicing=None), of_models)
-        found.append(outcomes if stack.slicing is None else _sliced(outcomes, part))
-    return found
-
-
 def slice_numbers(stack: Stack) -> np.ndarray:
     """Each sample's slice, in a dtype so narrow that NumPy can sort it by radix."""
     return chunks.read_slices(stack, ()).astype(narrow_dtype(stack.slices)).reshape(-1)
 
 
 def at_one_scale(weights: np.ndarray, stack: Stack) -> tuple[np.ndarray, int | None]:
-    """A sliced stack's weights, and one position of limb 0 for them all.
-
-    Each slice's floats are multiplied by a power of two, so that they keep the digits that they
-    would have if the slice were alone.
-    """
-    lows, low = chunks.slice_lows(stack), int(lowest_position(1.0))
-    if lows is None:
-        return weights, None
-    exponents = (DIGIT_BITS * (low - lows)).take(slice_numbers(stack))
-    return scale(weights.astype(np.float64, copy=False), exponents), low
+    return encoded.at_one_scale(weights, slice_numbers(stack), stack.slices)
 
 
-def _sliced(outcomes: Outcomes, stack: Stack) -> Outcomes:
-    cells, numbers, slices = {}, slice_numbers(stack), stack.slices
-    for name, shape in outcomes.shapes.items():
-        size, within = math.prod(shape), outcomes.cells[name]
-        dtype = narrow_dtype((slices + 1) * size + 1)
-        cells[name] = within.astype(dtype) + numbers.astype(dtype)[:, None] * size
-        cells[name][within == size] = slices * size
-    shapes = {name: (slices, *shape) for name, shape in outcomes.shapes.items()}
-    if outcomes.weights is None:
-        return Outcomes(cells, shapes, None, None, outcomes.amounts)
-    return Outcomes(cells, shapes, *at_one_scale(outcomes.weights, stack), outcomes.amounts)
+def find_outcomes(stack: Stack, wanted: Wanted) -> Outcomes:
+    """Of a stack with one truth, as if it had no slices."""
 
-
-def _outcomes(stack: Stack, wanted: Wanted) -> Outcomes:
     def of_block(block: tuple[slice, ...]) -> tuple[Tables, Tables, np.ndarray | None]:
         truth = chunks.read_truth(stack, block)
         rows = plain_rows(stack, block, truth)
         cells, amounts = wanted.cells(rows), {}
         terms = {} if wanted.probabilities is None else wanted.probabilities.terms(rows)
-        for name, (places, values) in terms.items():
+        # The tables' order is that of the kinds of row, and so decides which draws a seed gives.
+        for name in filter(terms.__contains__, (LOG_LOSS, BRIER, BINS, PREDICTED)):
+            places, values = terms[name]
             if values is not None:
-                places = np.intp(PLACES) * (
-                    np.arange(values.shape[2]) if places is None else places
-                )
-                places = np.broadcast_to(places, values.shape[:3])
+                if places is None:
+                    places = np.arange(values.shape[2])
+                elif truth.skipped is not None:  # so that an ignored score sets no row apart
+                    places = places * ~truth.skipped.reshape(values.shape[1], -1)
+                places = np.broadcast_to(np.intp(PLACES) * places, values.shape[:3])
                 amounts[name] = np.moveaxis(digits_of_sums(values), 0, -1).astype(np.int32)
             assert places is not None
-            cells[name] = places.astype(narrow_dtype(math.prod(shapes[name]) + 1))
+            cells[name] = places
+        for name, places in cells.items():
+            cells[name] = places.astype(narrow_dtype(math.prod(shapes[name]) + 1), copy=False)
         return cells, amounts, truth.weights
 
     def joined(blocks: tuple[Tables, ...]) -> Tables:
@@ -96,4 +71,4 @@ def _outcomes(stack: Stack, wanted: Wanted) -> Outcomes:
     blocks = sample_blocks(stack.sample_shape, rows)
     cells, amounts, weights = zip(*run_all(of_block, blocks), strict=True)
     every = None if weights[0] is None else np.concatenate(weights)
-    return Outcomes(joined(cells), shapes, every, chunks.weights_low(stack), joined(amounts))
+    return Outcomes(joined(cells), shapes, joined(amounts), every)

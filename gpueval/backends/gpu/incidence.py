@@ -11,39 +11,34 @@ from gpueval.backends.gpu.source import address, struct
 
 
 class DeviceIncidence:
-    """An incidence on the device, cut into segments so that no thread gets a long cell."""
+    """An incidence on the device, whether it was made there or on the host."""
 
     def __init__(self, device: Device, memory: Memory, incidence: Incidence, units: int) -> None:
-        def kept(values: np.ndarray | None, dtype: Any) -> int:
-            return 0 if values is None else address(memory.keep(device.upload(values, dtype)))
+        def kept(values: Any, dtype: Any) -> int:
+            if isinstance(values, np.ndarray):
+                values = device.upload(values, dtype)
+            return address(memory.keep(values.astype(dtype, "C", copy=False)))
 
-        starts, step = incidence.starts.astype(np.int64), tuning.SEGMENT_ENTRIES
-        each = np.maximum(1, -(-np.diff(starts) // step))
-        cells = np.repeat(np.arange(len(each)), each)
-        places = np.arange(len(cells)) - (np.cumsum(each) - each)[cells]
-        self._device, self._has_long_cells = device, len(cells) > len(each)
-        self.limbs = 1 if incidence.amounts is None else len(incidence.amounts)
-        self.cells, self.bytes_each = len(each), 8 * self.limbs * len(each)
-        self._kernel = f"tally_cells<{'false' if incidence.amounts is None else 'true'}>"
+        amounts, entries = incidence.amounts, len(incidence.units)
+        self.limbs, self.cells = 1 if amounts is None else len(amounts), len(incidence.starts) - 1
+        self._device, self.bytes_each = device, 8 * self.limbs * self.cells
+        self._kernel = f"tally_cells<{'false' if amounts is None else 'true'}>"
         self._fields = {
-            "starts": kept(np.append(starts[cells] + step * places, starts[-1]), np.int64),
-            "cells": kept(np.where(each[cells] > 1, ~cells, cells), np.int32),
+            "starts": kept(incidence.starts, np.int64),
             "units": kept(incidence.units, np.int32),
-            "amounts": kept(incidence.amounts, np.int64),
-            "entries": len(incidence.units),
-            "segments": len(cells),
-            "cell_count": self.cells,
+            "amounts": 0 if amounts is None else kept(amounts, np.int64),
+            "entries": entries,
+            "segments": -(-entries // tuning.SEGMENT_ENTRIES),
+            "segment_entries": tuning.SEGMENT_ENTRIES,
+            "cells": self.cells,
             "unit_count": units,
             "limbs": self.limbs,
         }
 
     def apply(self, drawn: Any, resamples: int) -> Any:
         """The (limbs, resamples, cells) table."""
-        cupy = self._device.cupy
-        make = cupy.zeros if self._has_long_cells else cupy.empty
-        table = make((self.limbs, resamples, self.cells), np.int64)
+        table = self._device.zeros(self.limbs, resamples, self.cells)
         job = struct("Tally", multiplicities=address(drawn), table=address(table), **self._fields)
         job.resamples = resamples
-        threads = 32 * job.segments * drawn.shape[0]
-        self._device.launch_threads("tally.cu", self._kernel, threads, job)
+        self._device.launch_threads("tally.cu", self._kernel, 32 * job.segments * len(drawn), job)
         return table

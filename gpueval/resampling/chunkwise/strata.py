@@ -49,7 +49,7 @@ class Strata(NamedTuple):
 def chunk_units(chunk: LoadedChunk, by: StrataBy) -> tuple[Units, list[Hashable]]:
     """A chunk's rows or images, and for each of its strata a key that all chunks agree on."""
     stack = chunk.jobs[0][0]
-    count, of_sample = stack.sample_shape[0], images_of_samples(stack.sample_shape)
+    count, of_sample = stack.sample_shape[0], images_of_samples(stack.sample_shape, chunk.backend)
     if by is None:
         return Units(of_sample, np.array([count])), [None]
     units, keys = stratified(stack, of_sample, count, chunk.backend, by == "slice")
@@ -59,7 +59,8 @@ def chunk_units(chunk: LoadedChunk, by: StrataBy) -> tuple[Units, list[Hashable]
 def _parts(chunk: LoadedChunk, by: StrataBy) -> list[dict[Hashable, int]]:
     if not chunk.jobs[0][0].samples:
         return [{}]
-    units, keys = chunk_units(chunk, by)
+    with chunk.listing():
+        units, keys = chunk_units(chunk, by)
     return [dict(zip(keys, units.strata.tolist(), strict=True))]
 
 

@@ -18,7 +18,6 @@ from gpueval.numerics.keys import is_float
 from gpueval.numerics.shares import Share
 from gpueval.resampling.chunkwise.strata import Strata, StrataBy, chunk_units
 from gpueval.resampling.draws import seeded_draws
-from gpueval.resampling.incidence import as_incidence
 from gpueval.resampling.units import MERGED_STRATA, Units, merge_interchangeable
 
 _ROUND_COUNTS = 1 << 22  # in the tables of one round of resamples, which is one pass over the rows
@@ -61,19 +60,20 @@ def _resample(chunk: LoadedChunk, by: StrataBy, seed: int) -> Share:
     tables = {name: np.zeros((*size, *shape), np.int64) for name, shape in shapes.items()}
     if not stack.samples:
         return Share(Counts(dict(tables), low), chunk.places)
-    units = chunk_units(chunk, by)[0]
-    outcomes = [part for job in chunk.jobs for part in chunk.backend.outcomes(*job)]
-    # Which rows look alike depends on the models, so chunks of other models could not follow.
-    if chunk.all_models and len(stack.sample_shape) == 1 and len(units.strata) <= MERGED_STRATA:
-        units, outcomes = merge_interchangeable(units, outcomes) or (units, outcomes)
-    if units.copies is None:
-        units, drawn = _with_spare_units(units, drawn)
-    incidences = [
-        as_incidence(part, name, units.of_sample, units.size)
-        for name in shapes
-        for part in outcomes
-    ]
-    resampler, first = chunk.backend.resampler(units.size, incidences, [], ()), 0
+    with chunk.listing():
+        backend, units = chunk.backend, chunk_units(chunk, by)[0]
+        outcomes = [part for job in chunk.jobs for part in backend.outcomes(*job)]
+        # Which rows look alike depends on the models, so chunks of other models could not follow.
+        if chunk.all_models and len(stack.sample_shape) == 1 and len(units.strata) <= MERGED_STRATA:
+            units, outcomes = merge_interchangeable(units, outcomes, backend)
+        if units.copies is None:
+            units, drawn = _with_spare_units(units, drawn)
+        incidences = [
+            backend.incidence(part, name, units.of_sample, units.size)
+            for name in shapes
+            for part in outcomes
+        ]
+        resampler, first = backend.resampler(units.size, incidences, [], ()), 0
     seed += (1 + chunk.band) << 128  # above any seed of the caller's
     for draws in seeded_draws(units, seed, len(drawn), resampler.batch, drawn):
         parts = iter(resampler.run(draws)[0])

@@ -53,15 +53,7 @@ class Counts:
         self._total_fits = True
 
     def margins(self) -> np.ndarray:
-        if "margins" in self._tables:
-            return self["margins"]
-        matrix = self["matrix"]
-        margins = np.empty((*matrix.shape[:2], 3, matrix.shape[2]), np.int64)
-        margins[:, :, 0] = matrix.diagonal(0, 2, 3)
-        np.add.reduce(matrix, 3, out=margins[:, :, 1])
-        np.add.reduce(matrix, 2, out=margins[:, :, 2])
-        margins[:, :, 1:] -= margins[:, :, :1].copy()
-        return margins
+        return self["margins"] if "margins" in self._tables else margins_of(self["matrix"])
 
     def _table(self, name: str) -> np.ndarray:
         return self.margins() if name == "margins" else self[name]
@@ -132,6 +124,16 @@ class Counts:
             models = np.flatnonzero((shift + limb >= 0) & (shift + limb < len(table)))
             aligned[limb, models] = table[shift[models] + limb, models]
         return aligned
+
+
+def margins_of(matrix: np.ndarray) -> np.ndarray:
+    """Each class's tp, fn and fp, (..., 3, classes), from matrices with two leading axes."""
+    margins = np.empty((*matrix.shape[:2], 3, matrix.shape[2]), np.int64)
+    margins[:, :, 0] = matrix.diagonal(0, 2, 3)
+    np.add.reduce(matrix, 3, out=margins[:, :, 1])
+    np.add.reduce(matrix, 2, out=margins[:, :, 2])
+    margins[:, :, 1:] -= margins[:, :, :1].copy()
+    return margins
 
 
 def _shared_names(parts: Sequence[Counts]) -> list[str]:

@@ -1,15 +1,12 @@
 """Scores against thresholds: one threshold for a confusion, or a grid of them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from gpueval.backends.cpu.masks import any_in_row, count_along, weigh_along_rows
+from gpueval.backends.cpu.destination import Destination
+from gpueval.backends.cpu.masks import any_in_row
 from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.encoded import Truth
-from gpueval.numerics.keys import WIDE_FLOATS, order_keys, threshold_keys
-from gpueval.statistics.base import Rows
-from gpueval.statistics.grid import GridBins
+from gpueval.numerics.keys import threshold_keys
 from gpueval.statistics.wanted import Wanted
 
 _LOOKUP_BITS = 16
@@ -31,31 +28,15 @@ def grid_for(wanted: Wanted, dtype: np.dtype) -> "GridLookup":
     return wanted.prepared["grid", dtype]
 
 
-@dataclass(frozen=True, eq=False)
-class LookedUpBins(GridBins):
-    """The plain rule with a lookup table in place of its binary search, which is far slower."""
-
-    lookup: "GridLookup | None" = None
-
-    def exceeded(self, rows: Rows) -> np.ndarray:
-        assert self.lookup is not None
-        wide = rows.dtype in WIDE_FLOATS  # other scores are keys already
-        return self.lookup.bins(order_keys(rows.pred, rows.dtype) if wide else rows.pred)
-
-
 def decide(
-    truth: Truth, positive: np.ndarray, digits: np.ndarray | None, with_rows: bool
+    truth: Truth, positive: np.ndarray, into: Destination, with_rows: bool
 ) -> dict[str, np.ndarray]:
-    """The tables (limbs, models, ...) of decisions `positive`, which is (models, n, columns)."""
-
-    def total(mask: np.ndarray) -> np.ndarray:
-        return count_along(mask, axis=1)[None] if digits is None else weigh_along_rows(mask, digits)
-
+    """The tables (limbs, models, span, ...) of the decisions `positive`, (models, n, columns)."""
     _, rows, columns = positive.shape
-    actual = truth.codes.view(bool).reshape(1, rows, columns)
-    everything = rows if digits is None else digits.sum(axis=1).astype(np.int64)[:, None, None]
-    seen = seen_rows = everything
-    if truth.skipped is not None:
+    actual, total = truth.codes.view(bool).reshape(1, rows, columns), into.total
+    if truth.skipped is None:
+        seen = seen_rows = total(None)
+    else:
         known = ~truth.skipped.reshape(actual.shape)
         positive &= known
         seen = total(known)

@@ -103,11 +103,13 @@ def class_codes(labels: np.ndarray, rules: Rules, skipped: np.ndarray | None) ->
     count, kind = rules.label_count, labels.dtype.kind
     dtype = narrow_dtype(count)
     if rules.values is None and kind != "f":
-        if skipped is not None:
-            labels = labels * ~skipped
+        unsigned = labels.view(UNSIGNED[labels.itemsize])
         if not _below(labels, labels.dtype, rules):
-            raise BadValues
-        return labels.view(UNSIGNED[labels.itemsize]).astype(dtype, copy=False)
+            limit = min(count, _AS_UNSIGNED[labels.dtype][1])
+            if skipped is None or not ((unsigned < limit) | skipped).all():
+                raise BadValues
+        codes = unsigned.astype(dtype, copy=False)
+        return codes if skipped is None else codes * ~skipped
     if rules.values is None and skipped is None:
         with np.errstate(invalid="ignore"):
             codes = labels.astype(np.int32)

@@ -1,23 +1,18 @@
 """Counting on NumPy: cut a stack into chunks, count them on threads, and add up the tables."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.amounts import count_with_amounts
-from gpueval.backends.cpu.bins import LookedUpBins, grid_for
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
-from gpueval.backends.cpu.plain import count_case, count_plainly
 from gpueval.backends.cpu.small import small_matrix
 from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.inputs.array import Array
-from gpueval.inputs.stack import MULTICLASS, Rules, Stack, sample_blocks
+from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.numerics.counts import Counts
-from gpueval.statistics.decisions import Decisions
 from gpueval.statistics.grid import GridBins
 from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all, thread_count
@@ -39,6 +34,7 @@ class CpuCounter:
         if "margins" in self._shapes and _matrix_is_quicker(rules.classes, models, slices, samples):
             self._by_matrix, self._shapes["matrix"] = True, (rules.classes,) * 2
             del self._shapes["margins"]
+        self._only_matrix = [*self._shapes] == ["matrix"]
         # Tables by their number of limbs and the position of each one's lowest, as int64 bytes.
         self._sums: dict[tuple[int, bytes | None], dict[str, np.ndarray]] = {}
         self._lent: set[tuple] = set()  # tables that a reader holds, to be copied before a change
@@ -55,29 +51,25 @@ class CpuCounter:
 
         `others` are further models, each like the stack's one, that share work on its truth.
         """
-        fused = self._wanted.fused and stack.slicing is None
-        if fused and not (self._sums or others) and [*self._shapes] == ["matrix"]:
+        if not (self._sums or others) and stack.slicing is None and self._only_matrix:
             matrix = small_matrix(stack, self._wanted)
             if matrix is not None:
                 return [partial(self._sums.__setitem__, (1, None), {"matrix": matrix})]
         limbs, lows, tasks = stack.limbs, [], []
         ledger = Ledger(self._shapes, limbs, self._tables)
         stack = chunks.in_memory_order(stack)
-        case = _large_case(stack) if self._wanted.fused and not fused else None
         for first, part in stack.by_truth():
             low = chunks.weights_low(part) if part.slicing is None else chunks.slice_lows(part)
             if low is not None:
                 lows.append(np.asarray(low, np.int64).tobytes() * (part.models + len(others)))
-            passes = self._passes(part) if fused else [(self._plainly_wanted(part), None)]
             tasks += [
                 Chunk(wanted, ledger, part, others, first, low, *cut, columns)
-                for wanted, columns in passes
-                for cut in _cut(part, len(others), wanted, columns, case)
+                for wanted, columns in self._passes(part)
+                for cut in _cut(part, len(others), wanted, columns)
             ]
         threads = len(tasks) if stack.pred.data.size > 1 << 16 else 1
-        count = count_chunk if fused else count_case if case else count_plainly
-        with_amounts = self._wanted.probabilities and partial(count_with_amounts, count)
-        run_all(with_amounts or count, tasks, threads)
+        with_amounts = self._wanted.probabilities and partial(count_with_amounts, count_chunk)
+        run_all(with_amounts or count_chunk, tasks, threads)
         key = (limbs, b"".join(lows) if lows else None)
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables
@@ -89,26 +81,16 @@ class CpuCounter:
             self._lent.remove(key)
         return ledger.steps_into(self._sums[key])
 
-    def _plainly_wanted(self, stack: Stack) -> Wanted:
-        """The statistics whose plain rules fill this counter's tables."""
-        wanted = self._wanted
-        if wanted.grid is not None:
-            bins = LookedUpBins(wanted.grid, wanted.even_grid, grid_for(wanted, stack.pred.dtype))
-            wanted = Wanted((*wanted.without(GridBins).statistics, bins))
-        if self._by_matrix:
-            wanted = Wanted((Decisions(), *wanted.without(Decisions).statistics))
-        return wanted
-
     def _passes(self, stack: Stack) -> list[tuple[Wanted, range | None]]:
         """A grid too large for the cache is counted a few columns at a time."""
         wanted, columns = self._wanted, stack.rules.columns
         cells = 0 if wanted.grid is None else 2 * (len(wanted.grid) + 1)
         width = max(_FEWEST_COLUMNS, chunks.CHUNK_VALUES // 8 // max(1, cells))
-        if not cells or columns < 2 * width or stack.samples < 2 * cells:
+        if not cells or stack.slicing or columns < 2 * width or stack.samples < 2 * cells:
             return [(wanted, None)]
         alone = wanted.only(GridBins)
         groups = [range(first, min(first + width, columns)) for first in range(0, columns, width)]
-        rest = [(wanted.without(GridBins), None)] if wanted.decisions else []
+        rest = [(wanted.without(GridBins), None)] if wanted.statistics[1:] else []
         return [*rest, *((alone, group) for group in groups)]
 
     def _total(self) -> Counts:
@@ -116,7 +98,7 @@ class CpuCounter:
         for (_, lows), tables in self._sums.items():
             part = Counts(dict(tables), None if lows is None else np.frombuffer(lows, np.int64))
             total = part if total is None else total + part
-        return total or Counts(dict(Ledger(self._shapes, 1, self._tables).empty_tables()))
+        return total or Counts(dict(Ledger(self._shapes, 1, self._tables).tables()))
 
     def finish(self) -> tuple[Counts, None]:
         counts = self._total()
@@ -138,32 +120,20 @@ def _matrix_is_quicker(classes: int, models: int, slices: int, samples: int) -> 
     return models * cells <= _QUICK_MATRIX_CELLS
 
 
-def _large_case(stack: Stack) -> int | None:
-    """How many samples in a row are sure to share a slice, if that repays chunks of their own."""
-    assert stack.slicing is not None
-    numbers = stack.slicing.numbers.data
-    shared = takewhile(lambda axis: not numbers.strides[axis], range(numbers.ndim - 1, 0, -1))
-    samples = math.prod(numbers.shape[axis] for axis in shared)
-    return samples if samples * stack.rules.columns >= chunks.CHUNK_VALUES // 4 else None
-
-
 def _cut(
-    stack: Stack, others: int, wanted: Wanted, some: range | None, case: int | None
+    stack: Stack, others: int, wanted: Wanted, some: range | None
 ) -> list[tuple[tuple[slice, ...], range, int]]:
-    """Chunks as a block of samples, the models to count on it, and how many to read at once.
-
-    Given the samples in a `case`, no block holds more than one.
-    """
+    """Chunks as a block of samples, the models to count on it, and how many to read at once."""
     values, samples = chunks.CHUNK_VALUES, stack.samples
     columns = stack.rules.columns if some is None else len(some)
     models, rules = stack.models + others, stack.rules
     total = samples * columns * models
-    if total <= values // 4 and some is None and not case:
+    if total <= values // 4 and some is None:
         return [((), range(models), stack.models)] if samples else []
     threads, gridded = thread_count(), wanted.grid is not None
     bytes_each = 96 if stack.weight else 40 if gridded else 20
     by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded and wanted.fused
-    if not (wanted.fused and (case or stack.slicing is None)):
+    if not wanted.fused or (stack.slicing and rules.task == MULTILABEL):
         bytes_each = 200 if stack.weight else 64
     if by_argmax:
         bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
@@ -174,7 +144,7 @@ def _cut(
         # Quick passes need long chunks, or threads spend their time on handing over the GIL.
         values = min(4 * values, max(values, -(-total // threads)))
     values = min(values, _WORKING_BYTES // (threads * bytes_each))
-    rows = max(1, min(case or samples, values // (columns * together)))
+    rows = max(1, min(samples, values // (columns * together)))
     blocks = sample_blocks(stack.sample_shape, rows)
     step = 1 if others or some else max(1, values // (columns * min(rows, samples)))
     # Models that share a block share the work on its truth, so split them only to fill threads.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import call
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from gpueval.threads import one_at_a_time
 Step = Callable[[], object]  # a change to a counter, written in C and with its memory at hand
 Digits = Sequence[np.ndarray | None]
 _PENDING_BYTES = 4 << 20
-_FEW_CELLS = 1024
-_PAIRED_ROWS = 1024  # for each cell, to repay a table of pairs
+_FEW_ENTRIES = 1 << 12
+_JOINT_CELLS = 1 << 16  # a joint table must stay in the second-level cache
 
 
 def take_steps(steps: Iterable[Step]) -> None:
@@ -24,21 +25,67 @@ def take_steps(steps: Iterable[Step]) -> None:
 
 def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.ndarray:
     """How much falls in each of `size` cells. With no `digit`, each entry counts 1."""
-    if digit is None:
+    if digit is None and (parts := joint_parts(1, size, len(cells) // 2)) > 1:
+        whole = len(cells) - len(cells) % parts
+        counts = count_jointly(None, 1, list(cells[:whole].reshape(parts, -1)), size).sum((0, 1))
+        for cell in cells[whole:].tolist():
+            counts[cell] += 1
+        return counts
+    return _counted(cells, size, 1 if digit is None else digit)
+
+
+def _counted(cells: np.ndarray, size: int, amounts: np.ndarray | int) -> np.ndarray:
+    if len(cells) < _FEW_ENTRIES and isinstance(amounts, int):
         return np.bincount(cells, minlength=size)
+    # `bincount` would first look for the ends of the cells, slowly and while it holds the GIL.
     counts = np.zeros(size, np.int64)
-    np.add.at(counts, cells, digit)
+    np.add.at(counts, converted("cells", cells, np.intp), amounts)
     return counts
 
 
-def _count_in_pairs(cells: np.ndarray, size: int) -> np.ndarray:
-    """The same for cells of one byte. Read two at a time, they leave `bincount` half the work."""
-    even = len(cells) & ~1
-    pairs = converted("wide", cells[:even].view(np.uint16), np.intp)
-    table = np.bincount(pairs, minlength=256 * size).reshape(size, 256)[:, :size]
-    counts = table.sum(axis=0) + table.sum(axis=1)
-    counts[cells[even:]] += 1
-    return counts
+def joint_parts(shared_size: int, size: int, length: int) -> int:
+    """How many parts of this length repay a joint table, if each has `size` cells."""
+    parts, most = 1, min(_JOINT_CELLS, length // 3) if length >= 2 * _FEW_ENTRIES else 0
+    while size > 1 and shared_size * size ** (parts + 1) <= most:
+        parts += 1
+    return parts
+
+
+def count_jointly(
+    shared: np.ndarray | None, shared_size: int, parts: list[np.ndarray], size: int
+) -> np.ndarray:
+    """Each part's cells against the `shared` ones, as tables (parts, shared_size, size).
+
+    An addition to a table costs far more than arithmetic on narrow integers. So the parts become
+    the digits of one number, which is counted once, and their tables are sums of that one's.
+    """
+    first, *others = parts if shared is None else [shared, *parts]
+    joint = first.astype(np.uint16)
+    for part in others:
+        joint *= size
+        np.add(joint, part, out=joint, casting="unsafe")
+    table = _counted(joint, shared_size * size ** len(parts), 1)
+    tables = np.empty((len(parts), shared_size, size), np.int64)
+    for marginal in tables:
+        table = table.reshape(shared_size, size, -1)
+        np.add.reduce(table, 2, out=marginal)
+        table = np.add.reduce(table, 1)
+    return tables
+
+
+class _Entry(NamedTuple):
+    name: str
+    limb: int
+    start: int  # a cell of that limb's tables, end to end
+    cells: np.ndarray | None  # from `start` on; None for consecutive ones
+    amounts: np.ndarray | int
+
+    def step(self, tables: dict[str, np.ndarray]) -> Step:
+        flat = tables[self.name][self.limb].reshape(-1)[self.start :]
+        if self.cells is not None:
+            return partial(np.add.at, flat, self.cells, self.amounts)
+        flat = flat[: np.size(self.amounts)]
+        return partial(np.add, flat, self.amounts, flat)
 
 
 class Ledger:
@@ -49,91 +96,61 @@ class Ledger:
     """
 
     def __init__(self, shapes: dict[str, tuple[int, ...]], limbs: int, models: int) -> None:
-        self.shapes, self._limbs, self._models = shapes, limbs, models
-        self._pending: list[tuple[str, int, int, np.ndarray | None, np.ndarray | int]] = []
-        self._pending_bytes = 0
-        self._bytes = 8 * limbs * models * sum(map(math.prod, shapes.values()))
+        self.shapes, self._lead = shapes, (limbs, models)
+        self._sizes = {name: math.prod(shape) for name, shape in shapes.items()}
+        self._pending: list[_Entry] = []
+        self._room = min(8 * limbs * models * sum(self._sizes.values()), _PENDING_BYTES)
         self._summed: dict[str, np.ndarray] | None = None
-
-    def empty_tables(self) -> dict[str, np.ndarray]:
-        lead = (self._limbs, self._models)
-        return {name: np.zeros(lead + shape, np.int64) for name, shape in self.shapes.items()}
 
     def size(self, name: str) -> int:
         """The cells of one model's table."""
-        return math.prod(self.shapes[name])
+        return self._sizes[name]
 
-    def post_counts(self, name: str, first_model: int, counts: np.ndarray, limb: int = 0) -> None:
-        """Add whole tables, for some models in a row."""
-        self._post((name, limb, first_model * self.size(name), None, counts), counts.nbytes)
+    def post_counts(
+        self, name: str, model: int, counts: np.ndarray, limb: int = 0, start: int = 0
+    ) -> None:
+        """Add to consecutive cells, from the cell `start` of one model's table on."""
+        start += model * self._sizes[name]
+        self._post(_Entry(name, limb, start, None, counts.reshape(-1)), counts.nbytes)
 
     def post_amounts(
-        self, name: str, model: int, cells: np.ndarray, amounts: np.ndarray, limb: int = 0
+        self,
+        name: str,
+        model: int,
+        cells: np.ndarray,
+        amounts: np.ndarray | int,
+        limb: int = 0,
+        start: int = 0,
     ) -> None:
-        """Add counts to some cells, which are numbered from one model's table on."""
-        self._post((name, limb, model * self.size(name), cells, amounts), 16 * len(cells))
+        """Add to some cells, which are numbered from that same cell on. They may be scratch."""
+        start += model * self._sizes[name]
+        cells = converted("cells", cells, np.intp)
+        self._post(_Entry(name, limb, start, cells, amounts), 16 * len(cells))
 
-    def post_cells(
-        self, name: str, first_model: int, cells: np.ndarray, digits: Digits | None
-    ) -> None:
-        """Add 1, or a weight's digits, to `cells`: (models, n), numbered within a model's table."""
-        models, size = len(cells), self.size(name)
-        if models > 1:
-            cells = cells + np.arange(0, models * size, size)[:, None]
-            if digits is not None:
-                digits = [None if digit is None else np.tile(digit, models) for digit in digits]
-        self.post_flat(name, first_model, range(models * size), cells.reshape(-1), digits)
+    def post_cells(self, name: str, model: int, cells: np.ndarray, digit: None) -> None:
+        self.post_counts(name, model, count_cells(cells.reshape(-1), self.size(name), digit))
 
-    def post_flat(
-        self, name: str, first_model: int, part: range, cells: np.ndarray, digits: Digits | None
-    ) -> None:
-        """The same for 1-D `cells`, numbered within `part` of the tables from `first_model` on."""
-        start = first_model * self.size(name) + part.start
-        in_bytes = digits is None and cells.dtype == np.uint8 and len(part) <= 256
-        if in_bytes and len(cells) >= _PAIRED_ROWS * (len(part) + 16):
-            counts = _count_in_pairs(np.ascontiguousarray(cells), len(part))
-            return self._post((name, 0, start, None, counts), counts.nbytes)
-        at_once = len(cells) > max(len(part), _FEW_CELLS)
-        # Cells that wait must be the ledger's own, since the caller's may be scratch.
-        cells = converted("wide", cells, np.intp) if at_once else cells.astype(np.intp)
-        for limb, digit in enumerate((None,) if digits is None else digits):
-            if digit is None and digits is not None:
-                continue
-            if at_once:
-                counts = count_cells(cells, len(part), digit)
-                self._post((name, limb, start, None, counts), counts.nbytes)
-            else:
-                # A digit may be a view of the caller's weights, but no entry outlives the call.
-                amounts = 1 if digit is None else digit
-                self._post((name, limb, start, cells, amounts), 16 * len(cells))
-
-    def _post(self, entry: tuple, size: int) -> None:
+    def _post(self, entry: _Entry, size: int) -> None:
         with one_at_a_time():
-            self._pending.append(entry)
-            self._pending_bytes += size
-            if self._summed is not None or self._pending_bytes > min(self._bytes, _PENDING_BYTES):
-                self.tables()
+            self._room -= size
+            if self._room < 0:
+                entry.step(self.tables())()
+            elif entry.cells is None:
+                self._pending.append(entry)
+            else:  # amounts may be a view of the caller's weights, but no entry outlives the call
+                self._pending.append(entry._replace(cells=entry.cells.copy()))
 
     def tables(self) -> dict[str, np.ndarray]:
         """Everything so far, in tables of the ledger's own."""
-        self._summed = self._summed or self.empty_tables()
-        take_steps(self._pending_steps(self._summed))
-        self._pending, self._pending_bytes = [], 0
+        if self._summed is None:
+            shapes = self.shapes.items()
+            self._summed = {name: np.zeros(self._lead + shape, np.int64) for name, shape in shapes}
+        while self._pending:
+            self._pending.pop().step(self._summed)()
         return self._summed
 
     def steps_into(self, tables: dict[str, np.ndarray]) -> list[Step]:
         """The steps that add everything to `tables`."""
         summed = (self._summed or {}).items()
         sums = [partial(np.add, tables[name], table, tables[name]) for name, table in summed]
-        return [*sums, *self._pending_steps(tables)]
-
-    def _pending_steps(self, tables: dict[str, np.ndarray]) -> list[Step]:
-        steps: list[Step] = []
-        for name, limb, start, cells, amounts in self._pending:
-            flat = tables[name][limb].reshape(-1)[start:]
-            if cells is None:
-                flat = flat[: np.size(amounts)]
-                steps.append(partial(np.add, flat, np.reshape(amounts, -1), flat))
-            else:
-                steps.append(partial(np.add.at, flat, cells, amounts))
-        return steps
+        return [*sums, *(entry.step(tables) for entry in self._pending)]

@@ -1,9 +1,12 @@
 """Counting true values as sums of bytes, which NumPy vectorises and `bincount` cannot match."""
 
+import math
+
 import numpy as np
 
 _SMALL = 4096
 _FOLDS = 128
+_LONG_ROW = 200
 
 
 def count_along(mask: np.ndarray, axis: int) -> np.ndarray:
@@ -30,14 +33,12 @@ def count_along(mask: np.ndarray, axis: int) -> np.ndarray:
 
 def any_in_row(mask: np.ndarray) -> np.ndarray:
     """`mask.any(axis=2)`, without its cost for each short row."""
-    if mask.strides[2] != 1 or mask.size < _SMALL:
+    if mask.strides[2] != 1 or mask.size < _SMALL or mask.shape[2] > _LONG_ROW:
         return np.logical_or.reduce(mask, axis=2)
-    if mask.shape[2] <= 16:
-        return np.logical_or.reduce(np.ascontiguousarray(mask.swapaxes(1, 2)), axis=1)
-    return (mask.argmax(axis=2) > 0) | mask[:, :, 0]
-
-
-def weigh_along_rows(mask: np.ndarray, digits: np.ndarray) -> np.ndarray:
-    """The sums (limbs, models, columns) of float64 `digits` (limbs, n) where `mask` is true."""
-    # Exact, whatever the order: a chunk's digits add up to far less than 2^53.
-    return np.matmul(digits, mask.view(np.uint8).astype(np.float64)).swapaxes(0, 1).astype(np.int64)
+    flat, word = mask.reshape(-1), math.gcd(mask.shape[2], 8)
+    flat = flat if word == 1 else flat.view(f"u{word}") != 0
+    # Each place comes to cover more and more of those after it, until a row's first covers the row.
+    width, covered = mask.shape[2] // word, 1
+    while step := min(covered, width - covered):
+        flat, covered = flat[:-step] | flat[step:], covered + step
+    return np.ascontiguousarray(flat[::width]).reshape(mask.shape[:2])

@@ -1,14 +1,18 @@
 """Pairs of a true and a predicted class, with the argmax and top-k rank that lead to them."""
 
+from functools import cached_property
+
 import numpy as np
 
-from gpueval.backends.cpu.ledger import Digits, Ledger
+from gpueval.backends.cpu.destination import Destination, or_spare
+from gpueval.backends.cpu.ledger import count_jointly, joint_parts
 from gpueval.backends.cpu.masks import count_along
 from gpueval.backends.cpu.scratch import scratch
+from gpueval.backends.encoded import Truth
+from gpueval.numerics.counts import margins_of
 from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import narrow_dtype
 
-_PACKED_CELLS = 1 << 14  # a joint table of several models must stay in the second-level cache
 FEW_CLASSES = 64  # below this, `argmax` spends more on each row than on its values
 _MANY_ROWS = 512
 
@@ -64,68 +68,100 @@ def true_ranks(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def models_per_table(classes: int, rows: int) -> int:
-    """How many models' predictions one `bincount` can take at once."""
-    models = 1
-    while classes > 1 and classes ** (models + 2) <= min(_PACKED_CELLS, rows // 8):
-        models += 1
-    return models
+def matrix_cells(truth: np.ndarray, pred: np.ndarray, classes: int) -> np.ndarray:
+    """Each pair's cell in a matrix, in a narrow dtype."""
+    dtype = narrow_dtype(classes**2)
+    return truth.astype(dtype, copy=False) * dtype.type(classes) + pred.astype(dtype, copy=False)
 
 
-def post_packed(
-    ledger: Ledger, first_model: int, truth: np.ndarray, preds: list[np.ndarray], classes: int
-) -> None:
-    """The unweighted matrices of a few models, from one joint table."""
-    joint = truth.astype(np.uint16)
-    for pred in preds:
-        joint *= classes
-        np.add(joint, pred, out=joint, casting="unsafe")
-    table = np.bincount(joint, minlength=classes ** (len(preds) + 1))
-    matrices = [
-        np.einsum("tapb->tp", table.reshape(classes, classes**before, classes, -1))
-        for before in range(len(preds))
-    ]
-    ledger.post_counts("matrix", first_model, np.array(matrices))
+class Pairing:
+    """Counts the predicted classes of one model after another, against one block of truth."""
 
+    def __init__(self, into: Destination, truth: Truth, classes: int, models: range) -> None:
+        self._into, self._codes = into, truth.codes
+        self._known = None if truth.skipped is None else ~truth.skipped[None, :, None]
+        self._classes, self._next_model = classes, models.start
+        self._waiting: list[np.ndarray] = []
+        self._per_table = 1
+        if len(models) > 1 and not into.weighted:
+            self._per_table = joint_parts(into.span * classes + 1, classes, into.rows)
 
-def post_matrix(
-    ledger: Ledger,
-    first_model: int,
-    truth: np.ndarray,
-    pred: np.ndarray,
-    digits: Digits | None,
-    classes: int,
-) -> None:
-    dtype = np.promote_types(pred.dtype, narrow_dtype(classes * classes))
-    large = digits is None and 16 * classes < len(truth) < classes * classes
-    if not large or 2 * np.count_nonzero(pred[0] != truth) > len(truth):
-        ledger.post_cells("matrix", first_model, truth * dtype.type(classes) + pred, digits)
-        return
-    # A large matrix lies outside the cache, so only the errors go there one by one.
-    support, diagonal = np.bincount(truth, minlength=classes), np.arange(classes) * (classes + 1)
-    for model, labels in enumerate(pred, first_model):
-        wrong = np.flatnonzero(labels != truth)
-        missed = truth.take(wrong)
-        cells = missed * dtype.type(classes) + labels.take(wrong)
-        ledger.post_cells("matrix", model, cells[None], None)
-        right = support - np.bincount(missed, minlength=classes)
-        ledger.post_amounts("matrix", model, diagonal, right)
+    def count(self, pred: np.ndarray) -> None:
+        """Of the next models, (models, n). They may wait for `flush`."""
+        if self._per_table == 1:
+            return self._count_apart(pred)
+        for row in np.ascontiguousarray(pred):
+            self._waiting.append(row)
+            if len(self._waiting) == self._per_table:
+                self.flush()
 
+    def flush(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if len(waiting) == 1:
+            self._count_apart(waiting[0][None])
+        elif waiting:
+            size = self._into.span * self._classes
+            spare = self._known is not None
+            tables = count_jointly(self._matrix_rows, size + spare, waiting, self._classes)
+            self._post_matrices(tables[:, :size])
+            self._next_model += len(waiting)
 
-def post_margins(
-    ledger: Ledger,
-    first_model: int,
-    truth: np.ndarray,
-    pred: np.ndarray,
-    digits: Digits | None,
-    classes: int,
-) -> None:
-    """Rows 0 and 1 (tp, fn) go by the true class, and row 2 (fp) by the predicted one."""
-    step = narrow_dtype(3 * classes).type(classes)
-    wrong = pred != truth
-    ledger.post_cells("margins", first_model, wrong * step + truth, digits)
-    models, rows = np.divmod(np.flatnonzero(wrong), len(truth))
-    cells = models * (3 * classes) + 2 * classes + pred[models, rows]
-    if digits is not None:
-        digits = [None if digit is None else digit[rows] for digit in digits]
-    ledger.post_flat("margins", first_model, range(len(pred) * 3 * classes), cells, digits)
+    @cached_property
+    def _matrix_rows(self) -> np.ndarray:
+        """Each sample's row among the slices' matrices, or a spare one if it is ignored."""
+        rows, size = self._codes, self._into.span * self._classes
+        if self._into.numbers is not None:
+            rows = self._into.numbers.astype(np.uint16) * np.uint16(self._classes) + rows
+        return rows if self._known is None else or_spare(rows, self._known.reshape(-1), size)
+
+    def _count_apart(self, pred: np.ndarray) -> None:
+        into, classes, truth, first = self._into, self._classes, self._codes, self._next_model
+        matrix, known = "matrix" in into.ledger.shapes, self._known
+        rows_to_a_class = into.rows / (into.span * classes)
+        if 16 < rows_to_a_class < classes and len(pred) == 1:
+            self._count_errors(pred[0], matrix)
+        elif matrix:
+            into.post_cells("matrix", first, matrix_cells(truth, pred, classes)[..., None], known)
+        elif rows_to_a_class >= classes:  # a row adds to one cell of a matrix, not to two margins
+            cells = matrix_cells(truth, pred, classes)[..., None]
+            for limb, tables in into.count(cells, classes**2, known).items():
+                self._post_matrices(tables, limb)
+        else:  # tp and fn go by the true class, and fp by the predicted one
+            step, wrong = narrow_dtype(3 * classes).type(classes), (pred != truth)[..., None]
+            into.post_cells("margins", first, wrong * step + truth[:, None], known)
+            wrong = wrong if known is None else wrong & known
+            into.post_cells("margins", first, pred[..., None] + 2 * step, wrong)
+        self._next_model += len(pred)
+
+    def _count_errors(self, pred: np.ndarray, matrix: bool) -> None:
+        """A large matrix lies outside the cache, so only the errors go there one by one."""
+        classes, model, wrong = self._classes, self._next_model, pred != self._codes
+        rows = np.flatnonzero(wrong if self._known is None else wrong & self._known[0, :, 0])
+        into = self._into.of_rows(rows)
+        truth, pred = self._codes.take(rows)[None, :, None], pred.take(rows)[None, :, None]
+        if matrix:
+            into.post_cells("matrix", model, matrix_cells(truth, pred, classes))
+        false_alarms = {} if matrix else into.count(pred, classes, None)
+        for limb, missed in into.count(truth, classes, None).items():
+            right = self._support[limb] - missed
+            if matrix:
+                row = np.arange(len(right))  # among the slices' matrices
+                table = model * into.slices + into.lowest
+                into.ledger.post_amounts(
+                    "matrix", table, row * classes + row % classes, right, limb
+                )
+            else:
+                margins = np.array([right, missed, false_alarms[limb]]).reshape(3, 1, -1, classes)
+                into.post_tables("margins", model, margins.transpose(1, 2, 0, 3), limb)
+
+    @cached_property
+    def _support(self) -> dict[int, np.ndarray]:
+        return self._into.count(self._codes[None, :, None], self._classes, self._known)
+
+    def _post_matrices(self, tables: np.ndarray, limb: int = 0) -> None:
+        into, classes = self._into, self._classes
+        tables = tables.reshape(-1, into.span, classes, classes)
+        if "matrix" in into.ledger.shapes:
+            into.post_tables("matrix", self._next_model, tables, limb)
+        else:
+            into.post_tables("margins", self._next_model, margins_of(tables), limb)

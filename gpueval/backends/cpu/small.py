@@ -1,14 +1,15 @@
-"""The matrix of a few plain samples, for which chunks and threads cost more than the counting."""
+"""The matrix of plain samples that fit one chunk, with few of the general way's steps in Python."""
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.bins import thresholds_for
+from gpueval.backends.cpu.ledger import count_cells
+from gpueval.backends.cpu.pairs import matrix_cells
 from gpueval.inputs.stack import Stack
-from gpueval.numerics.keys import comparable_scores
+from gpueval.numerics.keys import comparable_scores, narrow_dtype
 from gpueval.statistics.wanted import Wanted
 
-_MOST_VALUES = 1 << 14
 _MOST_CELLS = 1 << 16
 
 
@@ -20,7 +21,7 @@ def small_matrix(stack: Stack, wanted: Wanted) -> np.ndarray | None:
     models, size = len(pred), rules.classes
     if not (
         truth.ndim == 2
-        and pred.size <= min(_MOST_VALUES, chunks.CHUNK_VALUES)
+        and pred.size <= chunks.CHUNK_VALUES // (16 if rules.scores else 1)
         and models * size * size <= _MOST_CELLS
         and (rules.ignore is None or not 0 <= rules.ignore < size)
         and chunks.plainly_valid(stack.truth, stack.pred, rules)
@@ -33,8 +34,8 @@ def small_matrix(stack: Stack, wanted: Wanted) -> np.ndarray | None:
             pred = scores.argmax(2)
         else:
             pred = scores > thresholds_for(wanted, dtype, slice(None))
-    rows = np.multiply(truth, size, dtype=np.intp, casting="unsafe")
-    cells = np.add(rows, pred, dtype=np.intp, casting="unsafe")
+    cells = matrix_cells(truth, pred, size)
     if models > 1:
-        cells += np.arange(0, models * size * size, size * size)[:, None]
-    return np.bincount(cells.ravel(), None, models * size * size).reshape(1, models, size, size)
+        dtype = narrow_dtype(models * size * size)
+        cells = cells + np.arange(0, models * size * size, size * size, dtype=dtype)[:, None]
+    return count_cells(cells.ravel(), models * size * size, None).reshape(1, models, size, size)

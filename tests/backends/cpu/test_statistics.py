@@ -147,27 +147,39 @@ def test_the_fused_ways_equal_the_plain_rules(job, chunk):
 
 FAST_WAYS = {  # each at a size that takes it
     "the small matrix": (("multiclass", 4, 2, 100), {}),
-    "several models in one bincount": (("multiclass", 3, 5, 20_000, False), {}),
-    "cells of one byte, in pairs": (("multiclass", 3, 1, 50_001, False), {}),
+    "several models in a joint table": (("multiclass", 3, 5, 20_000, False), {}),
+    "one model's rows in a joint table": (("multiclass", 3, 1, 50_001, False), {}),
     "a large matrix by its errors": (("multiclass", 300, 1, 20_000, False), {}),
+    "margins by their errors": (("multiclass", 300, 1, 20_000, False), {"matrix": False}),
+    "a large matrix, cell by cell": (("multiclass", 300, 2, 3000, False), {}),
     "margins by way of the matrix": (("multiclass", 10, 2, 5000, False), {"matrix": False}),
-    "margins alone": (("multiclass", 300, 2, 5000, False), {"matrix": False}),
+    "margins alone": (("multiclass", 300, 2, 3000, False), {"matrix": False}),
     "the argmax of short rows": (("multiclass", 5, 1, 20_000), {"top_k": True}),
     "the argmax of long rows": (("multiclass", 100, 1, 2000), {"top_k": True}),
     "decisions as sums of bytes": (("multilabel", 20, 2, 5000), {}),
+    "slices of more than 255 and 65,535 rows": (("multilabel", 1, 1, 140_000), {}),
+    **{f"rows of {n} labels": (("multilabel", n, 1, 3000), {}) for n in (2, 3, 7, 12, 16, 201)},
     "the even grid": (("binary", 2, 2, 20_000), {"grid": "even"}),
     "the grid's lookup table": (("binary", 2, 2, 20_000), {"grid": "uneven"}),
     "a grid in groups of columns": (("multilabel", 6000, 1, 30), {"grid": "even"}),
 }
 
 
+@pytest.mark.parametrize("rows", [{}, {"ignore": True}, {"weighted": True}], ids=str)
 @pytest.mark.parametrize("slices", [None, 2])
 @pytest.mark.parametrize(("sizes", "options"), FAST_WAYS.values(), ids=FAST_WAYS)
-def test_each_fast_way(rng, sizes, options, slices):
-    stack = problem(rng, *sizes)
+def test_each_fast_way(rng, sizes, options, slices, rows):
+    stack = problem(rng, *sizes, **rows)
     if slices:
         stack = sliced(stack, rng.integers(0, slices, (1, stack.samples)), slices)
     wanted = wanted_of(rng, stack, **options)
+    assert_tables(BACKEND.count([(stack, wanted)])(), by_plain_rules(stack, wanted))
+
+
+@pytest.mark.parametrize("matrix", [False, True])
+def test_many_classes_with_no_error(rng, matrix):
+    stack = problem(rng, "multiclass", 100, 1, 5000, scores=False, weighted=True)
+    stack, wanted = replace(stack, pred=stack.truth), Wanted.of(matrix=matrix)
     assert_tables(BACKEND.count([(stack, wanted)])(), by_plain_rules(stack, wanted))
 
 

@@ -8,17 +8,25 @@ import numpy as np
 
 from gpueval.backends.counters import CounterTally, count_each
 from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.agreement import right_together
 from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
-from gpueval.backends.cpu.curves import Walk, exact_curves, exact_readings
+from gpueval.backends.cpu.curves import Walk, best_points, exact_curves, exact_readings
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
+from gpueval.backends.cpu.placements import placement_sums
+from gpueval.backends.cpu.pooling import truth_by_column
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import map_rows, map_stacks
-from gpueval.backends.cpu.sliced import areas_by_slice, curves_by_slice, read_by_slice
+from gpueval.backends.cpu.sliced import (
+    areas_by_slice,
+    best_by_slice,
+    curves_by_slice,
+    read_by_slice,
+)
 from gpueval.backends.protocol import Counted, Curves, Job, Result, Tally
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored
@@ -33,6 +41,9 @@ class CpuBackend(HostEncoding):
     device: int | None = None
     counter = CpuCounter
     resampler = CpuResampler
+    placement_sums = staticmethod(placement_sums)
+    right_together = staticmethod(right_together)
+    truth_by_column = staticmethod(truth_by_column)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
         if len(jobs) > 1 and _alike(jobs):
@@ -89,6 +100,15 @@ class CpuBackend(HostEncoding):
             return read_by_slice(stack, readings, pooled)
         parts = map_rows(lambda rows: exact_readings(Walk(rows), dtype, readings), stack, pooled)
         return Read.concatenate(parts).reshape((stack.models, -1))
+
+    def best_points(self, stack: Stack, choice: Choice) -> np.ndarray:
+        if choice.by_curve:  # a group of rows does not know which of the curves it holds
+            return self.curves(stack).best_points(choice)
+        stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype
+        if stack.slicing is not None:
+            return best_by_slice(stack, choice)
+        parts = map_rows(lambda rows: best_points(Walk(rows), dtype, choice), stack)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
         pass

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.areas import sliced_areas
-from gpueval.backends.cpu.curves import SlicedWalk, exact_curves, exact_readings
+from gpueval.backends.cpu.curves import SlicedWalk, best_points, exact_curves, exact_readings
 from gpueval.backends.cpu.rows import ScoreRows, map_rows
 from gpueval.backends.cpu.sorting import Segments
 from gpueval.backends.protocol import Curves, Result
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import AreaSums
 
@@ -30,13 +30,14 @@ def curves_by_slice(stack: Stack) -> Curves:
         return exact_curves(SlicedWalk(rows, segments), stack.pred.dtype)
 
     curves = Curves.concatenate(_map_segments(work, stack, pooled=False))
-    if stack.rules.columns == 1:
-        return curves
-    order = _slices_before_columns(stack)
-    lengths = curves.lengths[order]
-    moves = curves.lengths.cumsum()[order] - lengths.cumsum()
-    points = moves.repeat(lengths) + np.arange(len(curves.thresholds))
-    return Curves(lengths, *(field.take(points) if len(field) else field for field in curves[1:]))
+    return curves if stack.rules.columns == 1 else curves.take(_slices_before_columns(stack))
+
+
+def best_by_slice(stack: Stack, choice: Choice) -> np.ndarray:
+    def work(rows: ScoreRows, segments: Segments) -> np.ndarray:
+        return best_points(SlicedWalk(rows, segments), stack.pred.dtype, choice)
+
+    return np.concatenate(_map_segments(work, stack, pooled=False))[_slices_before_columns(stack)]
 
 
 def read_by_slice(stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:

@@ -402,9 +402,17 @@ class Meter:
         home = self._intake.home
         if not in_a_group():
             return self._holding([self._contents()[0]], home)
-        states = every_ranks(self.state_dict, group, home.device if home else None)
+
+        def message() -> dict[str, Any]:
+            """The state, and the column names of any frames, which a saved state lacks."""
+            contents = self._contents()[0]
+            headers = contents and contents.naming.classes.headers
+            return saved.save(self._settings, contents) | {"headers": headers}
+
         name = home.name if home else "numpy"
-        return self._holding([saved.load(state, self._settings, name) for state in states], home)
+        states = every_ranks(message, group, home.device if home else None)
+        parts = [saved.load(state, self._settings, name, state["headers"]) for state in states]
+        return self._holding(parts, home)
 
     def __reduce__(self) -> tuple:
         return partial(Meter, **self._arguments, backend=self._backend), (), self.state_dict()

@@ -34,3 +34,12 @@ def test_the_same_order_adds_up_and_the_sum_remembers_it():
     with pytest.raises(ValueError, match="the same order"):
         total.update(truth, TURNED)
     assert total.confusion().matrix.tolist() == [[3, 0], [0, 3]]
+
+
+def test_a_reset_meter_forgets_the_order():
+    truth, options = MULTICLASS
+    fed = meter(truth, SCORES, **options)
+    fed.reset()
+    fed.update(truth, TURNED.to_numpy())
+    fed.update(truth, TURNED)
+    assert fed.confusion().matrix.tolist() == [[0, 2], [2, 0]]

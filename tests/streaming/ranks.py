@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import gpueval as ge
 from tests.emulator import emulated_cupy, install
@@ -40,6 +41,9 @@ def scenarios(rank, distributed):
     yield "settings", reduced(meter_of(problem, range(5), threshold=0.25 if rank == 2 else 0.5))
     one_model = PROBLEMS["binary-one-model"]
     yield "models", reduced(feed(meter_of(problem), one_model if rank else problem, range(5)))
+    framed = ge.Meter(task="multiclass")
+    framed.update([0], pd.DataFrame([[0.9, 0.1]], columns=["cat", "dog"][:: -1 if rank else 1]))
+    yield "columns", reduced(framed)
     if install.problem() is None:
         yield "bad batch", after_a_bad_batch(rank)
 

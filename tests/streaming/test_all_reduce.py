@@ -73,6 +73,7 @@ def test_zero_weights_cancel_a_samplers_padding(ranks):
     [
         ("settings", "settings differ"),
         ("models", "different models"),
+        ("columns", "Put the columns in the same order"),
         ("bad batch", "On rank 1: In update 1"),
     ],
 )

@@ -18,7 +18,7 @@ from gpueval.flow.counting import Counting, naming_of
 from gpueval.flow.faults import first_explained, refuse_cases_as_models, refuse_chunks
 from gpueval.flow.ranking import check_ranked_count, private_copies
 from gpueval.inputs.ambiguity import one_hot_axes, refuse_one_hot
-from gpueval.inputs.containers import check_column_order, plain_array
+from gpueval.inputs.containers import plain_array
 from gpueval.inputs.memo import Memo
 from gpueval.inputs.options import Options
 from gpueval.inputs.problem import Problem, Request, known_plan, read_problem
@@ -43,7 +43,6 @@ class _Setup(NamedTuple):
     accepted: Memo[tuple[Rules, Tally, Backend]] | None = None
     request: Request | None = None  # under which the last of those plans was made
     home: Backend | None = None  # where batches were counted: a GPU, if any was
-    headers: Mapping[str, list] = {}  # the columns of each model's latest frame
 
 
 class _Turn(NamedTuple):
@@ -142,7 +141,7 @@ class Intake:
             backend.refuse_capture(
                 problem.arrays, "A meter with slices grows with each batch. Leave out by"
             )
-            problem = problem.sliced(by)
+            problem = problem.sliced(by, backend)
             refuse_chunks(problem, "A meter")
         jobs = self._counting_for(problem).jobs(problem)
         stacks = [stack for stack, _ in jobs]
@@ -151,17 +150,9 @@ class Intake:
         if naming is None:
             naming = naming_of(problem, backend)
             state = _State(_Setup(), state.updates)
-        headers = dict(state.setup.headers if state.updates else {})
-        for name, column, *_ in (origin.pred for origin in problem.origins):
-            if column.headers:
-                check_column_order(
-                    {"an earlier batch": headers.get(name, []), name: column.headers}
-                )
-                headers[name] = column.headers
         setup = state.setup._replace(
             naming=naming,
             home=backend if backend.device is not None else state.setup.home or backend,
-            headers=headers,
         )
         # Scores are kept as they came, and not as they were made comparable with thresholds.
         ranked = [
@@ -276,6 +267,9 @@ class Intake:
             suits = setup.naming is not None and setup.naming.same_axes(contents.naming)
             setup = setup if suits else _Setup(home=setup.home)
             setup = setup._replace(naming=contents.naming, home=home or setup.home)
+        elif setup.naming is not None and setup.naming.classes.headers:
+            unnamed = replace(setup.naming.classes, headers=None)
+            setup = setup._replace(naming=replace(setup.naming, classes=unnamed))
         updates = 0 if contents is None else contents.updates
         self._state = _State(setup, updates, settled=contents, stale=True)
         self._cleared()

@@ -16,6 +16,7 @@ from gpueval.flow.ranking import (
 )
 from gpueval.flow.scoring import Scoring
 from gpueval.flow.sizes import sized
+from gpueval.flow.slicing import sliced
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.options import SharedOptions, flag, read_options
 from gpueval.inputs.problem import Problem, read_problem
@@ -87,7 +88,7 @@ def confusion(
     """
     settings = read_options(task, options)
     counting = _for_confusion(task, matrix, threshold)
-    problem = read_problem(y_true, y_pred, sample_weight, settings, by=by)
+    problem = sliced(read_problem(y_true, y_pred, sample_weight, settings), by, backend)
     engine = choose_backend(backend, problem.arrays)
     counts, problem = count(problem, counting, engine)
     return Confusion(counts, sized(naming_of(problem, engine), problem, engine, counts))
@@ -152,9 +153,8 @@ def sweep(
     """
     settings, counting = read_options(task, options), _for_sweep(thresholds)
     grid = counting.grid
-    problem = read_problem(
-        y_true, y_score, sample_weight, settings, ranks=True, name="y_score", by=by
-    )
+    problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
+    problem = sliced(problem, by, backend)
     engine = choose_backend(backend, problem.arrays, 0 if grid else ranking_work(problem))
     naming = naming_of(problem, engine)
     if grid is not None:
@@ -231,7 +231,8 @@ def evaluate(
     settings = read_options(task, options)
 
     def read(ranks: bool) -> Problem:
-        return read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks, by=by)
+        problem = read_problem(y_true, y_pred, sample_weight, settings, ranks=ranks)
+        return sliced(problem, by, backend)
 
     def run(problem: Problem, scoring: Scoring) -> Report:
         engine = choose_backend(backend, problem.arrays, scoring.exact * ranking_work(problem))

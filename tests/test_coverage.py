@@ -81,6 +81,13 @@ def test_a_chosen_threshold_is_allowed_for():
     assert found["False alarms"] <= 0.065 < found["z test's false alarms"] and found["Power"] > 0.6
 
 
+def test_on_large_data_an_operating_point_is_nearly_as_narrow_as_percentiles():
+    title = "`recall@specificity>=0.95`, 10,000 rows"
+    found = simulate(next(case for case in CURVES if case.title == title), 40)
+    assert found["Percentile width"] <= found["Width"] <= 1.05 * found["Percentile width"]
+    assert found["Covers"] >= 0.92
+
+
 @pytest.mark.parametrize(
     ("title", "widest"),
     [

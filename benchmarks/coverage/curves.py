@@ -45,6 +45,7 @@ class Band:
         return np.interp(steps, recall, tp / (tp + fp))
 
 
+_POINT = "recall@specificity>=0.95"
 _FEW = Binary(100, 20)
 _STRONG = Binary(100, 20, gap_for(0.98))
 _RARE = Binary(1000, 20, gap_for(0.9), fixed=False)
@@ -76,12 +77,12 @@ SHAPED_ON = [
     Coverage("`eer`, 1,000 rows", _LARGE, "eer"),
     Coverage("`best_f1_macro`, 30 labels", Multilabel(120, 30), "best_f1_macro"),
     Coverage("`best_f1`, 10,000 rows", Binary(10_000, 3000), "best_f1"),
+    Coverage(f"`{_POINT}`, 10,000 rows", Binary(10_000, 3000), _POINT),
     Alarms("`recall@fpr<=0.01`, 50 negatives", Binary(250, 200), "recall@fpr<=0.01", 1.5),
     Band("`roc_curve`, 20 positives in 100 rows", _FEW, "roc_curve"),
     Band("`pr_curve`, 20 positives in 100 rows", _FEW, "pr_curve"),
 ]
 
-_POINT = "recall@specificity>=0.95"
 _GROUPED = Binary(400, 120, groups=15)
 CURVES = [
     *SHAPED_ON,
@@ -91,7 +92,6 @@ CURVES = [
         "`fpr@recall>=0.95`, strata", replace(_FEW, options={"stratify": True}), "fpr@recall>=0.95"
     ),
     Coverage("`recall_macro@fpr<=0.1`, 6 labels", Multilabel(120, 6), "recall_macro@fpr<=0.1"),
-    Coverage(f"`{_POINT}`, 10,000 rows", Binary(10_000, 3000), _POINT),
     *(
         Alarms(f"`{metric}`, 20 positives", _FEW, metric, 1.5)
         for metric in (_POINT, "best_f1", "eer")

@@ -21,6 +21,8 @@ _SHOWN_BIAS = 2 ** (2 / 3) - 1
 # errors that its threshold rests on. Simulations with normal scores gave up to this much.
 _HIDDEN_BIAS = 0.8
 _SETTLING_ROWS = 500  # of the rarer class
+# Allowed errors, and rows of the rarer class, between which resamples come to place both ends.
+_FEW_SCORES, _ENOUGH_SCORES = 20, 50
 
 
 class Tail(NamedTuple):
@@ -30,7 +32,7 @@ class Tail(NamedTuple):
     floor: np.ndarray
     bias: np.ndarray  # of an average, in standard errors: classes average out noise, but not bias
     degrees: np.ndarray  # of freedom, for a standard error that rests on the gaps between them
-    settled: np.ndarray  # from 0 to 1: how far a maximum's bias is sure enough to move both ends
+    settled: np.ndarray  # from 0 to 1: how far the resamples' offset may move both ends, not one
 
 
 def at_the_threshold(
@@ -63,7 +65,13 @@ def at_the_threshold(
         nearby = np.maximum(np.minimum(errors, rarer / 5), 1.0)
         bias = _HIDDEN_BIAS * (np.sqrt(curves) - 1) / np.sqrt(nearby)
     degrees, settled = 3 * curves * (1 + errors), rarer / (rarer + _SETTLING_ROWS)
+    if not _is_free_maximum(reading):
+        settled = np.interp(np.fmin(errors, rarer), [_FEW_SCORES, _ENOUGH_SCORES], [0.0, 1.0])
     return evidence._replace(size=size), Tail(trust, floor, bias, degrees, settled)
+
+
+def _is_free_maximum(reading: object) -> bool:
+    return isinstance(reading, BestValue) and reading.constraint is None
 
 
 def _curves_averaged(metric: Metric, value: np.ndarray, totals: Totals) -> np.ndarray:
@@ -139,7 +147,7 @@ def allowing_for_the_choice(
     reading, sign = metric.reading, 1 if metric.higher_is_better else -1
     # From here on, higher is better.
     (worse, better), worst = (sign * end for end in ends[::sign]), sign * metric.bounds[::sign][0]
-    if isinstance(reading, BestValue) and reading.constraint is None:
+    if _is_free_maximum(reading):
         shown = np.fmax(sign * (mean_of_defined(samples) - estimate), 0.0)
         worse = np.maximum(worse - shown * (1 / _SHOWN_BIAS - 1), worst)
         moved = np.fmax(tail.settled * shown / _SHOWN_BIAS, 0.0)
@@ -148,7 +156,12 @@ def allowing_for_the_choice(
         # As one score passes another the value leaps, to one side, which a spread does not show.
         merit = np.where(np.isnan(samples), sign * estimate[..., None], sign * samples)
         lowest, highest = np.quantile(merit, [(1 - confidence) / 2, (1 + confidence) / 2], axis=-1)
-        worse, better = np.minimum(worse, lowest), np.maximum(better, highest)
+        # Given enough scores, the interval slides towards these ends before it grows to hold them.
+        slide = np.fmin(np.maximum(worse - lowest, 0), np.maximum(better - highest, 0))
+        slide -= np.fmin(np.maximum(lowest - worse, 0), np.maximum(highest - better, 0))
+        slide = np.nan_to_num(tail.settled * slide)
+        worse = np.minimum(np.minimum(worse - slide, lowest), sign * estimate)
+        better = np.maximum(np.maximum(better - slide, highest), sign * estimate)
         if isinstance(reading, BestValue) and _binding(reading) not in ONE_WAY:
             out_of_reach = np.isnan(samples).mean(axis=-1) > (1 - confidence) / 2
             worse = np.where(out_of_reach, np.minimum(worse, worst), worse)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from gpueval.backends.encoded import Encoder, Incidence
+from gpueval.formulas.delong import PlacementSums
 from gpueval.formulas.operating_points import best_listed
 from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.inputs.array import Array
@@ -192,10 +193,18 @@ class Backend(Encoder, Protocol):
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         """(models, C, C): the AUC of each class's scores against each other class alone."""
 
-    def placements(self, stack: Stack) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each group of models: the positives' placements (models, P), and the negatives'.
+    def placement_sums(self, stacks: list[Stack], pairwise: bool) -> PlacementSums:
+        """For DeLong's test, of binary stacks with one sample axis and no weights or slices.
 
-        A placement is twice the number of the other side's scores below a score, plus those level.
+        With `pairwise` the products are those of every pair of models, which must share a truth.
+        Raises `BadValues`.
+        """
+
+    def right_together(self, jobs: Sequence[Job]) -> np.ndarray:
+        """For McNemar's test: on how many rows both of two models are right, or in their top k.
+
+        The stacks are checked, share a truth, and have one sample axis and no weights or slices.
+        One more model, which comes last, is right on every row that is not ignored.
         """
 
     def rankings(

@@ -113,7 +113,7 @@ class Problem:
             self.slices,
         )
 
-    def sliced(self, by: Any, backend: Any = None) -> "Problem":
+    def sliced(self, by: Any, backend: Any) -> "Problem":
         slicing, slices, columns = read_slices(by, self.stacks[0].sample_shape, backend)
         first = self.origins[0]
         check_indexes({"y_true": first.truth.column, "y_pred": first.pred.column, **columns})
@@ -159,14 +159,8 @@ def read_problem(
     ranks: bool = False,
     batch: bool = False,
     name: str = "y_pred",
-    by: Any = None,
 ) -> Problem:
     """The one reader of every call's arrays. See `Request` for `ranks`, `batch` and `name`."""
-    if by is not None:
-        whole = read_problem(
-            y_true, y_pred, sample_weight, options, ranks=ranks, batch=batch, name=name
-        )
-        return whole.sliced(by)
     if type(y_true) is dict:
         raise TypeError(f"y_true is a dict. Pass an array, a tensor or a list. {SWAPPED}")
     truth = to_column(y_true, "y_true")

@@ -92,7 +92,7 @@ class Slices:
 
 
 def read_slices(
-    by: Any, samples: tuple[int, ...], backend: Any = None
+    by: Any, samples: tuple[int, ...], backend: Any
 ) -> tuple[Slicing, Slices, dict[str, Column]]:
     """Each sample's slice, the slices, and the columns of ids by the names that errors use."""
     columns: dict[str, Column] = {}

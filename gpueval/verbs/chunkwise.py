@@ -1,18 +1,11 @@
 """The parts of `bootstrap` and `compare` that differ where the rows lie in chunks."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-from gpueval.backends.encoded import Outcomes
-from gpueval.backends.folding import Chunks, LoadedChunk
-from gpueval.backends.protocol import Job
+from gpueval.backends.folding import Chunks
 from gpueval.flow.scoring import Scoring
-from gpueval.formulas.delong import exact_products
 from gpueval.formulas.evidence import Totals
 from gpueval.resampling.chunkwise.strata import Strata, StrataBy
 from gpueval.resampling.chunkwise.tables import resampled_counts
@@ -61,21 +54,3 @@ class ResampledChunks:
                 samples.append(self._metrics.of_batch(first, count, counts, areas))
                 progress.advance(count)
         return joined(samples)
-
-
-def right_together(
-    chunks: Chunks, jobs: list[Job], right_rows: Callable[[Outcomes], np.ndarray]
-) -> tuple[np.ndarray, int]:
-    """The rows on which both of each pair of models are right, and the number of all rows."""
-    add: Callable[[list[np.ndarray]], np.ndarray] = partial(np.sum, axis=0)
-    both = chunks.fold(jobs, partial(_right, right_rows=right_rows), add, _products)
-    return both[:-1, :-1], int(both[-1, -1])
-
-
-def _right(chunk: LoadedChunk, right_rows: Callable[[Outcomes], np.ndarray]) -> np.ndarray:
-    return np.concatenate([right_rows(*chunk.backend.outcomes(*job)) for job in chunk.jobs])
-
-
-def _products(of_models: list[np.ndarray]) -> np.ndarray:
-    always_right = np.ones((1, of_models[0].shape[1]), bool)  # which counts the rows
-    return exact_products(np.concatenate([*of_models, always_right]), True).astype(np.int64)

@@ -1,26 +1,21 @@
 """`delong`, and the tests that need no resamples: DeLong's and McNemar's."""
 
-import math
 from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
 
 from gpueval.backends.choice import choose_backend
-from gpueval.backends.encoded import Outcomes
-from gpueval.backends.folding import chunks_of
 from gpueval.backends.protocol import Backend
 from gpueval.flow.faults import first_explained, refuse_chunks
 from gpueval.flow.ranking import check_ranked_size, ranked_stacks, ranking_work
 from gpueval.flow.scoring import Scoring
-from gpueval.formulas.counts import divide
-from gpueval.formulas.delong import delong_variances, exact_products
 from gpueval.formulas.differences import McNemar, Student
 from gpueval.formulas.evidence import of_two_sides
 from gpueval.formulas.intervals import check_confidence, normal_quantile, wilson_interval
 from gpueval.formulas.names import Metric, read_metric
 from gpueval.inputs.options import SharedOptions, one_of, read_options
 from gpueval.inputs.problem import Problem, read_problem
-from gpueval.inputs.stack import BINARY, Stack
+from gpueval.inputs.stack import BINARY
 from gpueval.inputs.untraced import untraced
 from gpueval.inputs.values import BadValues
 from gpueval.numerics.areas import ROC
@@ -28,7 +23,6 @@ from gpueval.results.census import Census
 from gpueval.results.interval import Interval
 from gpueval.types import ArrayLike, BackendName, Predictions
 from gpueval.verbs.bootstrapping import Resampling
-from gpueval.verbs.chunkwise import right_together
 from gpueval.verbs.estimating import estimate
 from gpueval.verbs.replicates import Replicates, with_evidence
 
@@ -93,27 +87,18 @@ def delong(
     settings = read_options(BINARY, options)
     problem = read_problem(y_true, y_score, sample_weight, settings, ranks=True, name="y_score")
     _check_independent_rows(problem, "delong")
-    engine = choose_backend(backend, problem.arrays)
+    engine = choose_backend(backend, problem.arrays, ranking_work(problem))
     stacks = ranked_stacks(problem)
     check_ranked_size(stacks[0], pooled=False)
     try:
-        parts = [_area_and_variance(*group) for group in _placements(stacks, engine)]
+        sums = engine.placement_sums(stacks, pairwise=False)
     except BadValues:
         raise first_explained(problem, stacks) from None
-    value, variance, *sides = np.concatenate(parts, axis=1).reshape(4, *problem.model_shape)
+    of_models = np.array([sums.areas(), sums.variances(), *sums.rows])
+    value, variance, *sides = of_models.reshape(4, *problem.model_shape)
     evidence, std_error = of_two_sides(sides[0], sides[1]), np.sqrt(variance)
     found = Replicates(read_metric("roc_auc"), np.asarray(value), evidence, known_error=std_error)
     return _auc_interval(found, confidence, method, problem.models)
-
-
-def _area_and_variance(of_positives: np.ndarray, of_negatives: np.ndarray) -> np.ndarray:
-    """(4, models): the AUC, its variance, the positives and the negatives, from one ranking."""
-    (models, positives), negatives = of_positives.shape, of_negatives.shape[1]
-    found = np.empty((4, models))
-    found[0] = divide(of_positives.sum(axis=1, dtype=np.int64), 2.0 * positives * negatives)
-    found[1] = delong_variances(of_positives, of_negatives, pairwise=False)[0]
-    found[2], found[3] = positives, negatives
-    return found
 
 
 def suited_test(problem: Problem, scoring: Scoring) -> str | None:
@@ -172,40 +157,16 @@ def by_named_test(
 
 def delong_errors(problem: Problem, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
     """The standard error of each model's AUC, and of each pair's difference."""
-    sides = zip(*_placements(ranked_stacks(problem), backend), strict=True)
-    of_positives, of_negatives = map(np.concatenate, sides)
-    of_models, of_pairs = delong_variances(of_positives, of_negatives, pairwise=True)
-    return np.sqrt(of_models), np.sqrt(of_pairs)
-
-
-def _placements(stacks: list[Stack], backend: Backend) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [group for groups in backend.each(backend.placements, stacks) for group in groups]
+    sums = backend.placement_sums(ranked_stacks(problem), pairwise=True)
+    return np.sqrt(sums.variances()), np.sqrt(sums.variances_of_differences())
 
 
 def disagreements(
     problem: Problem, scoring: Scoring, value: np.ndarray, backend: Backend
 ) -> McNemar:
-    jobs = scoring.counting.jobs(problem)
-    if chunks := chunks_of(backend, problem.stacks):
-        both, rows = right_together(chunks, jobs, _right_rows)
-    else:
-        right = np.concatenate([_right_rows(*backend.outcomes(*job)) for job in jobs])
-        both, rows = exact_products(right, pairwise=True).astype(np.int64), right.shape[1]
-    only_row = np.diagonal(both)[:, None] - both
-    return McNemar(value[:, None] - value, only_row, only_row.T, rows)
-
-
-def _right_rows(outcomes: Outcomes) -> np.ndarray:
-    """Whether each model (first axis) is right, or right in its top k, on each row not ignored."""
-    if "rows" in outcomes.cells:
-        cells = outcomes.cells["rows"][:, :, 0]
-        return (cells == 1)[:, cells[0] < 2]
-    name, shape = next(iter(outcomes.shapes.items()))
-    cells, size = outcomes.cells[name][:, :, 0], shape[-1]
-    seen = cells[0] < math.prod(shape)
-    if "hits" in outcomes.cells:
-        return (outcomes.cells["hits"][:, :, 0] == 0)[:, seen]
-    return (cells < size if name == "margins" else cells % (size + 1) == 0)[:, seen]
+    both = backend.right_together(scoring.counting.jobs(problem))
+    only_row = both[:-1, -1:] - both[:-1, :-1]
+    return McNemar(value[:, None] - value, only_row, only_row.T, int(both[-1, -1]))
 
 
 def _is_exact_auc(scoring: Scoring) -> bool:

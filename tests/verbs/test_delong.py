@@ -51,16 +51,18 @@ def test_variances_match_the_pairwise_definition_under_ties(dtype, backend):
     assert result.statistic[0, 2] == pytest.approx(result.difference[0, 2] / variance**0.5, 1e-12)
 
 
-def test_placements_beyond_sixteen_bits_stay_exact():
+@pytest.mark.parametrize(("rows", "decimals"), [(150_000, 3), (600_000, 0), (600_000, 6)])
+def test_long_rankings_stay_exact(rows, decimals):
     rng = np.random.default_rng(0)
-    y = rng.random(150_000) < 0.5
-    scores = np.round(y + rng.normal(size=(2, len(y))), 3)
+    y = rng.random(rows) < 0.5
+    scores = np.round(y + rng.normal(size=(2, len(y))), decimals)
     ranks, expected = stats.rankdata(scores, axis=1), 0
     for side in (y, ~y):
         placements = (ranks[:, side] - stats.rankdata(scores[:, side], axis=1)) / (~side).sum()
         expected = expected + np.cov(placements) / side.sum()
     result = ge.compare(y, scores, **DELONG)
     np.testing.assert_allclose(result.interval.std_error**2, np.diag(expected), rtol=1e-12)
+    assert ge.delong(y, scores).std_error.tolist() == result.interval.std_error.tolist()
     z = result.difference[0, 1] / np.sqrt(np.trace(expected) - 2 * expected[0, 1])
     assert result.statistic[0, 1] == pytest.approx(z, 1e-12)
 

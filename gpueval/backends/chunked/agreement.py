@@ -18,7 +18,7 @@ def right_together(chunks: Chunks, jobs: Sequence[Job]) -> np.ndarray:
 
 def _of_chunk(chunk: LoadedChunk) -> np.ndarray | _Bits:
     if chunk.all_models:
-        return chunk.backend.right_together(chunk.jobs)  # type: ignore[attr-defined]
+        return chunk.backend.right_together(chunk.jobs)
     right = np.hstack([right_rows(chunk.jobs, block) for block in row_blocks(chunk.jobs)])
     return np.packbits(right, axis=1), right.shape[1]
 

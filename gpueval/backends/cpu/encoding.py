@@ -8,7 +8,6 @@ import numpy as np
 from gpueval.backends import encoded
 from gpueval.backends.cpu.kinds import find_kinds
 from gpueval.backends.cpu.outcomes import find_outcomes
-from gpueval.backends.cpu.placements import placements
 from gpueval.backends.cpu.rankings import one_vs_one_areas, rank_into_steps
 from gpueval.backends.cpu.rows import whole_truth
 from gpueval.backends.encoded import Incidence, Kinds, Outcomes, Truth
@@ -67,6 +66,3 @@ class HostEncoding:
 
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         return one_vs_one_areas(stack)
-
-    def placements(self, stack: Stack) -> list[tuple[np.ndarray, np.ndarray]]:
-        return placements(stack)

@@ -10,7 +10,7 @@ from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.rankings import pair_tables
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.gpu import transfer
+from gpueval.backends.gpu import products, transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.entries import fits, rank_entries
@@ -22,6 +22,7 @@ from gpueval.backends.gpu.readings import in_kernel
 from gpueval.backends.gpu.resampler import GpuResampler
 from gpueval.backends.gpu.walking import undrawn_areas
 from gpueval.backends.protocol import PAIRS, Counted, Curves, Job, Resampler, Result, Tally
+from gpueval.formulas.delong import PlacementSums
 from gpueval.formulas.readings import Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
@@ -135,6 +136,16 @@ class GpuBackend(HostEncoding):
                 return [undrawn_areas(self._device, entries) for entries in ranked]
 
         return pair_tables(stack, areas) if fits(stack, PAIRS) else _NUMPY.one_vs_one(stack)
+
+    def placement_sums(self, stacks: list[Stack], pairwise: bool) -> PlacementSums:
+        for stack in stacks:
+            self.check(stack)
+        with self._device.queue(array for stack in stacks for array in stack.arrays):
+            return products.placement_sums(self._device, stacks, pairwise)
+
+    def right_together(self, jobs: Sequence[Job]) -> np.ndarray:
+        with self._device.queue(array for stack, _ in jobs for array in stack.arrays):
+            return products.right_together(self._device, jobs)
 
     def rankings(
         self,

@@ -59,6 +59,9 @@ def probes() -> dict[str, Probe]:
     def areas(truth: np.ndarray, pred: np.ndarray, **options: Any) -> Probe:
         return _probe(ge.evaluate, values, truth, pred, metrics=_AREAS, **options)
 
+    def compared(truth: np.ndarray, pred: np.ndarray, **options: Any) -> Probe:
+        return _probe(ge.compare, lambda result: [result.low, result.high], truth, pred, **options)
+
     def resamples(**options: Any) -> Probe:
         options = {"metrics": _AREAS, "n_resamples": 6, "progress": False} | options
         return _probe(ge.bootstrap, samples, binary, scores, **options)
@@ -117,6 +120,10 @@ def probes() -> dict[str, Probe]:
         "bootstrap with weights": resamples(sample_weight=weights),
         "metrics of a curve": _probe(ge.evaluate, values, binary, scores, metrics=_OF_A_CURVE),
         "bootstrap of those": resamples(metrics=_OF_A_CURVE, sample_weight=weights),
+        "DeLong's test": compared(binary, scores, metric="roc_auc", test="delong"),
+        "McNemar's test": compared(
+            classes, columns, metric="top2_accuracy", test="mcnemar", **multiclass
+        ),
         "meter with growing weights": meter,
     }
 

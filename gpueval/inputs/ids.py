@@ -135,7 +135,8 @@ def _plain_column(given: Any, name: str) -> tuple[Column, np.ndarray | None]:
         lazy = hasattr(given, "__dask_graph__")
         if lazy and hasattr(given, "chunks") and given.dtype.kind in "Mm" and given.size >= 0:
             return Column(Array(given, given.dtype, "dask")), None
-        if lazy or (not listed and np.ndim(given) == 0):  # nothing is gathered unasked
+        tensor = hasattr(type(given), "__cuda_array_interface__")  # which never holds objects
+        if lazy or tensor or (not listed and np.ndim(given) == 0):  # nothing is gathered unasked
             raise
     values = np.asarray(given, object if listed else None)
     if values.dtype.kind in "Mm":

@@ -99,6 +99,12 @@ def test_groups_are_numbered_without_bringing_their_ids_back(emulated, missing):
         assert bytes_to_host(200) == bytes_to_host(800)
 
 
+def test_ids_of_a_dtype_that_cannot_be_read_are_refused(gpu):
+    truth = gpu.asarray([0, 1])
+    with pytest.raises(TypeError, match="dtype complex64 cannot be read"):
+        ge.confusion(truth, truth, task="binary", by=gpu.zeros(2, np.complex64))
+
+
 def test_bfloat16_ids(gpu):
     ids = round_to(np.array([2.5, -0.0, -3, 2.5]), BFLOAT16)
     placed = Array(gpu_array(gpu.asarray(ids)).data, BFLOAT16, "gpu")
@@ -179,6 +185,11 @@ CALLS = {
         ge.evaluate(*arrays, metrics=["f1", "roc_auc", "brier"], **options).values()
     ),
     "calibration": lambda *arrays, **options: ge.calibration(*arrays, **options).count,
+    "compare": lambda truth, scores, **options: (
+        ge.compare(
+            truth, [scores, -scores], metric="roc_auc", summary="mean", n_resamples=4, **options
+        ).p_value
+    ),
     "meter": metered(["f1"]),
     "exact meter": metered(["f1", "roc_auc"]),
 }

@@ -7,7 +7,7 @@ must run inside `Encoder.listing`, and `on_host` whatever it hands on.
 
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -77,6 +77,7 @@ class Incidence:
     units: np.ndarray  # (entries,) int32; a unit may stand in a cell more than once
     amounts: np.ndarray | None  # (limbs, entries) int64, or None for one limb of ones
     low: int | None  # the position of limb 0 under float weights
+    stays: bool = False  # whether a resampler may leave its table in the backend's own memory
 
 
 class Encoder(Protocol):
@@ -118,6 +119,17 @@ def on_host(values: Any) -> np.ndarray:
 
 def slice_numbers(stack: Stack, encoder: Encoder) -> np.ndarray | None:
     return None if stack.slicing is None else encoder.numbers(stack.slicing.numbers)
+
+
+def outcomes_by_truth(
+    find: Callable[[Stack, Wanted], Outcomes], stack: Stack, wanted: Wanted, encoder: Encoder
+) -> list[Outcomes]:
+    """`Encoder.outcomes`, from a function for stacks of one truth that passes over slices."""
+    numbers, found = slice_numbers(stack, encoder), []
+    for first, part in stack.by_truth():
+        of_models = wanted.for_models(slice(first, first + part.models))
+        found.append(find(part, of_models).in_slices(numbers, stack.slices))
+    return found
 
 
 def offset_cells(cells: np.ndarray, tables: np.ndarray, size: int, count: int) -> np.ndarray:

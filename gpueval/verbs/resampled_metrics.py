@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpueval.backends.encoded import module_of, on_host
 from gpueval.flow.scoring import Scoring, call_function
+from gpueval.formulas.counts import PER_MODEL
 from gpueval.formulas.evidence import Totals, fill_in_resamples
 from gpueval.formulas.names import Metric
+from gpueval.inputs.stack import MULTILABEL
 from gpueval.numerics.counts import Counts
 from gpueval.results.confusion import Confusion
 from gpueval.results.naming import Naming
@@ -51,6 +54,25 @@ class ResampledMetrics:
             if (scoring.zero_division is None or (sliced and metric.overall is not None))
             and (fill := fill_in_resamples(metric, totals)) is not None
         }
+        # These fills meet each class's cells, and so must lie where those do.
+        self._by_class = [
+            name
+            for name, metric in scoring.metrics.items()
+            if name in self._fills and metric.ratio and metric.average != "micro"
+        ]
+
+    def work_anywhere(self) -> bool:
+        """Whether the formulas take CuPy's tables as well, and so bring back only their results."""
+        classes = self._naming.classes
+
+        def works(metric: Metric) -> bool:
+            if metric.area or metric.top_k or metric.ratio:
+                return True
+            row = PER_MODEL.get(metric.overall or "")
+            return row is not None and not (classes.task == MULTILABEL and row.per_label)
+
+        plain = self._present is None and not classes.excluded
+        return plain and all(map(works, self._scoring.metrics.values()))
 
     def of_batch(
         self, first: int, count: int, counts: Counts | None, areas: Areas | None
@@ -71,12 +93,12 @@ class ResampledMetrics:
         confusion = None
         if counts is not None and self._present is not None:
             confusion = PresentConfusion(counts, naming, self._present)
-        found = scoring.values(
-            counts, areas, naming, one_at_a_time, self._fills, confusion, whole=False
-        )
+        xp = np if counts is None else module_of(counts[next(iter(counts))])
+        fills = self._fills | {name: xp.asarray(self._fills[name]) for name in self._by_class}
+        found = scoring.values(counts, areas, naming, one_at_a_time, fills, confusion, whole=False)
         samples = {}
-        for name, values in found.items():
-            of_slices = None
+        for name, given in found.items():
+            values, of_slices = on_host(given), None
             if scoring.summary in ("worst", "gap"):
                 kept = max(_FEWEST_KEPT, _SLICE_VALUES // values[0].size)
                 of_slices = np.moveaxis(values[: max(0, kept - first)].copy(), 0, -1)

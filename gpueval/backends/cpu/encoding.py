@@ -1,16 +1,15 @@
-"""The part of the protocol that lists rows one by one. The other backends borrow it."""
+"""The part of the protocol that lists rows one by one, on NumPy."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from gpueval.backends import encoded
 from gpueval.backends.cpu.kinds import find_kinds
 from gpueval.backends.cpu.outcomes import find_outcomes
 from gpueval.backends.cpu.rankings import one_vs_one_areas, rank_into_steps
 from gpueval.backends.cpu.rows import whole_truth
-from gpueval.backends.encoded import Incidence, Kinds, Outcomes, Truth
+from gpueval.backends.encoded import Incidence, Kinds, Outcomes, Truth, outcomes_by_truth
 from gpueval.backends.incidence import as_incidence
 from gpueval.backends.protocol import Rankings
 from gpueval.formulas.readings import Reading
@@ -36,14 +35,7 @@ class HostEncoding:
         return whole_truth(stack)
 
     def outcomes(self, stack: Stack, wanted: Wanted) -> list[Outcomes]:
-        numbers, found = encoded.slice_numbers(stack, self), []
-        for first, part in stack.by_truth():
-            of_models = wanted.for_models(slice(first, first + part.models))
-            found.append(self._outcomes(part, of_models).in_slices(numbers, stack.slices))
-        return found
-
-    def _outcomes(self, stack: Stack, wanted: Wanted) -> Outcomes:
-        return find_outcomes(stack, wanted)
+        return outcomes_by_truth(find_outcomes, stack, wanted, self)
 
     def kinds(self, traits: Sequence[np.ndarray], most: int) -> Kinds | None:
         return find_kinds(traits, most)

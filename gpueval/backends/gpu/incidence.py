@@ -22,6 +22,7 @@ class DeviceIncidence:
         amounts, entries = incidence.amounts, len(incidence.units)
         self.limbs, self.cells = 1 if amounts is None else len(amounts), len(incidence.starts) - 1
         self._device, self.bytes_each = device, 8 * self.limbs * self.cells
+        self._stays = incidence.stays
         self._kernel = f"tally_cells<{'false' if amounts is None else 'true'}>"
         self._fields = {
             "starts": kept(incidence.starts, np.int64),
@@ -42,3 +43,8 @@ class DeviceIncidence:
         job.resamples = resamples
         self._device.launch_threads("tally.cu", self._kernel, 32 * job.segments * len(drawn), job)
         return table
+
+    def counts(self, drawn: Any, resamples: int) -> Any:
+        """The same, on the host unless the incidence lets it stay."""
+        table = self.apply(drawn, resamples)
+        return table if self._stays else table.get()

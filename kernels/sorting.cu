@@ -1,31 +1,6 @@
-// What comes before and after a sort of scores whose values have been checked. A thread takes one
-// cell, and the sort puts each ranking's cells together.
+// What comes before and after an argsort of scores whose values have been checked. A thread takes
+// one cell, and the sort puts each ranking's cells together.
 #include "cell.cuh"
-
-// Without weights, ranking | key | positive in one word is all that needs sorting.
-template <class Word>
-__global__ void __launch_bounds__(512) pack_cells(
-    const __grid_constant__ Inputs in, const __grid_constant__ Sorting job) {
-  unsigned i = thread_number();
-  if (i >= job.cells) return;
-  Cell cell(in, job, i);
-  u64 packed = (u64(cell.ranking) << job.key_bits | cell.key(in, job)) << 1 | cell.positive;
-  static_cast<Word*>(job.keys)[i] = Word(packed);
-}
-
-// For each 32 sorted words, a mask of the positives << 32 | a mask of the negatives; and in the
-// table, their two counts in the same form.
-template <class Word>
-__global__ void __launch_bounds__(512) tabulate_packed(const __grid_constant__ Sorting job) {
-  unsigned i = thread_number();
-  u64 packed = i < job.cells ? static_cast<const Word*>(job.keys)[i] : 0;
-  bool present = (packed >> 1 & ((1ull << job.key_bits) - 1)) > 0;
-  unsigned positives = __ballot_sync(ALL_LANES, packed & 1);
-  unsigned negatives = __ballot_sync(ALL_LANES, present) & ~positives;
-  if (i % WARP != 0 || i >= job.cells) return;
-  job.masks[i / WARP] = u64(positives) << 32 | negatives;
-  job.table[i / WARP] = u64(__popc(positives)) << 32 | __popc(negatives);
-}
 
 // For an argsort by key and then by tag, which leaves a ranking's absent cells first.
 template <class Word>

@@ -3,20 +3,36 @@
 #include "ranking_arguments.cuh"
 #include "terms.cuh"
 
-// One ranking in one resample. The sums run over the whole table and may wrap around; the
-// difference of two is still exact.
+// Which ranking a warp works on. The lanes of that ranking's warps take its steps in turn. Slices
+// may be of any sizes, so there a ranking has one warp, and one more for every `warp_steps` steps.
+struct Walker {
+  unsigned warp, number, place, lanes = 0;  // there are no lanes past the last ranking
+
+  static __device__ __forceinline__ unsigned first_warp(const Steps& steps, unsigned number) {
+    return steps.starts ? number + unsigned(steps.starts[number]) / steps.warp_steps : number * steps.warps;
+  }
+
+  __device__ __forceinline__ explicit Walker(const Steps& steps) {
+    warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP;
+    auto passed = [&](unsigned i) { return first_warp(steps, i + 1) <= warp; };
+    number = steps.starts ? count_while(steps.rankings, passed) : warp / steps.warps;
+    if (number >= steps.rankings) return;
+    place = (warp - first_warp(steps, number)) * WARP + threadIdx.x % WARP;
+    lanes = (first_warp(steps, number + 1) - first_warp(steps, number)) * WARP;
+  }
+};
+
+// The sums run over the whole table and may wrap around; the difference of two is still exact.
 struct Ranking {
   const Steps& steps;
   i64 first, end;  // its steps, counted from the start of a plane
   int low;
 
   __device__ __forceinline__ Ranking(const Steps& steps, unsigned number) : steps(steps) {
-    unsigned resample = number / steps.rankings, ranking = number % steps.rankings;
-    first = steps.starts ? steps.starts[ranking] : ranking * steps.spacing;
-    end = steps.starts ? steps.starts[ranking + 1] : first + steps.length;
-    first += resample * steps.resample_stride, end += resample * steps.resample_stride;
-    unsigned model = ranking / steps.rankings_per_model;
-    low = lowest_position(steps.tops, model * steps.slices + ranking % steps.slices);
+    first = steps.starts ? steps.starts[number] : number * steps.spacing;
+    end = steps.starts ? steps.starts[number + 1] : first + steps.length;
+    unsigned model = number / steps.rankings_per_model;
+    low = lowest_position(steps.tops, model * steps.slices + number % steps.slices);
   }
 
   __device__ __forceinline__ u64 sum_before(i64 cell) const {
@@ -33,27 +49,26 @@ struct Ranking {
 
   // What a plane holds from a step to the ranking's end.
   __device__ __forceinline__ u64 tail(i64 plane, int limb, i64 step) const {
-    if (plane < 0) return 0;
     i64 origin = plane + limb * steps.limb_stride;
     return sum_before(origin + end) - sum_before(origin + step);
   }
 
-  // One limb of the samples from `step` up, with the negatives below each step from `gap` up.
-  __device__ __forceinline__ Pair limb_from(int limb, i64 step, i64 gap) const {
+  // One limb of the samples from `step` up.
+  __device__ __forceinline__ Pair limb_from(int limb, i64 step) const {
     u64 positives = tail(steps.positives, limb, step);
     if (steps.masks) return {positives >> 32, positives & 0xffffffff};
-    return {positives, tail(steps.level, limb, step) + tail(steps.below, limb, gap)};
+    return {positives, tail(0, limb, step)};
   }
 
   // The same as counts. With `Rest`, they are those of all the other samples.
   template <bool Rest = false>
-  __device__ __forceinline__ void counts_from(i64 step, i64 gap, double& tp, double& fp) const {
+  __device__ __forceinline__ void counts_from(i64 step, double& tp, double& fp) const {
     JoinedLimbs positives(steps.tops), negatives(steps.tops);
 #pragma unroll 1
     for (int limb = 0; limb < steps.limbs; ++limb) {
-      Pair pair = limb_from(limb, step, gap);
+      Pair pair = limb_from(limb, step);
       if (Rest) {
-        Pair all = limb_from(limb, first, first);
+        Pair all = limb_from(limb, first);
         pair = {all.positives - pair.positives, all.negatives - pair.negatives};
       }
       positives.add(limb, pair.positives), negatives.add(limb, pair.negatives);
@@ -63,7 +78,7 @@ struct Ranking {
 
   __device__ __forceinline__ u64 key(i64 step) const {
     const char* at = static_cast<const char*>(steps.keys) + step * steps.key_size;
-    return load_bits(at, steps.key_size) >> steps.key_shift;
+    return load_bits(at, steps.key_size) >> (steps.masks != nullptr);  // less a packed truth
   }
 
   // The first cell tied with `last`: strides that double until they pass it, and then halve.

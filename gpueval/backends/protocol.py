@@ -190,6 +190,12 @@ class Backend(Encoder, Protocol):
     def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
         """Of the exact curves, shaped as `areas` are. Raises `BadValues`."""
 
+    def best_points(self, stack: Stack, choice: Choice) -> np.ndarray:
+        """(models * columns, 3) of a checked stack, as `formulas.operating_points` describes them.
+
+        A bound that is an array has one value for each of those curves.
+        """
+
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         """(models, C, C): the AUC of each class's scores against each other class alone."""
 

@@ -4,20 +4,23 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from gpueval import limits
+from gpueval.backends.encoded import module_of
 from gpueval.backends.protocol import Backend, Curves
 from gpueval.flow.faults import on_each
 from gpueval.formulas.areas import Pooled
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.comparable import comparable
 from gpueval.inputs.problem import Problem
 from gpueval.inputs.stack import MULTICLASS, MULTILABEL, Rules, Stack
 from gpueval.numerics.areas import PR, ROC, AreaSums
+from gpueval.numerics.keys import is_float
 
 _IGNORED = -1
 _SORT_VISITS = 16  # how many passes over a score its ranking is worth, for choosing a backend
@@ -59,16 +62,17 @@ def pooled_stacks(stacks: list[Stack], excluded: tuple[int, ...], backend: Backe
 def _truth_by_column(
     stack: Stack, excluded: tuple[int, ...], backend: Backend
 ) -> tuple[Array, Array | None]:
-    codes, skipped, weights = backend.truth(stack)
     size, shape = stack.rules.classes, (1, *stack.sample_shape)
-    if stack.rules.task == MULTICLASS:
-        codes = codes[:, None] == np.arange(size)
-    truth = codes.astype(np.int8)
-    truth[:, list(excluded)] = _IGNORED
-    if skipped is not None:
-        truth[skipped] = _IGNORED
-    weight = None if weights is None else Array(weights.reshape(shape), weights.dtype)
-    return Array(truth.reshape(*shape, size), truth.dtype), weight
+    with backend.listing(stack.arrays):
+        codes, skipped, weights = backend.truth(stack)
+        if stack.rules.task == MULTICLASS:
+            codes = codes[:, None] == module_of(codes).arange(size)
+        truth = codes.astype(np.int8)
+        truth[:, list(excluded)] = _IGNORED
+        if skipped is not None:
+            np.copyto(truth, _IGNORED, where=skipped if skipped.ndim > 1 else skipped[:, None])
+        weight = None if weights is None else backend.as_array(weights.reshape(shape))
+        return backend.as_array(truth.reshape(*shape, size)), weight
 
 
 def check_pairs(task: str) -> None:
@@ -134,6 +138,19 @@ class StackRanker:
             work = partial(self._backend.read, readings=readings)
             self._read[pooled, readings] = Read.concatenate(self._each_pooled(work, pooled))
         return self._read[pooled, readings]
+
+    @property
+    def float_weights(self) -> bool:
+        return any(s.weight is not None and is_float(s.weight.dtype) for s in self._stacks)
+
+    def best_points(self, choice: Choice) -> np.ndarray:
+        if len(self._stacks) == 1:
+            return self._backend.best_points(self._stacks[0], choice)
+        choices, stop = {}, 0
+        for stack in self._stacks:
+            start, stop = stop, stop + stack.models * stack.slices * stack.rules.columns
+            choices[id(stack)] = choice.with_bounds(itemgetter(slice(start, stop)))
+        return np.concatenate(self._each(lambda s: self._backend.best_points(s, choices[id(s)])))
 
     def curves(self) -> Curves:
         return Curves.concatenate(self._each(self._backend.curves))

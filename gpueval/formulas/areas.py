@@ -101,21 +101,3 @@ def partial_shares(
 def standardised(mean_tpr: np.ndarray, max_fpr: float) -> np.ndarray:
     by_chance = max_fpr / 2
     return 0.5 * (1 + (mean_tpr - by_chance) / (1 - by_chance))
-
-
-def pool_curves(
-    thresholds: np.ndarray, tp: np.ndarray, fp: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The exact curves (..., columns, T), from (0, 0) on, as one (..., 1, columns * T)."""
-    shape = (*tp.shape[:-2], 1, -1)
-    scores = thresholds[..., :-1].reshape(shape)  # a point's threshold is the next point's score
-    order = np.argsort(-scores, axis=-1, kind="stable")
-    scores = np.take_along_axis(scores, order, axis=-1)
-    closes = np.diff((scores[..., 1:] != scores[..., :-1]).cumsum(-1), prepend=0, append=-1) != 0
-
-    def pooled(counts: np.ndarray) -> np.ndarray:
-        passed = np.take_along_axis(np.diff(counts).reshape(shape), order, axis=-1).cumsum(axis=-1)
-        held = np.maximum.accumulate(np.where(closes, passed, 0), axis=-1)  # no point within a tie
-        return np.concatenate([np.zeros((*held.shape[:-1], 1), held.dtype), held], axis=-1)
-
-    return pooled(tp), pooled(fp)

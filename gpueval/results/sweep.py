@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
@@ -12,16 +12,14 @@ import numpy as np
 from gpueval.formulas import areas
 from gpueval.formulas.counts import AVERAGES, Cells, Fill, divide
 from gpueval.formulas.decisions import of_sweep
-from gpueval.formulas.guarantees import holds_on_new_data
-from gpueval.formulas.intervals import check_confidence
-from gpueval.formulas.names import Metric, read_metric
-from gpueval.formulas.operating_points import best_point
+from gpueval.formulas.names import Metric
+from gpueval.formulas.readings import PartialArea
 from gpueval.inputs.classes import Classes
 from gpueval.inputs.options import one_of
 from gpueval.inputs.stack import BINARY, MULTILABEL
-from gpueval.inputs.thresholds import read_numbers
 from gpueval.inputs.untraced import untraced
 from gpueval.numerics.areas import PR, ROC, AreaSums
+from gpueval.results.best_thresholds import best_thresholds, read_request
 from gpueval.results.count_metrics import CountMetrics, read_only
 from gpueval.results.display import Block, Displayed, Table
 from gpueval.results.frames import long_frame
@@ -73,7 +71,7 @@ class Sweep(CountMetrics, Displayed):
     @property
     def exact(self) -> bool:
         """Whether every distinct score is a threshold."""
-        return self._source.dtypes is not None
+        return isinstance(self._source, ExactSource)
 
     @property
     @untraced
@@ -101,7 +99,7 @@ class Sweep(CountMetrics, Displayed):
         return of_sweep(metric, self._cells, self._floats, self._naming.classes, zero_division)
 
     def _curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        tp, fp, thresholds = self._source.curve(pooled=False)
+        tp, fp, thresholds = self._source.curve()
         thresholds = self._shown(thresholds) if self.exact else thresholds
         return self._shown(tp), self._shown(fp), thresholds.copy()
 
@@ -192,8 +190,8 @@ class Sweep(CountMetrics, Displayed):
             return areas.average_pairs(flat, self._naming.classes)[()]
         if max_fpr is None or max_fpr == 1:
             return self._area(ROC, average)
-        tp, fp, _ = self._source.curve(self._pools(average))
-        return self._averaged(areas.partial_auc(tp, fp, max_fpr), tp[..., -1], average)
+        read = self._source.read(self._pools(average), (PartialArea(float(max_fpr)),))
+        return self._averaged(read.values[..., 0], read.positives, average)
 
     @untraced
     def average_precision(self, average: Average | None = None) -> Floats:
@@ -237,7 +235,7 @@ class Sweep(CountMetrics, Displayed):
         >>> print(*s.roc_auc_bounds())
         0.25 0.75
         """
-        if self.exact:
+        if isinstance(self._source, ExactSource):
             return self.roc_auc(average), self.roc_auc(average)
         tp, fp, _ = self._source.curve(self._pools(average))
         low, high = (self._averaged(end, tp[..., -1], average) for end in areas.roc_bounds(tp, fp))
@@ -277,83 +275,14 @@ class Sweep(CountMetrics, Displayed):
         >>> float(s.best_threshold("precision", {"recall": 0.9}, confidence=0.95).threshold)
         50.0
         """
-        values, higher_is_better = self._at_each_threshold(metric)
-        promises: list[tuple[Metric, np.ndarray, bool]] = []
-        allowed = np.ones(values.shape, bool)
-        sides = (("at_least", at_least, np.greater_equal), ("at_most", at_most, np.less_equal))
-        for argument, constraints, holds in sides:
-            if not isinstance(constraints, Mapping | None):
-                raise TypeError(
-                    f"{argument} is {constraints!r}. Pass a mapping, as {{'recall': 0.9}}."
-                )
-            for name, bound in (constraints or {}).items():
-                bounds = read_numbers(bound, f"{argument}[{name!r}]")[..., None]
-                met = holds(self._at_each_threshold(name)[0], bounds)
-                if met.shape != values.shape:
-                    raise ValueError(
-                        f"{argument}[{name!r}] has shape {met.shape[:-1]}, but the metric has "
-                        f"{values.shape[:-1]}. Average both over the classes, or neither."
-                    )
-                allowed &= met
-                promises.append((read_metric(name), bounds, argument == "at_least"))
-        if confidence is not None:
-            allowed &= self._kept_on_new_data(promises, confidence)
-        dtypes = None
-        if self._source.dtypes is not None:
-            each = np.array(self._source.dtypes, object)[:, None, None]
-            shape = self._source.thresholds.shape[:2]
-            dtypes = self._shown(np.broadcast_to(each, (*shape, 1)))[..., 0]
-        point = best_point(self.thresholds, values, allowed, higher_is_better, dtypes)
-        by_label = self.task == MULTILABEL and values.ndim == len(self._naming.shape) + 2
+        request = read_request(metric, at_least, at_most, confidence)
+        threshold, value, reachable = best_thresholds(self, request)
+        by_label = self.task == MULTILABEL and value.ndim > len(self._naming.shape)
         labels = list(self._naming.classes.values or ()) if by_label else None
-        threshold, value, reachable = point
         return OperatingPoint(
-            threshold, value, reachable, self.models, labels or None, self.slices, self._naming
-        )
-
-    def _kept_on_new_data(
-        self, promises: list[tuple[Metric, np.ndarray, bool]], confidence: float
-    ) -> np.ndarray:
-        check_confidence(confidence)
-        if not promises:
-            raise ValueError(
-                "confidence is that of the constraints, and there are none. Pass at_least or "
-                "at_most, or leave confidence out."
-            )
-        if self._cells.tp.dtype.kind == "f":
-            raise ValueError(
-                "confidence needs the number of rows, which counts under a float sample_weight do "
-                "not show. Sweep without weights, or leave confidence out."
-            )
-        if any(metric.custom for metric, _, _ in promises):
-            raise ValueError(
-                "confidence cannot be honoured for a constraint that is a function, whose variance "
-                "is unknown. Name a metric, as in {'recall': 0.9}, or leave confidence out."
-            )
-        order = slice(None) if self.exact else self.thresholds.argsort(kind="stable")
-        risk = (1 - confidence) / len(promises)
-        kept = []
-        for metric, bound, at_least in promises:
-            cells = Cells(*(cell[..., order] for cell in self._floats))
-            if metric.average is not None and self._naming.has_class_axis:
-                cells = Cells(*(cell.swapaxes(-1, -2) for cell in cells))
-            elif metric.average is not None:
-                cells = cells.both_sides()
-            if metric.average is not None and self._naming.classes.excluded:
-                cells = Cells(*(cell[..., self._naming.classes.averaged] for cell in cells))
-            values = self.metric(metric)[..., order]
-            kept.append(np.empty(values.shape, bool))
-            kept[-1][..., order] = holds_on_new_data(metric, values, cells, bound, at_least, risk)
-        return reduce(np.logical_and, kept)
-
-    def _at_each_threshold(self, given: Any) -> tuple[np.ndarray, bool]:
-        metric, values = read_metric(given), np.asarray(self.metric(given), np.float64)
-        if metric.custom and values.shape != self.tp.shape:
-            raise ValueError(
-                f"The metric function gave shape {values.shape}. It must give a value for each "
-                f"count, {self.tp.shape}."
-            )
-        return values, metric.higher_is_better
+            threshold[()], value[()], reachable[()], self.models, labels or None, self.slices,
+            self._naming,
+        )  # fmt: skip
 
     def __getitem__(self, key: Any) -> "Sweep":
         """Picks models; once there is one model, slices; and then a class."""
@@ -379,9 +308,14 @@ class Sweep(CountMetrics, Displayed):
         """Each model's and slice's place in the source."""
         return self._picked(np.arange(math.prod(self._whole.shape)))
 
+    @property
+    def _columns(self) -> int:
+        """How many curves each model's slice has in the source."""
+        return self._whole.classes.size if self._whole.has_class_axis else 1
+
     def _of_tables(self, tables: np.ndarray, naming: Naming) -> "Sweep":
         assert isinstance(self._source, ExactSource)
-        return Sweep(self._source.only(np.ravel(tables)), naming)
+        return Sweep(self._source.only(np.ravel(tables), self._columns), naming)
 
     def _alone(self, place: int) -> "Sweep":
         """One model's slice, by its place among all in row-major order."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpueval import limits
 from gpueval.backends.protocol import Curves
-from gpueval.formulas.areas import Pooled, curve_sums, grid_curves, pool_curves, pooled_columns
+from gpueval.formulas.areas import Pooled, curve_sums, grid_curves, pooled_columns
 from gpueval.formulas.counts import Cells
 from gpueval.formulas.points import ListedPoints
-from gpueval.formulas.readings import Read, Reading, read_curves
+from gpueval.formulas.readings import Choice, Read, Reading, read_curves
 from gpueval.inputs.stack import sample_blocks
 from gpueval.inputs.thresholds import Grid
 from gpueval.numerics.areas import PR, ROC, AreaSums
@@ -18,6 +18,7 @@ from gpueval.numerics.counts import Counts
 from gpueval.numerics.limbs import from_limbs
 
 _PIECE_CELLS = 1 << 16
+_KEPT_CHOICES = 8  # each ranks the whole sweep; after so many, listing its curves once is cheaper
 NO_PAIRS_ON_A_GRID = (
     "The one-vs-one AUC needs each class's scores apart, which a grid does not keep. "
     "Leave out thresholds."
@@ -40,24 +41,17 @@ class Ranker(Areas, Protocol):
 
     dtypes: list[np.dtype]
 
+    @property
+    def float_weights(self) -> bool: ...
+
     def curves(self) -> Curves: ...
 
-
-class Source(Areas, Protocol):
-    dtypes: list[np.dtype] | None  # of each model's scores, if the sweep is exact
-
-    @property
-    def thresholds(self) -> np.ndarray: ...
-
-    @property
-    def cells(self) -> Cells: ...
-
-    def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """tp, fp and thresholds, from nothing predicted to everything."""
+    def best_points(self, choice: Choice) -> np.ndarray:
+        """(curves, 3). The curves are numbered by model and then by column, as any bounds are."""
 
 
 class GridSource:
-    dtypes: list[np.dtype] | None = None
+    """Counts in the bins between a grid's thresholds."""
 
     def __init__(self, counts: Counts, grid: Grid) -> None:
         self._counts, self._grid = counts, grid
@@ -82,7 +76,8 @@ class GridSource:
                 cells[first][block], cells[first + 1][block] = counts[:, :, 1], counts[:, :, 0]
         return Cells(*cells)
 
-    def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def curve(self, pooled: Pooled = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """tp, fp and thresholds, from nothing predicted to everything."""
         thresholds = np.concatenate([[np.inf], self._grid.ascending[::-1], [-np.inf]])
         return *grid_curves(self._counts, pooled), thresholds
 
@@ -118,32 +113,52 @@ class ExactSource:
     """Ranks a private copy of the scores when it is asked, so that an area never builds a curve."""
 
     def __init__(self, ranker: Ranker) -> None:
-        self._ranker = ranker
-        self.dtypes: list[np.dtype] | None = ranker.dtypes
+        self.ranker, self.dtypes = ranker, ranker.dtypes
+        self.sums, self.read, self.one_vs_one = ranker.sums, ranker.read, ranker.one_vs_one
+        self._chosen: dict[tuple, np.ndarray] = {}
 
-    def sums(self, pooled: Pooled) -> AreaSums:
-        return self._ranker.sums(pooled)
-
-    def read(self, pooled: Pooled, readings: tuple[Reading, ...]) -> Read:
-        return self._ranker.read(pooled, readings)
-
-    def one_vs_one(self) -> np.ndarray:
-        return self._ranker.one_vs_one()
-
-    def only(self, tables: np.ndarray) -> "ExactSource":
+    def only(self, tables: np.ndarray, columns: int) -> "ExactSource":
         """Of these models' slices alone, whose curves are then not padded to the others' length."""
-        return ExactSource(_PickedRanker(self, tables))
+        return ExactSource(_PickedRanker(self, tables, columns))
 
     @cached_property
-    def listed(self) -> tuple[Curves, np.ndarray]:
-        """All the curves, and where each starts."""
-        curves = self._ranker.curves()
-        return curves, np.cumsum(curves.lengths) - curves.lengths
+    def _listed(self) -> tuple[Curves, np.ndarray]:
+        curves = self.ranker.curves()
+        return curves, curves.lengths.cumsum()
+
+    def some_curves(self, numbers: np.ndarray) -> Curves:
+        curves, ends = self._listed
+        return curves.take(numbers, ends)
+
+    def longest_curves(self) -> np.ndarray:
+        """How many points the longest curve of each model's slice has."""
+        return self._listed[0].lengths.reshape(len(self.dtypes), -1).max(axis=1)
+
+    def some_best_points(self, choice: Choice, numbers: np.ndarray, columns: int) -> np.ndarray:
+        """Of some curves, which any bounds are for. A loop over all curves ranks them only once."""
+
+        def for_all(bounds: np.ndarray) -> np.ndarray:
+            spread = np.zeros(len(self.dtypes) * columns)
+            spread[numbers] = bounds
+            return spread
+
+        # A curve that was picked twice may have two bounds.
+        repeats = choice.by_curve and len(np.unique(numbers)) < len(numbers)
+        if not repeats and len(self._chosen) < _KEPT_CHOICES:
+            whole = choice.with_bounds(for_all)
+            key = (
+                whole.objective,
+                *((*x[:2], np.asarray(x.bound).tobytes()) for x in whole.limits),
+            )
+            if key not in self._chosen:
+                self._chosen[key] = self.ranker.best_points(whole)
+            return self._chosen[key][numbers]
+        return self.some_curves(numbers).best_points(choice)
 
     @cached_property
     def _padded(self) -> list[np.ndarray]:
-        lengths, *fields = self._ranker.curves()
-        tables = len(self.dtypes or ())
+        lengths, *fields = self.ranker.curves()
+        tables = len(self.dtypes)
         shape = (tables, len(lengths) // tables if tables else 1, int(lengths.max(initial=1)))
         fields = fields if len(fields[-1]) else fields[:3]
         if lengths.min(initial=shape[2]) < shape[2]:
@@ -163,18 +178,22 @@ class ExactSource:
         _, tp, fp, *rest = self._padded
         return Cells(tp, fp, *(rest or (tp[..., :1] - tp, fp[..., :1] - fp)))
 
-    def curve(self, pooled: Pooled) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        thresholds, tp, fp = (pooled_columns(f, pooled, 1)[..., ::-1] for f in self._padded[:3])
-        return *(pool_curves(thresholds, tp, fp) if pooled else (tp, fp)), thresholds
+    def curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        thresholds, tp, fp = (field[..., ::-1] for field in self._padded[:3])
+        return tp, fp, thresholds
+
+
+Source = GridSource | ExactSource
 
 
 class _PickedRanker:
     """Some tables of an exact sweep, which does the ranking once for all who pick from it."""
 
-    def __init__(self, whole: ExactSource, tables: np.ndarray) -> None:
-        assert whole.dtypes is not None
-        self._whole, self._tables, self._count = whole, tables, len(whole.dtypes)
+    def __init__(self, whole: ExactSource, tables: np.ndarray, columns: int) -> None:
+        self._whole, self._tables, self._columns = whole, tables, columns
+        self._curves = (columns * tables[:, None] + np.arange(columns)).reshape(-1)
         self.dtypes = [whole.dtypes[table] for table in tables]
+        self.float_weights = whole.ranker.float_weights
 
     def sums(self, pooled: Pooled) -> AreaSums:
         sums = self._whole.sums(pooled)
@@ -188,10 +207,7 @@ class _PickedRanker:
         return self._whole.one_vs_one()[self._tables]
 
     def curves(self) -> Curves:
-        curves, starts = self._whole.listed
-        lengths, starts = (
-            each.reshape(self._count, -1)[self._tables].reshape(-1)
-            for each in (curves.lengths, starts)
-        )
-        points = np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
-        return Curves(lengths, *(field[points] if len(field) else field for field in curves[1:]))
+        return self._whole.some_curves(self._curves)
+
+    def best_points(self, choice: Choice) -> np.ndarray:
+        return self._whole.some_best_points(choice, self._curves, self._columns)

@@ -38,8 +38,9 @@ HOT = [
     _count("Grid sweep", "Bits32, false, false, Grid", 4, 1),
     _count("16-bit areas", "Bits16, false, true, Keys", 4),
     Hot("Inferring classes", "extremes.cu", "highest_label<Bits64>", 2),
-    Hot("Before a sort", "sorting.cu", "pack_cells<unsigned>", 0),
-    Hot("Exact areas", "areas.cu", "sum_areas", 0),
+    Hot("Before a sort", "packing.cu", "pack_cells<Bits32, unsigned>", 2),
+    Hot("After a sort", "packing.cu", "mask_words<unsigned>", 2),
+    Hot("Exact areas", "areas.cu", "sum_masked_areas", 0),
     Hot("Bootstrap draws", "resample.cu", "draw_units", 0),
     Hot("Bootstrap counts", "tally.cu", "tally_cells<false>", 0),
 ]

@@ -79,7 +79,7 @@ def test_no_call_takes_more_launches_or_waits_than_it_needs():
         assert found[f"`confusion` of {title}"] == (1, 1)
     assert found["Multi-label `confusion`"] == found["Grid `sweep`"] == (1, 1)
     assert found["The same, inferring the classes"] == (2, 2)
-    assert found["`evaluate` of exact areas"] == (4, 3)
+    assert found["`evaluate` of exact areas"] == (3, 2)
     assert found["`Meter.update`"] == (1, 0)
 
 

@@ -1,5 +1,7 @@
 """Operating points: the best allowed one, placed where it carries over to `confusion`."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gpueval as ge
+from gpueval import limits
+from gpueval.backends.cpu import chunks
 from tests import reference
 from tests.reference import assert_close, assert_same_bits
 from tests.strategies import ANY_DTYPE, FLOATS, cases
@@ -41,6 +45,84 @@ def test_the_point_gives_its_value_through_confusion(case, metric, grid):
     point = case.sweep(thresholds=grid).best_threshold(metric, at_most={"fpr": 0.5})
     again = getattr(case.confusion(threshold=point.threshold), metric)()
     assert_same_bits(again[point.reachable], point.value[point.reachable])
+
+
+NAMES = ["f1", "precision", "fnr", "specificity", "mcc", "kappa", "f0.3", "miou", "recall_weighted"]
+
+
+def as_function(name):
+    """The same metric, which is then worked out at every threshold of the sweep's own arrays."""
+
+    def metric(sweep):
+        return sweep.metric(name)
+
+    metric.higher_is_better = name != "fnr"
+    return metric
+
+
+def uneven_slices(seed, rows=90):
+    """Two models, with ties and with scores that no threshold lets through."""
+    rng = np.random.default_rng(seed)
+    y, by = rng.random((rows, 2)) < 0.4, (4 * rng.random(rows) ** 3).astype(int)
+    scores = (y + rng.normal(size=(2, rows, 2))).round(seed % 3)
+    scores[rng.random(scores.shape) < 0.3 * (seed % 2)] = -np.inf
+    return y, scores.astype(np.float32), by
+
+
+def assert_same_point(found, expected):
+    for mine, theirs in zip(found, expected, strict=True):
+        assert_same_bits(mine, theirs)
+
+
+@given(
+    st.integers(0, 1000),
+    st.sampled_from(NAMES),
+    st.sampled_from(NAMES),
+    st.sampled_from([{}, {"exclude_classes": [0]}, {"sample_weight": np.linspace(0, 1, 90)}]),
+    st.booleans(),
+    st.sampled_from([64, 1 << 18]),
+)
+def test_the_backend_picks_what_the_whole_curve_shows(seed, name, limit, options, sliced, chunk):
+    y, scores, by = uneven_slices(seed)
+    options = options | {"task": "binary", "by": by if sliced else None}
+    sweep = ge.sweep(y[:, 0], scores[..., 0], **options)
+    with mock.patch.object(chunks, "CHUNK_VALUES", chunk):
+        for bound in (0.4, np.random.default_rng(seed).random(sweep.roc_auc().shape)):
+            found = sweep.best_threshold(name, {limit: bound}, {"fpr": 0.7})
+            expected = sweep.best_threshold(as_function(name), {limit: bound}, {"fpr": 0.7})
+            assert_same_point(found, expected)
+
+
+@pytest.mark.parametrize("limit", ["recall", "fpr", "fnr", "specificity", "precision"])
+@pytest.mark.parametrize("confidence", [None, 0.8])
+def test_each_slice_and_label_has_the_point_of_its_own_rows_and_bound(backend, limit, confidence):
+    y, scores, by = uneven_slices(2, rows=300)
+    bounds = np.linspace(0.3, 0.6, 8).reshape(4, 2)
+    side = "at_most" if limit in ("fpr", "fnr") else "at_least"
+
+    def point(sweep, bound):
+        return sweep.best_threshold("f1", **{side: {limit: bound}}, confidence=confidence)
+
+    sweep = ge.sweep(y, scores, task="multilabel", by=by)
+    found = point(sweep, bounds)
+    assert found.reachable.any()
+    for index in np.ndindex(found.value.shape):
+        model, part, label = index
+        rows = y[by == part, label], scores[model, by == part, label]
+        alone = point(ge.sweep(*rows, task="binary", backend="numpy"), bounds[part, label])
+        assert_same_point([field[index] for field in found], alone)
+        assert_same_point(point(sweep[model][part][label], bounds[part, label]), alone)
+
+
+def test_uneven_slices_are_not_padded_to_the_longest(monkeypatch):
+    y, scores, by = uneven_slices(2, rows=300)
+    sweep = ge.sweep(y[:, 0], scores[0, :, 0], task="binary", by=by)
+    monkeypatch.setattr(limits, "RESULT_CELLS", 400)
+    with pytest.raises(ValueError, match="pick one slice"):
+        sweep.roc_curve()
+    assert sweep.best_threshold("f1").reachable.all()
+    assert sweep.best_threshold("f1", {"precision": 0.1}, confidence=0.6).reachable.all()
+    assert (sweep.roc_auc(max_fpr=0.5) > 0.5).all()
 
 
 def test_the_threshold_lies_midway_between_scores(backend):

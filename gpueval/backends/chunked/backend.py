@@ -64,11 +64,9 @@ class DaskBackend:
 
     areas = rankings = _refusal("An exact area", _GRID)
     read = _refusal("An exact metric of a curve", _GRID)
-    curves = check = empty = copy = _refusal("An exact sweep", _GRID)
+    curves = best_points = check = empty = copy = _refusal("An exact sweep", _GRID)
     one_vs_one = _refusal("The one-vs-one AUC", "Use roc_auc_macro with thresholds=1000")
-    placements = placement_sums = _refusal(
-        "DeLong's test", "Use bootstrap or compare with thresholds=1000"
-    )
+    placement_sums = _refusal("DeLong's test", "Use bootstrap or compare with thresholds=1000")
     tally = _refusal("A meter", "Use confusion or evaluate, which count by chunks")
     listing = numbers = as_array = truth = outcomes = kinds = incidence = resampler = _refusal(
         "Listing the rows", "Use evaluate or bootstrap"

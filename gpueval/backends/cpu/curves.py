@@ -21,8 +21,11 @@ from gpueval.formulas.counts import Cells
 from gpueval.formulas.operating_points import best_listed
 from gpueval.formulas.points import ListedPoints
 from gpueval.formulas.readings import Choice, Read, Reading, read_curves
-from gpueval.numerics.keys import key_values
+from gpueval.inputs.stack import Stack
+from gpueval.numerics.keys import WIDE_FLOATS, key_values
 from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs, to_digits, used_limbs
+
+_FEW = 1 << 11  # scores, up to which an argsort is as quick as packing them
 
 
 class Levels(NamedTuple):
@@ -201,6 +204,28 @@ def best_points(walk: Walk, dtype: np.dtype, choice: Choice) -> np.ndarray:
         for first, field in zip(latest, fields, strict=False):
             first[curves.stop - 1] = field[-1]
     return best
+
+
+def best_of_few(stack: Stack, choice: Choice) -> np.ndarray | None:
+    """For one short, plain ranking, where setting up a walk takes longer than the work."""
+    rules, pred = stack.rules, stack.pred
+    plain = rules.values is None and rules.ignore is None and pred.dtype in WIDE_FLOATS
+    if not (plain and stack.weight is None and stack.slicing is None):
+        return None
+    size = pred.shape[1]
+    if pred.shape != (1, size) or not 0 < size <= min(_FEW, chunks.CHUNK_VALUES):
+        return None
+    scores = pred.stored(0)
+    order = scores.argsort()
+    thresholds, fn, below = np.empty(size + 1), np.zeros(size + 1, np.int64), np.arange(size + 1)
+    thresholds[0], thresholds[1:] = -np.inf, scores.take(order) + 0.0  # never -0.0
+    stack.truth.numbers(0).take(order).cumsum(dtype=np.int64, out=fn[1:])
+    tied = thresholds[1:-1] == thresholds[2:]
+    if np.count_nonzero(tied):
+        below = np.concatenate([[0], 1 + np.flatnonzero(~tied), [size]])
+        thresholds, fn = thresholds.take(below), fn.take(below)
+    tn = below - fn
+    return best_listed(choice, np.array([len(fn)]), [thresholds, fn[-1] - fn, tn[-1] - tn, fn, tn])
 
 
 def _first_points(walk: Walk) -> list[np.ndarray]:

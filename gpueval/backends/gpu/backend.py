@@ -10,20 +10,19 @@ from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.rankings import pair_tables
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.gpu import products, transfer
+from gpueval.backends.gpu import products, ranking, transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.entries import fits, rank_entries
 from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.ids import number_ids, renumbered
 from gpueval.backends.gpu.layout import named_arrays
-from gpueval.backends.gpu.ranking import exact_areas, exact_curves, exact_readings
-from gpueval.backends.gpu.readings import in_kernel
+from gpueval.backends.gpu.readings import can_choose, in_kernel
 from gpueval.backends.gpu.resampler import GpuResampler
 from gpueval.backends.gpu.walking import undrawn_areas
 from gpueval.backends.protocol import PAIRS, Counted, Curves, Job, Resampler, Result, Tally
 from gpueval.formulas.delong import PlacementSums
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.inputs.array import Array
 from gpueval.inputs.gpu_view import TORCH
 from gpueval.inputs.ids import Ids
@@ -116,17 +115,23 @@ class GpuBackend(HostEncoding):
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
         with self._device.queue(named_arrays(stack).values()):
-            return exact_areas(self._device, stack, kinds, pooled)
+            return ranking.exact_areas(self._device, stack, kinds, pooled)
 
     def curves(self, stack: Stack) -> Curves:
         with self._device.queue(named_arrays(stack).values()):
-            return exact_curves(self._device, stack)
+            return ranking.exact_curves(self._device, stack)
 
     def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
         if not in_kernel(readings):
             return _NUMPY.read(stack, readings, pooled)
         with self._device.queue(named_arrays(stack).values()):
-            return exact_readings(self._device, stack, readings, pooled)
+            return ranking.exact_readings(self._device, stack, readings, pooled)
+
+    def best_points(self, stack: Stack, choice: Choice) -> np.ndarray:
+        if not can_choose(choice):
+            return self.curves(stack).best_points(choice)
+        with self._device.queue(named_arrays(stack).values()):
+            return ranking.best_points(self._device, stack, choice)
 
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         def areas() -> list[np.ndarray]:

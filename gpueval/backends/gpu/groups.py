@@ -1,8 +1,9 @@
-"""Rankings in groups that fit the device, each checked and surveyed before it is ranked."""
+"""Rankings in groups that fit the device, and what is known of each before it is ranked."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gpueval.backends.gpu.tables import STATUS_WORDS, lowest_positions, status_r
 from gpueval.backends.gpu.transfer import launchable_parts, resident
 from gpueval.inputs.stack import MULTILABEL, Stack
 from gpueval.inputs.values import BadValues
-from gpueval.numerics.keys import is_float, valid_keys
+from gpueval.numerics.keys import is_float, key_values, threshold_keys, valid_keys
 from gpueval.numerics.limbs import FLOAT_LIMBS, LOWEST_TOP
 
 Result = TypeVar("Result")
@@ -50,6 +51,8 @@ class Group:
 
     def split(self, most: int) -> list["Group"]:
         """In order, groups of at most so many rankings."""
+        if most >= self.rankings:
+            return [self]
         stack = self.stack
         step = most // (self.rankings // stack.models)
         starts = range(0, stack.models, max(1, step))
@@ -65,73 +68,127 @@ class Group:
         return Group(part, False, self.first_class + start)
 
 
-class Survey:
+class Coding(NamedTuple):
+    """How keys are sorted: counted from 1, which leaves 0 for absent cells.
+
+    Keys that already fill 64 bits have no room for that, and share 0 with those cells.
+    """
+
+    lowest: int
+    highest: int
+    gap: int = 0  # above 0 for keys that went through `squeeze` in packing.cu
+
+    @property
+    def bits(self) -> int:
+        return (self.highest - self.lowest + 1).bit_length()
+
+    @property
+    def mask(self) -> int:
+        return (1 << min(self.bits, 64)) - 1
+
+    @property
+    def key_of_one(self) -> int:
+        return self.lowest + (self.bits > 64)
+
+    def starts_at_minus_infinity(self, dtype: np.dtype) -> bool:
+        return is_float(dtype) and self.lowest < 0
+
+    @cache  # noqa: B019, since there are only a few
+    def squeezed(self, dtype: np.dtype) -> "Coding":
+        """One bit narrower, if the scores are wide floats of either sign.
+
+        For float32 it holds the infinities, and all else below 2^32 in size but negative scores
+        nearer to 0 than 2^-65. For float64 those limits are 2^64 and 2^-897.
+        """
+        if not self.starts_at_minus_infinity(dtype) or dtype.itemsize < 4:
+            return self
+        top = int(threshold_keys(2.0**self.bits, dtype)[0])
+        gap = 2 * top + 2 - (1 << self.bits - 1)
+        return Coding(gap - top, top, gap)
+
+    def scores(self, codes: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The float64 scores of sorted keys."""
+        keys = codes - 1 + self.key_of_one  # wraps around, as it did on the way in
+        if not self.gap:
+            return key_values(keys, dtype)
+        values = key_values(np.where(keys < 0, keys - self.gap, keys), dtype)
+        infinite = (keys == self.lowest) | (keys == self.highest)
+        return np.where(infinite, np.copysign(np.inf, values), values)
+
+
+class Loaded:
+    """A group on the device, whose values have not been looked at."""
+
+    limbs = 1
+    tops: Any = None
+    low: np.ndarray | None = None  # under float weights, for each sliced ranking
+
+    def __init__(self, device: Device, group: Group) -> None:
+        self.device, stack = device, resident(device, group.stack)
+        self.group = Group(stack, group.pooled, group.first_class)
+        self.coding = Coding(*valid_keys(stack.pred.dtype, stack.rules.probabilities))
+        table = class_table(stack.rules)
+        self._values = None if table is None else device.upload(table)
+
+    def inputs(self, part: Stack | None = None) -> Any:
+        """The `Inputs` of the group, or of some of its samples."""
+        stack, first_class = part or self.group.stack, self.group.first_class
+        return describe(stack, self._values, self.tops, first_class, by_case=False)
+
+
+class Survey(Loaded):
     """One pass over a group that checks its values, and learns what picks the way to rank it."""
 
     def __init__(self, device: Device, group: Group) -> None:
-        self.device = device
-        self.group = group = replace(group, stack=resident(device, group.stack))
-        stack, dtype = group.stack, group.stack.pred.dtype
-        table = class_table(stack.rules)
-        self._values = None if table is None else device.upload(table)
-        self.tops: Any = None
+        super().__init__(device, group)
+        group, stack = self.group, self.group.stack
 
         # With the key -1 for a threshold, a score counts as predicted positive unless negative.
-        status = device.zeros(STATUS_WORDS + stack.models)
-        counts = device.zeros(1, stack.models, 4 * group.columns)
+        status_words = STATUS_WORDS + stack.models
+        words = device.zeros(status_words + stack.models * 4 * group.columns)
+        counts = words[status_words:].reshape(1, stack.models, -1)
         task = TableJob.filling(DECISIONS, counts, device.upload([[[-1]]]), column_cells=4)
-        self.count(task, replace(stack, weight=None, slicing=None), status_report(address(status)))
+        self.count(task, replace(stack, weight=None, slicing=None), status_report(address(words)))
         tops = None
         if stack.weight is not None:
             tops = device.zeros(stack.models, 1, stack.slices, dtype=np.int32)
-            search = struct("Search", tops=address(tops), found=address(status) + 8)  # `first_bad`
+            search = struct("Search", tops=address(tops), found=address(words) + 8)  # `first_bad`
             plan_weights(device, describe(stack), stack.truth.shape[0], search)()
-        if status.get()[1]:
+        fetched = words.get()
+        if fetched[1]:
             raise BadValues
 
-        found = counts.get().reshape(-1, 2, 2)
+        found = fetched[status_words:].reshape(-1, 2, 2)
         self.most_positives = int(found[:, 1].sum(axis=1).max())
-        self.lowest, self.highest = valid_keys(dtype, stack.rules.probabilities)
-        if is_float(dtype) and not found[:, :, 0].any():
-            self.lowest = 0
-        # For a sort, keys are counted from 1, which leaves 0 for absent cells. Keys that already
-        # fill 64 bits have no room for that, and share 0 with them.
-        self.key_bits = (self.highest - self.lowest + 1).bit_length()
-        self.key_of_one = self.lowest + (self.key_bits > 64)
-        self.limbs = 1
-        self.low: np.ndarray | None = None  # for each sliced ranking
-        if tops is not None and stack.weight is not None and is_float(stack.weight.dtype):
+        if is_float(stack.pred.dtype) and not found[:, :, 0].any():
+            self.coding = self.coding._replace(lowest=0)
+        if tops is not None and stack.limbs == FLOAT_LIMBS:
             self.limbs, self.tops = FLOAT_LIMBS, tops
-            self.low = (
-                lowest_positions(tops.get()).repeat(group.rankings // stack.models, 1).ravel()
-            )
+            lows = lowest_positions(tops.get())
+            self.low = lows.repeat(group.rankings // stack.models, 1).ravel()
         elif tops is not None:
             self.limbs = max(1, int(tops.get().max()) + LOWEST_TOP + 1)
 
-    def inputs(self, group: Group | None = None) -> Any:
-        """The `Inputs` of the group or, if it has no weights, of a part of it."""
-        group = group or self.group
-        return describe(group.stack, self._values, self.tops, group.first_class, by_case=False)
-
     def count(self, task: TableJob, stack: Stack, report: Any) -> None:
         for part, _ in launchable_parts(self.device, stack):
-            inputs = self.inputs(replace(self.group, stack=part))
-            counting = struct("Counting", inputs=inputs, report=report)
+            counting = struct("Counting", inputs=self.inputs(part), report=report)
             planned = plan_count(self.device, counting, stack.pred.dtype, [task])
             planned.prepared(self.device, counting)()
 
 
-def map_groups(
-    device: Device, whole: Group, work: Callable[[Survey], list[Result]]
-) -> list[Result]:
-    """The results for each group in turn. One that does not fit is halved."""
+def map_groups(device: Device, whole: Group, work: Callable[[Group, int], Result]) -> list[Result]:
+    """`work` of each group in turn, and of how many sliced rankings came before it.
+
+    A group that does not fit is halved.
+    """
     cells = tuning.GROUP_CELLS // (1 if whole.stack.weight is None else FLOAT_LIMBS)
     waiting = whole.split(max(1, cells // max(whole.length, whole.stack.slices)))[::-1]
-    results = []
+    results, done = [], 0
     while waiting:
         group = waiting.pop()
         try:
-            results += work(Survey(device, group))
+            results.append(work(group, done))
+            done += group.sliced_rankings
         except MemoryError as error:
             if group.rankings == 1:
                 what = f"an exact ranking of {group.length:,} scores"

@@ -1,5 +1,6 @@
 """Readings of curves, of which only the values come back to the host."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,10 +8,14 @@ import numpy as np
 
 from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.source import address, struct
+from gpueval.formulas.counts import AVERAGES
+from gpueval.formulas.operating_points import BinaryAverage
 from gpueval.formulas.readings import (
     FBETA,
     BestValue,
+    Choice,
     CountFormula,
+    Formula,
     PartialArea,
     Read,
     Reading,
@@ -28,6 +33,42 @@ def in_kernel(readings: Sequence[Reading]) -> bool:
     """Whether the kernel has the formula of each count metric that these pick a point by."""
     picks = [reading for reading in readings if isinstance(reading, BestValue)]
     return all(f is None or f.name in FORMULAS for r in picks for f in (r.objective, r.constraint))
+
+
+def can_choose(choice: Choice) -> bool:
+    """The same for the metrics of a choice."""
+    formulas = [choice.objective, *(limit.formula for limit in choice.limits)]
+    return all(_of_one_class(formula).name in FORMULAS for formula in formulas)
+
+
+def _of_one_class(formula: Formula) -> CountFormula:
+    plain = formula.of_one_class if isinstance(formula, BinaryAverage) else formula
+    assert isinstance(plain, CountFormula)
+    return plain
+
+
+def choosing(choice: Choice) -> tuple[np.ndarray, dict[str, int]]:
+    """The words that `Choosing.criteria` points to, bounds included, and its other plain fields."""
+    criteria = [(choice.objective, choice.objective.higher_is_better, 0.0), *choice.limits]
+    fields, rows = {"count": len(criteria)}, []
+    bounds = [np.atleast_1d(_bits(bound)) for _, _, bound in criteria]
+    start = len(criteria) * ctypes.sizeof(struct("Criterion")) // 8
+    for (formula, upward, _), words in zip(criteria, bounds, strict=True):
+        average = None
+        if isinstance(formula, BinaryAverage):
+            average, classes = formula.metric.average, formula.classes
+            fields["averaged"] = 3 - sum(1 << number for number in classes.excluded)
+            fields["ignored"] = 0 if classes.ignored_class is None else 1 << classes.ignored_class
+        code = _coded(_of_one_class(formula))
+        rows.append([*code, AVERAGES.index(average), upward, start, len(words) > 1])
+        start += len(words)
+    return np.concatenate([*rows, *bounds], dtype=np.int64), fields
+
+
+def merits_from(words: np.ndarray) -> np.ndarray:
+    """This undoes `ordered` in readings.cuh, where 0 stands for no point."""
+    merits = np.where(words < 0, words & np.iinfo(np.int64).max, ~words).view(np.float64)
+    return np.where(words == 0, -np.inf, merits)
 
 
 def queue_readings(
@@ -78,8 +119,6 @@ def _values(reading: Reading, words: np.ndarray, totals: AreaSums) -> np.ndarray
     if isinstance(reading, PartialArea):
         return reading.values_from(words, totals.positives, totals.negatives)[:, None]
     if isinstance(reading, BestValue):
-        # This undoes `ordered` in readings.cuh, where 0 stands for no point.
-        merit = np.where(words < 0, words & np.iinfo(np.int64).max, ~words).view(np.float64)
-        return reading.values_from(reading.spread(np.where(words == 0, -np.inf, merit)))
+        return reading.values_from(reading.spread(merits_from(words)))
     values = words.view(np.float64)
     return np.where(np.isnan(values), np.nan, values)  # a NaN's own bits differ between machines

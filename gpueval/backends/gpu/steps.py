@@ -1,91 +1,114 @@
-"""From a table of positives and negatives at each step, to areas or to the points of curves."""
+"""From a table of positives and negatives at each step, to areas, readings or points."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device
-from gpueval.backends.gpu.readings import queue_readings
+from gpueval.backends.gpu.groups import Coding, Loaded
+from gpueval.backends.gpu.readings import choosing, merits_from, queue_readings
 from gpueval.backends.gpu.source import address, struct
-from gpueval.formulas.readings import Read, Reading
+from gpueval.formulas.readings import Choice, Read, Reading
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.limbs import from_limbs
 
+WORDS = {4: "unsigned", 8: "u64"}  # by their bytes
+
 
 class RunningSums:
-    """A table turned, in place, into its running sums. `fields` are those of the struct `Steps`.
+    """A group's table turned, in place, into its running sums.
 
-    `starts`, on the device, is where each ranking starts if they differ in length.
+    `arrays` and `sizes` are fields of the struct `Steps`, and `coding` is that of its keys. Results
+    are in the order of the group's sliced rankings.
     """
 
     def __init__(
-        self, device: Device, table: Any, keys: Any = None, starts: Any = None, **fields: int
+        self, loaded: Loaded, table: Any, coding: Coding, arrays: dict[str, Any], **sizes: int
     ) -> None:
-        flat = table.reshape(-1)
-        self._device, self._keys, self._starts = device, keys, starts
-        self._sums = device.cupy.cumsum(flat, out=flat)
-        absent = {"level": -1, "below": -1, "resamples": 1, "rankings_per_model": 1, "slices": 1}
-        self._struct = struct("Steps", sums=address(flat), keys=address(keys), **absent | fields)
-        self._struct.starts = address(starts)
-        self._struct.key_size = 0 if keys is None else keys.itemsize
+        group, flat = loaded.group, table.reshape(-1)
+        self._device, self._low, self._dtype = loaded.device, loaded.low, group.stack.pred.dtype
+        self._coding, self._count = coding, group.sliced_rankings
+        self._arrays = arrays = arrays | {"tops": loaded.tops, "sums": flat}
+        self._device.cupy.cumsum(flat, out=flat)
+        steps = self._steps = struct("Steps", rankings=self._count, limbs=loaded.limbs, **sizes)
+        for name, array in arrays.items():
+            setattr(steps, name, address(array))
+        steps.slices = group.stack.slices
+        steps.rankings_per_model = self._count // group.stack.models
+        self._cells = group.rankings * steps.length  # a length takes in all the slices
+        if steps.keys:
+            steps.key_size, steps.key_mask = arrays["keys"].itemsize, coding.mask
+            steps.least_key = 2 * coding.starts_at_minus_infinity(self._dtype)
 
-    @property
-    def _cells(self) -> int:
-        """The steps of all the rankings. Their `length` takes in all the slices."""
-        return self._struct.rankings // self._struct.slices * self._struct.length
+    def _warps(self, warp_steps: int) -> int:
+        """Shares the steps out as `Walker` in steps.cuh expects, and gives the warps in all."""
+        steps = self._steps
+        steps.warp_steps = warp_steps
+        steps.warps = max(1, min(tuning.RANKING_WARPS, steps.length // warp_steps))
+        if steps.starts:
+            return self._count + self._cells // warp_steps
+        return self._count * steps.warps
 
-    def areas(self, kinds: Collection[str], low: np.ndarray | int | None) -> Callable[[], AreaSums]:
-        """Queue the sums, and give a function that waits for them: more can be queued first.
-
-        They have shape (resamples * rankings,). An array `low` has a position for each of them.
-        """
-        steps = self._struct
-        count = steps.resamples * steps.rankings
+    def areas(self, kinds: Collection[str]) -> AreaSums:
+        steps, count = self._steps, self._count
         results = self._device.zeros(count * (4 + 2 * steps.limbs))
-        areas = struct("Areas", warp_steps=tuning.WARP_STEPS, roc=ROC in kinds, pr=PR in kinds)
-        if steps.slices == 1:
-            areas.warps = max(1, min(tuning.RANKING_WARPS, steps.length // tuning.WARP_STEPS))
-        warps = areas.warps * count or count + self._cells // tuning.WARP_STEPS
-        areas.sums, areas.totals = address(results), address(results) + 8 * 4 * count
-        self._device.launch_threads("areas.cu", "sum_areas", 32 * warps, steps, areas)
+        areas = struct("Areas", sums=address(results), roc=ROC in kinds, pr=PR in kinds)
+        areas.totals = areas.sums + 8 * 4 * count
+        # A lane takes 32 masked steps at a time, and so its warp needs more of them.
+        name, factor = ("sum_masked_areas", 8) if steps.masks else ("sum_areas", 1)
+        threads = 32 * self._warps(factor * tuning.WARP_STEPS)
+        self._device.launch_threads("areas.cu", name, threads, steps, areas)
+        words = results.get()
+        sums, limbs = words[: 4 * count].reshape(count, 2, 2), words[4 * count :]
+        totals = from_limbs(limbs.reshape(steps.limbs, count, 2), self._low).astype(np.float64)
+        return AreaSums(totals[:, 0], totals[:, 1], sums[:, 0], sums[:, 1])
 
-        def fetch() -> AreaSums:
-            sums, limbs = np.split(results.get(), [4 * count])
-            totals = from_limbs(limbs.reshape(steps.limbs, count, 2), low).astype(np.float64)
-            sums = sums.reshape(count, 2, 2)
-            return AreaSums(totals[:, 0], totals[:, 1], sums[:, 0], sums[:, 1])
-
-        return fetch
-
-    def read(
-        self, readings: Sequence[Reading], low: np.ndarray | None, **reach: int
-    ) -> Callable[[], Read]:
-        """The same for some readings. `reach` is the fields that say what a threshold can give."""
-        totals, steps = self.areas((), low), self._struct
-        count = steps.resamples * steps.rankings
-        warps = max(1, min(tuning.RANKING_WARPS, steps.length // steps.slices // tuning.WARP_STEPS))
-
+    def read(self, readings: Sequence[Reading]) -> Read:
         def launch(kernel: str, job: Any) -> None:
-            for name, value in (reach | {"warps": warps}).items():
-                setattr(job, name, value)
-            threads = count if kernel == "crossings" else 32 * warps * count
-            self._device.launch_threads("readings.cu", kernel, threads, steps, job)
+            threads = self._count if kernel == "crossings" else 32 * self._warps(tuning.WARP_STEPS)
+            self._device.launch_threads("readings.cu", kernel, threads, self._steps, job)
 
-        fetch = queue_readings(self._device, count, readings, launch)
-        return lambda: fetch(totals())
+        return queue_readings(self._device, self._count, readings, launch)(self.areas(()))
+
+    def best_points(self, choice: Choice) -> np.ndarray:
+        if self._steps.limbs > 1:
+            self.areas(())  # refuses weights whose sum is too large
+        device, warps = self._device, self._warps(tuning.WARP_STEPS)
+        words, fields = choosing(choice)
+        criteria, results = device.upload(words), device.zeros(self._count, 4)
+        leaders = device.cupy.empty((warps, 2), np.int64)
+        job = struct("Choosing", criteria=address(criteria), leaders=address(leaders), **fields)
+        job.results = address(results)
+        device.launch_threads("readings.cu", "leading_points", 32 * warps, self._steps, job)
+        device.launch_threads("readings.cu", "best_points", 32 * self._count, self._steps, job)
+        merits, lower, upper, has_lower = results.get().T
+        lower, upper = np.where(has_lower, lower, 1), np.where(merits, upper, 1)  # any valid key
+        lower, upper = self._coding.scores(np.array([lower, upper]), self._dtype)
+        return np.stack([merits_from(merits), np.where(has_lower, lower, -np.inf), upper], axis=1)
 
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Each curve's length, and the table of `list_points`. The last plane marks the points."""
-        steps, cells = self._struct, self._cells
-        marks = self._sums.size - cells
-        before = self._sums[marks - 1 :]
-        ends = before[:: steps.length] if self._starts is None else before.take(self._starts)
+        steps, sums, starts = self._steps, self._arrays["sums"], self._arrays["starts"]
+        marks = sums.size - self._cells
+        before = sums[marks - 1 :]
+        ends = before[:: steps.length] if starts is None else before.take(starts)
         lengths = np.diff(ends.get()) + 1
         # The kernel leaves out the one point of an empty slice.
-        make = self._device.cupy.empty if self._starts is None else self._device.cupy.zeros
+        make = self._device.cupy.empty if starts is None else self._device.cupy.zeros
         table = make((1 + 2 * steps.limbs, int(lengths.sum())), np.int64)
         points = struct("Points", table=address(table), marks=marks, count=table.shape[1])
-        self._device.launch_threads("areas.cu", "list_points", cells, steps, points)
+        self._device.launch_threads("areas.cu", "list_points", self._cells, steps, points)
         return lengths, table.get()
+
+
+def slice_starts(loaded: Loaded, words: Any, shift: int) -> Any:
+    """Where each sliced ranking starts among sorted words; None if they are all as long."""
+    device, group = loaded.device, loaded.group
+    if group.stack.slices == 1:
+        return None
+    starts = device.cupy.empty(group.sliced_rankings + 1, np.int64)
+    job = struct("Bounds", words=address(words), starts=address(starts), shift=shift)
+    job.cells, job.rankings = words.size, group.sliced_rankings
+    device.launch_threads("sorting.cu", f"find_starts<{WORDS[words.itemsize]}>", starts.size, job)
+    return starts

@@ -9,14 +9,19 @@ import gpueval as ge
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
+from gpueval.backends.gpu.groups import Coding
 from gpueval.backends.protocol import Draws, Rankings
+from gpueval.formulas.names import read_metric
+from gpueval.formulas.operating_points import formula_of
+from gpueval.formulas.readings import Choice, CountFormula, Limit
 from gpueval.inputs.array import Array
+from gpueval.inputs.classes import Classes
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL, Rules, Slicing, Stack
-from gpueval.inputs.values import bad_rows, ignored
+from gpueval.inputs.values import BadValues, bad_rows, ignored
 from gpueval.numerics.amounts import carried
 from gpueval.numerics.areas import PR, ROC
-from gpueval.numerics.keys import BFLOAT16, is_float, round_to
+from gpueval.numerics.keys import BFLOAT16, is_float, key_values, round_to, valid_keys
 from gpueval.numerics.limbs import lowest_position, stacked_digits
 from gpueval.statistics.probabilities import AMOUNT_TABLES
 from gpueval.statistics.wanted import Wanted
@@ -250,6 +255,70 @@ def check_curves(cupy, case):
     stack = case.stack()
     placed = case.placed(cupy, stack)
     assert_same_fields(GpuBackend(placed.arrays).curves(placed), CPU.curves(stack))
+
+
+def check_best_points(cupy, case, objective="f1", limits=(), classes=None):
+    """A limit is a name, whether its bound is the least, and the bound or None for one a curve."""
+    stack, random = case.stack(), np.random.default_rng(case.seed)
+    curves = stack.models * stack.slices * stack.rules.columns
+
+    def formula(name):
+        return formula_of(read_metric(name), classes or Classes(BINARY, 2))
+
+    limits = [
+        Limit(formula(n), up, random.random(curves) if b is None else b) for n, up, b in limits
+    ]
+    placed, choice = case.placed(cupy, stack), Choice(formula(objective), tuple(limits))
+    found = GpuBackend(placed.arrays).best_points(placed, choice)
+    expected = CPU.best_points(stack, choice)
+    for points in (found, expected):
+        points[points[:, 0] == -np.inf] = -np.inf  # the rest of such a row is unused
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def check_scores(cupy, scores):
+    """Areas and best points of these very scores. Each is a positive's and, twice, a negative's."""
+    truth = stored(np.repeat([[1, 0, 0]], len(scores), axis=1), "int64")
+    stack = Stack(truth, Array(np.tile(scores, 3)[None], scores.dtype), None, Rules(BINARY, 2))
+    truth.data[0, -2:] = 1
+    gpu = GpuBackend([])
+    assert_same_fields(gpu.areas(stack, (ROC, PR), False), CPU.areas(stack, (ROC, PR), False))
+    recall, fpr = CountFormula("recall", True), CountFormula("fpr", False)
+    for bound in np.linspace(0, 1, len(scores) + 1):
+        choice = Choice(fpr, (Limit(recall, True, bound),))
+        found, expected = (backend.best_points(stack, choice)[0] for backend in (gpu, CPU))
+        assert found.tolist() == expected.tolist() or found[0] == expected[0] == -np.inf
+
+
+def check_squeezed_keys(cupy, dtype=np.float32):
+    """Scores at each edge of what a squeezed key holds, and then one just past each."""
+    dtype = np.dtype(dtype)
+    coding = Coding(*valid_keys(dtype, False)).squeezed(dtype)
+    top, gap = coding.highest, coding.gap
+    held = key_values(np.array([1 - top, -gap - 2, -gap - 1, 0, 1, top - 1]), dtype)
+    for beyond in key_values(np.array([0, -top, top, -gap, -1]), dtype):
+        check_scores(cupy, np.array([-np.inf, *held, np.inf, beyond], dtype))
+
+
+def check_rankings_that_meet(cupy):
+    """Sorted apart, one model's highest word is the next one's lowest, in the same mask."""
+    truth = stored(np.ones((1, 72)), "int64")
+    scores = stored(np.full((2, 72), 0.5), "float32")
+    stack = Stack(truth, scores, None, Rules(BINARY, 2))
+    with tuned(LARGE_SORT=64):
+        found = GpuBackend([]).areas(stack, (ROC, PR), False)
+    assert_same_fields(found, CPU.areas(stack, (ROC, PR), False))
+
+
+def check_bad_values_are_refused(cupy):
+    for truth, score in [(2, 0.5), (1, np.nan)]:
+        arrays = stored([[0] * 99 + [truth]], "int64"), stored([[0.5] * 99 + [score]], "float32")
+        arrays[0].data[0, 0], arrays[1].data[0, 0] = truth, score
+        try:
+            GpuBackend([]).areas(Stack(*arrays, None, Rules(BINARY, 2)), (ROC,), False)
+        except BadValues:
+            continue
+        raise AssertionError(f"{truth} and {score} passed")
 
 
 def check_readings(cupy):

@@ -7,13 +7,25 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+import gpueval as ge
 from gpueval.backends.gpu import GpuBackend
+from gpueval.formulas.counts import PER_CLASS, PER_MODEL
+from gpueval.inputs.classes import Classes
 from gpueval.inputs.stack import BINARY, MULTICLASS, MULTILABEL
 from gpueval.inputs.values import BadValues, bad_rows
 from gpueval.numerics.areas import PR, ROC
 from tests.emulator import ledger
 
-from .cases import CPU, Case, assert_same_fields, check_areas, check_curves
+from .cases import (
+    CPU,
+    Case,
+    assert_same_fields,
+    check_areas,
+    check_best_points,
+    check_curves,
+    check_scores,
+    check_squeezed_keys,
+)
 from .limits import FORCED_SMALL, tuned
 from .strategies import cases, limits, seeded
 
@@ -32,6 +44,70 @@ def test_areas_equal_numpy(gpu, case, limits, pooled):
 def test_curves_equal_numpy(gpu, case, limits):
     with tuned(**limits):
         check_curves(gpu, case)
+
+
+AVERAGED = [f"{name}_{how}" for name in PER_CLASS for how in ("macro", "micro", "weighted")]
+names = st.sampled_from([*PER_CLASS, *PER_MODEL, "f0.3", "f2"]) | st.sampled_from(AVERAGED)
+constraints = st.lists(st.tuples(names, st.booleans(), st.sampled_from([None, 0, 0.5])), max_size=2)
+binary_classes = st.builds(
+    Classes,
+    st.just(BINARY),
+    st.just(2),
+    ignore=st.sampled_from([None, 0, 1]),
+    excluded=st.sampled_from([(), (0,), (1,)]),
+)
+
+
+@seeded(200)
+@given(good_cases, limits, st.sampled_from([0, 0, 4]), names, constraints, binary_classes)
+def test_best_points_equal_numpy(gpu, case, limits, slices, objective, constraints, classes):
+    with tuned(**limits):
+        check_best_points(gpu, replace(case, slices=slices), objective, constraints, classes)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_scores_at_the_edges_of_a_squeezed_key(gpu, dtype):
+    check_squeezed_keys(gpu, dtype)
+
+
+def test_the_lowest_integer_is_a_threshold(gpu):
+    check_scores(gpu, np.array([-(2**63), -(2**62), 0, 2**63 - 1]))
+
+
+def _sweep(y, scores, **options):
+    return ge.sweep(y, scores, task="multiclass", raw_scores=True, **options)
+
+
+SMALL_RESULTS = {
+    "best": lambda *data: _sweep(*data).best_threshold("f1", {"recall": [0.1, 0.2, 0.3]}),
+    "sure": lambda *data: _sweep(*data).best_threshold("f1", {"recall": 0.5}, confidence=0.9),
+    "a class": lambda *data: _sweep(*data)[1].best_threshold("f1_macro"),
+    "weights": lambda y, scores: _sweep(y, scores, sample_weight=y + 0.5).best_threshold("mcc"),
+    "slices": lambda y, scores: _sweep(y, scores, by=np.arange(len(y)) % 4).best_threshold("f1"),
+    "partial": lambda *data: _sweep(*data).roc_auc("micro", max_fpr=0.1),
+    "names by slice": lambda y, scores: ge.evaluate(
+        y,
+        scores,
+        task="multiclass",
+        raw_scores=True,
+        by=np.arange(len(y)) % 4,
+        metrics=["roc_auc", "best_f1", "eer_micro"],
+    ),
+}
+
+
+@pytest.mark.parametrize("call", SMALL_RESULTS)
+def test_what_comes_back_does_not_grow_with_the_rows(emulated, call):
+    def traffic(rows):
+        random = np.random.default_rng(0)
+        y, scores = random.integers(3, size=rows), random.normal(size=(rows, 3)).astype("f4")
+        arrays = emulated.asarray(y), emulated.asarray(scores)
+        ledger.reset()
+        with ge.use_backend("auto"):
+            SMALL_RESULTS[call](*arrays)
+        return ledger.bytes_to_host, len(ledger.syncs)
+
+    assert traffic(100) == traffic(1000)
 
 
 @seeded(60)
@@ -63,10 +139,10 @@ def test_weights_at_the_ends_of_float64(gpu, scale):
 ROUTES = {
     "Keys": Case(BINARY, pred="float16"),
     "gather_positives": Case(classes=12, samples=(100,), models=1),
-    "pack_cells<unsigned>": Case(BINARY, probabilities=True),
-    "pack_cells<u64>": Case(BINARY),
+    "pack_cells<Bits32, unsigned>": Case(BINARY, probabilities=True),
+    "pack_cells<Bits32, u64>": Case(BINARY, slices=3),
     "list_cells<unsigned>": Case(BINARY, weight="float32"),
-    "list_cells<u64>": Case(BINARY, pred="float64"),
+    "list_cells<u64>": Case(BINARY, pred="int64"),
 }
 
 
@@ -76,6 +152,16 @@ def test_each_route_is_taken_where_it_pays(emulated, route):
         check_areas(emulated, ROUTES[route])
     assert [r for r in ROUTES if any(r in name for name in ledger.launch_names)] == [route]
     assert route != "Keys" or not {"sort", "argsort"} & set(ledger.launch_names)
+
+
+@pytest.mark.parametrize(("dtype", "word"), [("f4", "Bits32, unsigned"), ("f8", "Bits64, u64")])
+def test_logits_sort_in_words_of_their_own_width(emulated, dtype, word):
+    logits = np.random.default_rng(0).normal(0, 20, (2, 100)).astype(dtype)
+    logits[:, :3] = -np.inf, 0, np.inf
+    with tuned(LARGE_SORT=64):
+        ge.evaluate(np.arange(100) % 2, logits, task="binary", metrics="roc_auc", backend="cupy")
+    sorting = [name for name in ledger.launch_names if "_cells" in name]
+    assert sorting == [f"pack_cells<{word}>"]
 
 
 @pytest.mark.parametrize("case", [Case(classes=20), Case(MULTILABEL), Case(weight="int8")])

@@ -131,7 +131,7 @@ def test_a_stream_set_by_use_stays_current(gpu):
         gpu.cuda.Stream.null.use()
 
 
-def test_every_sort_is_queued_before_the_first_wait(emulated):
+def test_no_wait_comes_between_the_sorts(emulated):
     case, launched_at_waits = Case(BINARY, models=8, probabilities=True), []
     stack = case.placed(emulated, case.stack())
 
@@ -142,7 +142,7 @@ def test_every_sort_is_queued_before_the_first_wait(emulated):
     ledger.syncs = Syncs()
     with tuned(LARGE_SORT=64):
         GpuBackend([]).areas(stack, (ROC,), False)
-    assert set(launched_at_waits) == {0, 4}
+    assert set(launched_at_waits) == {0, 8}
 
 
 def test_a_bound_launch_is_cupys_own_call(emulated):

@@ -28,7 +28,7 @@ def probes() -> dict[str, Probe]:
     tags = random.random((_ROWS, _CLASSES)) < 0.3
     many = random.integers(_MANY_CLASSES, size=(1 + _MODELS, _ROWS))
     weights = random.lognormal(size=_ROWS)
-    rare = (random.random(_ROWS) < 0.015).astype(np.int64)
+    rare = random.random((70, 64)) < 0.003
     long_truth = random.integers(2, size=_LONG)
     halves = random.normal(size=_LONG).astype(np.float16)
     logits = random.normal(size=(3, 20_000)).astype(np.float16)
@@ -49,6 +49,9 @@ def probes() -> dict[str, Probe]:
 
     def cells(result: ge.Sweep) -> list:
         return [result.thresholds, result.tp, result.fp, result.fn, result.tn]
+
+    def best(result: ge.Sweep) -> list:
+        return list(result.best_threshold("f1_macro", at_least={"recall": 0.3}))
 
     def values(result: ge.Report) -> list:
         return list(result.values())
@@ -102,9 +105,11 @@ def probes() -> dict[str, Probe]:
         ),
         "grid sweep": _probe(ge.sweep, cells, tags, columns, thresholds=101, **multilabel),
         "exact curves": _probe(ge.sweep, cells, binary, scores),
+        "best thresholds": _probe(ge.sweep, best, binary, scores, by=sites),
         "areas": areas(binary, scores),
         "areas with weights": areas(binary, scores, sample_weight=weights),
-        "areas of rare positives": areas(rare, scores),
+        "areas of logits": areas(binary, scores - 0.5),
+        "areas of rare positives": areas(rare, wide_scores[:, :64], **multilabel),
         "areas of 16-bit scores": areas(long_truth, halves),
         "slices": _probe(ge.confusion, matrix, tags, columns, by=sites, **multilabel),
         "slices with weights": _probe(

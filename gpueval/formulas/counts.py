@@ -1,10 +1,14 @@
 """Metrics of tp, fp, fn and tn. A row of a table here is all that a new one needs.
 
 It becomes a name in every call, and a method of `Confusion` and `Sweep`.
+
+A bootstrap of many classes passes CuPy arrays, of which only the sums over classes come to the
+host. So a scalar becomes an array by `[...]`, and never by `np.asarray`.
 """
 
+import sys
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +16,7 @@ from numpy.typing import ArrayLike
 from gpueval.formulas import basis
 from gpueval.formulas.basis import SHARE, SIGNED, Basis, Bounds
 from gpueval.numerics.limbs import scale
+from gpueval.numerics.pairwise import pairwise_sums
 
 AVERAGES = (None, "macro", "micro", "weighted")
 LARGEST_BETA = 1e100  # beyond it precision no longer shows, and the square would overflow
@@ -33,10 +38,11 @@ class Cells(NamedTuple):
     def as_floats(self, class_axis: bool) -> "Cells":
         """In float64, at a scale where products of four neither overflow nor vanish."""
         if self.tp.dtype.kind != "f":
-            return Cells(*[np.array(cell, np.float64, order="C") for cell in self])
+            return Cells(*[cell[...].astype(np.float64, "C") for cell in self])
         total = self.total
         exponent = np.frexp(total.max(axis=-1, keepdims=True) if class_axis else total)[1]
-        return Cells(*(np.asarray(scale(cell, -exponent), order="C") for cell in self))
+        scaled = (scale(cell, -exponent)[...] for cell in self)
+        return Cells(*(cell.astype(np.float64, "C", copy=False) for cell in scaled))
 
     @property
     def total(self) -> np.ndarray:
@@ -54,19 +60,21 @@ Fill = float | np.ndarray  # what 0 / 0 gives: one number, or one for each model
 
 def sum_classes(values: np.ndarray) -> np.ndarray:
     """Along contiguous rows NumPy sums in an order that only their length decides."""
+    if hasattr(values, "get"):
+        return pairwise_sums(values, sys.modules["cupy"]).get()
     return np.add.reduce(np.ascontiguousarray(values), -1)
 
 
-def none_zero(values: ArrayLike) -> bool:
-    values = np.asarray(values)
+def none_zero(values: Any) -> bool:
+    values = values if hasattr(values, "size") else np.asarray(values)
     return bool(np.count_nonzero(values) == values.size if values.size < 2048 else values.all())
 
 
 def divide(numerator: np.ndarray, denominator: ArrayLike, undefined: Fill = np.nan) -> np.ndarray:
     if none_zero(denominator):
-        return np.asarray(np.true_divide(numerator, denominator))
+        return np.true_divide(numerator, denominator)[...]
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.asarray(np.true_divide(numerator, denominator))
+        ratio = np.true_divide(numerator, denominator)[...]
     np.copyto(ratio, undefined, where=np.equal(denominator, 0))
     return ratio
 
@@ -151,7 +159,7 @@ PER_CLASS = {
 def per_class(ratio: Ratio, cells: Cells, zero_division: Fill) -> np.ndarray:
     numerator, denominator = ratio(cells)
     if none_zero(denominator):
-        return np.asarray(numerator / denominator)
+        return np.true_divide(numerator, denominator)[...]
     values = divide(numerator, denominator, zero_division)
     np.copyto(values, np.nan, where=cells.total == 0)
     return values

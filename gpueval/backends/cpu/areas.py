@@ -1,15 +1,15 @@
 """Exact areas of rows of scores, without their curves: only steps with positives add anything."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.cpu import chunks
-from gpueval.backends.cpu.curves import SlicedWalk, Walk
 from gpueval.backends.cpu.rows import ScoreRows
 from gpueval.backends.cpu.sorting import Segments, low_bit, sort_segments, sort_with
+from gpueval.backends.cpu.weighing import Weighing, side_and_entry
 from gpueval.numerics.areas import AreaSums, Steps, sum_steps
 from gpueval.threads import run_all
 
@@ -17,89 +17,67 @@ _RARE = 16  # searching for a positive costs about as much as packing this many 
 
 
 def exact_areas(rows: ScoreRows, kinds: Collection[str]) -> AreaSums:
-    if rows.weights is not None:
-        return _weighted_areas(Walk(rows), kinds)
     count, size = rows.keys.shape
-    each = list(map(np.count_nonzero, rows.positive)) * (count // len(rows.positive))
-    positives = np.array(each, np.int64)
-    steps: Iterable[Steps]
-    if not any(each):
-        steps = []
-    elif rows.keys.itemsize <= 2 and size >= 1 << (8 * rows.keys.itemsize):
-        steps = [_counted_steps(rows)]
-    elif size >= 256 * _RARE and sum(each) * _RARE <= count * size:
-        steps = [_searched_steps(rows, positives)]
-    else:
-        steps = _sorted_steps(sort_with(rows.keys, rows.positive, 1).packed)
-    return _summed(zip(repeat(slice(count)), steps), positives, size - positives, kinds)
+    if rows.weights is None and size >= 256 * _RARE:
+        each = list(map(np.count_nonzero, rows.positive)) * (count // len(rows.positive))
+        positives = np.array(each, np.int64)
+        if rows.keys.itemsize <= 2 and size >= 1 << (8 * rows.keys.itemsize):
+            return sum_steps(_counted_steps(rows), positives, size - positives, kinds)
+        if sum(each) * _RARE <= count * size:
+            return sum_steps(_searched_steps(rows, positives), positives, size - positives, kinds)
+    packed = sort_with(rows.keys, *_payload(rows)).packed
+    return _sorted_areas(packed, size * np.arange(count + 1), rows.weights, rows.low, kinds)
 
 
 def sliced_areas(rows: ScoreRows, segments: Segments, kinds: Collection[str]) -> AreaSums:
     """The areas of the segments of one row."""
-    if rows.weights is not None:
-        return _weighted_areas(SlicedWalk(rows, segments), kinds)
-    ranked, floors = sort_segments(rows.keys[0], segments, rows.positive[0], 1)
-    edges, piece = ranked.packed[0].searchsorted(floors << 1), chunks.CHUNK_VALUES // 4
+    payload, bits = _payload(rows)
+    ranked, floors = sort_segments(rows.keys[0], segments, payload[0], bits)
+    del payload
+    edges, piece = ranked.packed[0].searchsorted(floors << bits), chunks.CHUNK_VALUES // 4
 
     def areas(span: tuple[int, int]) -> AreaSums:
         within = edges[span[0] : span[1] + 1]
-        packed, sizes = ranked.packed[:, within[0] : within[-1]], np.diff(within)
-        if len(sizes) == 1:
-            positives = np.array([np.count_nonzero(low_bit(packed))], np.int64)
-            steps = _sorted_steps(packed)
-            return _summed(zip(repeat(slice(1)), steps), positives, sizes - positives, kinds)
-        together, positives = _steps_of(packed, edges=within - within[0])
-        return sum_steps(together, positives, sizes - positives, kinds)
+        packed = ranked.packed[:, within[0] : within[-1]]
+        lows = None if segments.lows is None else segments.lows[slice(*span)]
+        return _sorted_areas(packed, within - within[0], rows.weights, lows, kinds)
 
+    if edges[-1] <= piece:
+        return areas((0, segments.size))
     # Short segments go together in pieces that stay in cache, and a long one goes alone.
     long = np.flatnonzero(np.diff(edges) > piece)
     firsts = edges.searchsorted(np.arange(0, edges[-1], piece))
     cuts = np.unique(np.concatenate([[0, segments.size], firsts, long, long + 1])).tolist()
-    spans = list(pairwise(cuts)) or [(0, 0)]
-    return AreaSums.concatenate(run_all(areas, spans, 1 + edges[-1] // piece))
+    return AreaSums.concatenate(run_all(areas, list(pairwise(cuts))))
 
 
-def _summed(
-    pieces: Iterable[tuple[slice, Steps]],
-    positives: np.ndarray,
-    negatives: np.ndarray,
+def _payload(rows: ScoreRows) -> tuple[np.ndarray, int]:
+    return (rows.positive, 1) if rows.weights is None else side_and_entry(rows.positive)
+
+
+def _sorted_areas(
+    packed: np.ndarray,
+    edges: np.ndarray,
+    weights: np.ndarray | None,
+    low: np.ndarray | int | None,
     kinds: Collection[str],
 ) -> AreaSums:
-    """The sums over pieces, each of which has steps of some of the rankings."""
-    total = None
-    for rankings, steps in pieces:
-        sums = sum_steps(steps, positives[rankings], negatives[rankings], kinds)
-        if total is None and len(steps.lengths) == len(positives):
-            total = sums
-        else:
-            total = total or _no_steps(positives, negatives)
-            total.roc[rankings] += sums.roc
-            total.pr[rankings] += sums.pr
-    return total or _no_steps(positives, negatives)
-
-
-def _no_steps(positives: np.ndarray, negatives: np.ndarray) -> AreaSums:
-    return AreaSums(1.0 * positives, 1.0 * negatives, *np.zeros((2, len(positives), 2), np.int64))
-
-
-def _weighted_areas(walk: Walk, kinds: Collection[str]) -> AreaSums:
-    return _summed(_weighted_steps(walk), walk.positives, walk.negatives, kinds)
-
-
-def _weighted_steps(walk: Walk) -> Iterator[tuple[slice, Steps]]:
-    # Each ranking's counts above its last point so far.
-    last_tp, last_fp = walk.positives.copy(), walk.negatives.copy()
-    for points in walk:
-        tp, fp = walk.sides(points.above, points)
-        if len(tp):
-            rankings, lengths = points.rankings, points.lengths
-            filled = lengths > 0
-            starts = (np.cumsum(lengths) - lengths)[filled]
-            tp_after, fp_after = np.roll(tp, 1), np.roll(fp, 1)
-            tp_after[starts] = last_tp[rankings][filled]
-            fp_after[starts] = last_fp[rankings][filled]
-            last_tp[rankings.stop - 1], last_fp[rankings.stop - 1] = tp[-1], fp[-1]
-            yield rankings, Steps(tp, tp_after, fp, fp_after, lengths)
+    """Of the sorted rankings between `edges`."""
+    weighing = None if weights is None else Weighing(packed, edges, weights, low)
+    pieces: Iterable[Steps]
+    if len(edges) == 2 and packed.size:
+        pieces, positives = _pieces(packed), np.array([np.count_nonzero(low_bit(packed))], np.int64)
+    else:
+        steps, positives = _steps_of(packed, edges=edges)
+        pieces = [steps]
+    totals = positives, edges[1:] - edges[:-1] - positives
+    if weighing:
+        pieces, totals = map(weighing.weighed, pieces), (weighing.positives, weighing.negatives)
+    total, *others = [sum_steps(steps, *totals, kinds) for steps in pieces]
+    for sums in others:
+        total.roc += sums.roc
+        total.pr += sums.pr
+    return total
 
 
 def _counted_steps(rows: ScoreRows) -> Steps:
@@ -151,10 +129,7 @@ def _searched_steps(rows: ScoreRows, positives: np.ndarray) -> Steps:
     return Steps(tp_before, tp_after, fp_before, fp_after, positives)
 
 
-def _sorted_steps(packed: np.ndarray) -> Iterator[Steps]:
-    if len(packed) > 1:
-        yield _steps_of(packed, edges=np.arange(len(packed) + 1) * packed.shape[1])[0]
-        return
+def _pieces(packed: np.ndarray) -> Iterator[Steps]:
     row, stop, tp = packed[0], packed.shape[1], 0
     while stop:  # from the top down, in pieces that stay in cache and split no tie
         start = max(0, stop - chunks.CHUNK_VALUES // 4)

@@ -72,9 +72,14 @@ def _by_argsort(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
     packed = np.cumsum(new, out=ascending).reshape(keys.shape)
     packed <<= bits
     packed |= np.take_along_axis(np.broadcast_to(payload, keys.shape), order, axis=1)
-    if bits == 1:
-        packed.sort(axis=1, kind="stable")  # orders payloads within ties; quick when nearly sorted
+    _order_ties(packed, new)
     return Sorted(packed, bits, lambda levels: distinct.take(levels - 1))
+
+
+def _order_ties(packed: np.ndarray, opens: np.ndarray) -> None:
+    """Sorts the payloads within each level. A stable sort is quick where little is out of order."""
+    if not opens.all():
+        packed.sort(kind="stable" if 8 * np.count_nonzero(opens) > 7 * opens.size else None)
 
 
 def sort_with_entries(keys: np.ndarray, positive: np.ndarray) -> Sorted:
@@ -118,8 +123,7 @@ def sort_segments(
     floors = np.where(bounds < len(keys), levels.take(bounds, mode="clip"), len(keys) + 1)
     levels <<= bits
     levels |= payload.take(order)
-    if bits == 1 and not opens.all():
-        levels.sort(kind="stable")  # orders payloads within ties; quick when nearly sorted
+    _order_ties(levels, opens)
     return Sorted(levels[None], bits, _keys_of_levels(keys, order, opens)), floors
 
 

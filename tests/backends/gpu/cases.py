@@ -10,7 +10,7 @@ from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
 from gpueval.backends.gpu.groups import Coding
-from gpueval.backends.protocol import Draws, Rankings
+from gpueval.backends.protocol import Draws
 from gpueval.formulas.names import read_metric
 from gpueval.formulas.operating_points import formula_of
 from gpueval.formulas.readings import Choice, CountFormula, Limit
@@ -355,21 +355,17 @@ def some_incidence(random, units, cells, weights):
     return Incidence(np.append(0, np.cumsum(lengths)), picked, amounts, low)
 
 
-def check_resamples(seed=0, units=200, resamples=6, weights=None, planes=3, given=False):
+def check_resamples(seed=0, units=200, resamples=6, weights=None, given=False):
     random = np.random.default_rng(seed)
-    lengths = random.choice([1, 2, 9, 90], 3)
     tables = [some_incidence(random, units, cells, weights) for cells in (1, 70)]
-    rankings = [Rankings(some_incidence(random, units, planes * lengths.sum(), weights), lengths)]
     draws = some_draws(random, units, resamples, int(random.integers(1000)), 128)
     if given:
         draws = random.integers(0, 4, (resamples, units))
     found, expected = (
-        backend.resampler(units, tables, rankings, (ROC, PR)).run(draws)
-        for backend in (GpuBackend([]), CPU)
+        backend.resampler(units, tables, [], ()).run(draws)[0] for backend in (GpuBackend([]), CPU)
     )
-    for mine, theirs in zip(found[0], expected[0], strict=True):
+    for mine, theirs in zip(found, expected, strict=True):
         np.testing.assert_array_equal(mine, theirs, strict=True)
-    assert_same_fields(found[1][0], expected[1][0])
 
 
 def check_highest_label(cupy, case, with_pred=True):

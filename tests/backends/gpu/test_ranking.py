@@ -78,19 +78,27 @@ def _sweep(y, scores, **options):
     return ge.sweep(y, scores, task="multiclass", raw_scores=True, **options)
 
 
+def _metered(y, scores):
+    meter = ge.Meter(task="multiclass", num_classes=3, metrics="roc_auc", raw_scores=True)
+    for half in (slice(None, None, 2), slice(1, None, 2)):
+        meter.update(y[half], scores[half])
+    return meter.sweep().best_threshold("youden")
+
+
 SMALL_RESULTS = {
+    "a meter": _metered,
     "best": lambda *data: _sweep(*data).best_threshold("f1", {"recall": [0.1, 0.2, 0.3]}),
     "sure": lambda *data: _sweep(*data).best_threshold("f1", {"recall": 0.5}, confidence=0.9),
     "a class": lambda *data: _sweep(*data)[1].best_threshold("f1_macro"),
     "weights": lambda y, scores: _sweep(y, scores, sample_weight=y + 0.5).best_threshold("mcc"),
-    "slices": lambda y, scores: _sweep(y, scores, by=np.arange(len(y)) % 4).best_threshold("f1"),
+    "slices": lambda y, scores: _sweep(y, scores, by=y * y).best_threshold("f1"),
     "partial": lambda *data: _sweep(*data).roc_auc("micro", max_fpr=0.1),
     "names by slice": lambda y, scores: ge.evaluate(
         y,
         scores,
         task="multiclass",
         raw_scores=True,
-        by=np.arange(len(y)) % 4,
+        by=y * y,
         metrics=["roc_auc", "best_f1", "eer_micro"],
     ),
 }

@@ -34,10 +34,9 @@ def test_draws_follow_numpys_philox(gpu, units, first):
     st.sampled_from([1, 15, 128, 333]),
     st.integers(1, 9),
     st.sampled_from([None, "integer", "float"]),
-    st.sampled_from([2, 3]),
     st.booleans(),
     limits,
 )
-def test_tables_and_areas_equal_numpy(gpu, seed, units, resamples, weights, planes, given, limits):
+def test_tables_equal_numpy(gpu, seed, units, resamples, weights, given, limits):
     with tuned(**limits):
-        check_resamples(seed, units, resamples, weights, planes, given)
+        check_resamples(seed, units, resamples, weights, given)

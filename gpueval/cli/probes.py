@@ -123,6 +123,11 @@ def probes() -> dict[str, Probe]:
         "areas of slices with weights": areas(binary, scores, by=sites, sample_weight=weights),
         "bootstrap": resamples(),
         "bootstrap with weights": resamples(sample_weight=weights),
+        "bootstrap of few kinds of row": resamples(metrics="f1", stratify=True),
+        "bootstrap of losses": resamples(metrics=_LOSSES, sample_weight=weights, groups=sites),
+        "bootstrap of many classes": _probe(
+            ge.bootstrap, samples, many[0], many[1:], n_resamples=6, progress=False, **multiclass
+        ),
         "metrics of a curve": _probe(ge.evaluate, values, binary, scores, metrics=_OF_A_CURVE),
         "bootstrap of those": resamples(metrics=_OF_A_CURVE, sample_weight=weights),
         "DeLong's test": compared(binary, scores, metric="roc_auc", test="delong"),

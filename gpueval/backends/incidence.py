@@ -82,8 +82,11 @@ def _sorted_by_cell(
 ) -> _Part:
     """From cells (models, samples, entries), and what each sample adds (limbs, samples)."""
     (models, samples, width), cells = cells.shape, cells.reshape(-1)
+    xp = module_of(cells)
+    if not samples:  # as when a model's losses are all 0
+        return xp.zeros(size, np.int64), xp.zeros(0, np.int32), digits
     order = np.argsort(cells, kind="stable")
-    ends = cells.take(order).searchsorted(module_of(cells).arange(size, dtype=cells.dtype), "right")
+    ends = cells.take(order).searchsorted(xp.arange(size, dtype=cells.dtype), "right")
     order = order[: int(ends[-1])]
     order //= width
     if models > 1:

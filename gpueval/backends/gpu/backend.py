@@ -7,12 +7,12 @@ import numpy as np
 
 from gpueval.backends.counters import CounterTally, joined
 from gpueval.backends.cpu import CpuBackend
-from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.rankings import pair_tables
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import products, ranking, transfer
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
+from gpueval.backends.gpu.encoding import GpuEncoding
 from gpueval.backends.gpu.entries import fits, rank_entries
 from gpueval.backends.gpu.highest import highest_label
 from gpueval.backends.gpu.ids import number_ids, renumbered
@@ -35,7 +35,7 @@ _CHEAPEST = Wanted.of(matrix=False, threshold=np.zeros((1, 1)))  # a kernel chec
 _NUMPY = CpuBackend()  # for statistics and formulas that have no kernel
 
 
-class GpuBackend(HostEncoding):
+class GpuBackend(GpuEncoding):
     """Works on the device that holds `arrays`, or on the current one. Keeps none of them."""
 
     name = "cupy"

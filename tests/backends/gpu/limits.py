@@ -34,6 +34,7 @@ FORCED_SMALL = {
     "PIECE_UNITS": 32,
     "SEGMENT_SCORES": 7,
     "SEGMENT_ENTRIES": 3,
+    "LISTED_ENTRIES": 700,
     "BATCH_BYTES": 1 << 14,
 }
 

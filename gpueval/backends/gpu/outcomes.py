@@ -1,0 +1,101 @@
+"""Launching outcomes.cu, which lists each row's truth and cells. All this runs inside a queue."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpueval.backends.encoded import Outcomes, Truth
+from gpueval.backends.gpu import transfer
+from gpueval.backends.gpu.amounts import loss_rules
+from gpueval.backends.gpu.device import Device
+from gpueval.backends.gpu.layout import SAMPLE_AXES, class_table, describe, samples_are_closer
+from gpueval.backends.gpu.source import address, struct
+from gpueval.inputs.array import Array
+from gpueval.inputs.stack import MULTILABEL, Stack
+from gpueval.numerics.amounts import PLACES
+from gpueval.numerics.keys import is_float, threshold_keys
+from gpueval.statistics.probabilities import BINS, BRIER, LOG_LOSS, PREDICTED
+from gpueval.statistics.wanted import Wanted
+
+_WARP = 32
+
+
+def list_truth(device: Device, stack: Stack) -> Truth:
+    rules, weight, samples = stack.rules, stack.weight, stack.samples
+    shape = (samples, rules.classes) if rules.task == MULTILABEL else (samples,)
+    codes, weights = device.zeros(*shape, dtype=np.int32), None
+    skipped = None if rules.ignore is None else device.zeros(*shape, dtype=bool)
+    if weight is not None:
+        weights = device.zeros(samples, dtype=np.float64 if is_float(weight.dtype) else np.int64)
+    if codes.size:
+        alone = Stack(stack.truth, stack.truth, weight, rules.for_labels)
+        inputs, _alive = _in_row_order(device, alone)
+        job = struct("TruthList", inputs=inputs, codes=address(codes), labels=codes.size // samples)
+        job.skipped, job.weights = address(skipped), address(weights)
+        device.launch_threads("outcomes.cu", "list_truth", codes.size, job)
+    return Truth(codes, skipped, weights)
+
+
+def list_outcomes(device: Device, stack: Stack, wanted: Wanted) -> Outcomes:
+    """Of a stack with one truth and some samples, as if it had no slices."""
+    rules, dtype, cupy = stack.rules, stack.pred.dtype, device.cupy
+    inputs, alive = _in_row_order(device, Stack(stack.truth, stack.pred, None, rules))
+    shapes, entries = wanted.shapes(rules), rules.classes if rules.task == MULTILABEL else 1
+    job = struct("CellList", inputs=inputs, has_scores=rules.scores, top_ks=len(wanted.top_k))
+    job.has_margins = "margins" in shapes
+    job.team = 1 if samples_are_closer(inputs) else 1 << min(_WARP, rules.columns).bit_length() - 1
+
+    def constant(_name: Any, make: Callable[[], Any]) -> Any:
+        alive.append(device.upload(make()))
+        return alive[-1]
+
+    def listed(field: str, *each_row: int) -> Any:
+        table = device.zeros(stack.models, stack.samples, *each_row, dtype=np.int32)
+        setattr(job, field, address(table))
+        return table
+
+    if rules.scores and wanted.threshold is not None:
+        keys = np.broadcast_to(threshold_keys(wanted.threshold, dtype), (stack.models, entries))
+        job.thresholds = address(constant("thresholds", lambda: keys))
+    # The tables come in the order of NumPy's, since that decides the order of the kinds of row.
+    decisions = listed("decisions", 2 if job.has_margins else entries)
+    cells, amounts = {"margins" if job.has_margins else "matrix": decisions}, {}
+    if rules.task == MULTILABEL:
+        cells["rows"] = listed("rows", 1)
+    if wanted.top_k:
+        cells["hits"] = listed("hits", len(wanted.top_k))
+        job.ks = address(constant("ks", lambda: [min(k, rules.classes) for k in wanted.top_k]))
+    if wanted.probabilities is not None:
+        job.losses = loss_rules(wanted.probabilities, dtype, constant)
+    for name in filter(shapes.__contains__, (LOG_LOSS, BRIER)):
+        firsts = cupy.arange(0, PLACES * entries, PLACES, np.int32)
+        cells[name] = cupy.broadcast_to(firsts, (stack.models, stack.samples, entries))
+        amounts[name] = listed(f"{name}_amounts", entries, PLACES)
+    if BINS in shapes:
+        cells[BINS], cells[PREDICTED] = listed("bins", entries), listed("predicted", entries)
+        amounts[PREDICTED] = listed("predicted_amounts", entries, PLACES)
+    threads = stack.models * stack.samples * job.team
+    device.launch_threads("outcomes.cu", "list_outcomes", threads, job)
+    weights = None if stack.weight is None else list_truth(device, stack).weights
+    return Outcomes(cells, shapes, amounts, weights)
+
+
+def _in_row_order(device: Device, stack: Stack) -> tuple[Any, list[Any]]:
+    """`Inputs` that number the samples in row-major order, and the memory that they point to."""
+    axes = len(stack.sample_shape)
+
+    def flat(array: Array) -> Array:
+        shape = (array.shape[0], stack.samples, *array.shape[1 + axes :])
+        transfer.copy(device, array, target := transfer.empty(device, shape, array.dtype))
+        return target
+
+    stack = stack.mapped(flat if axes > SAMPLE_AXES else lambda a: transfer.on_device(device, a))
+    axes, classes = len(stack.sample_shape), class_table(stack.rules)
+    classes = None if classes is None else device.upload(classes)
+    # `describe` would put the axes in the order of memory, so it is shown only the first sample.
+    inputs = describe(stack.part(slice(None), (slice(1),) * axes), classes)
+    inputs.samples, inputs.extents = stack.samples, (1, 1, *stack.sample_shape)[-SAMPLE_AXES:]
+    for view, array in zip((inputs.truth, inputs.pred, inputs.weight), stack.arrays, strict=False):
+        view.sample_strides = (0, 0, *array.data.strides[1 : 1 + axes])[-SAMPLE_AXES:]
+    return inputs, [stack, classes]

@@ -16,6 +16,7 @@ from gpueval.backends.gpu.source import address, struct
 LABELS, ARGMAX, DECISIONS, GRID, KEYS = "Labels", "Argmax", "Decisions", "Grid", "Keys"
 
 _HEADER_WORDS = 4  # as in block.cuh
+_LOSS_COST = 4  # a score whose losses are summed is at least so many times the work
 _MOST_PARTS = (1 << 13) - 1  # of a row, as in split_rows.cuh
 _MOST_AHEAD = 1 << 25  # the classes that a split row's record can count for top-k
 _RESERVED_SHARED_BYTES = 1024  # that CUDA takes for each block
@@ -77,7 +78,7 @@ class _Shape(NamedTuple):
         truth = inputs.truth.size * (inputs.columns if inputs.multilabel else 1)
         row = inputs.columns * inputs.pred.size + truth + inputs.weight.size
         row += inputs.slice.size * inputs.by_sample
-        size = self.sources * inputs.samples * row
+        size = self.sources * inputs.samples * row * (_LOSS_COST if self.has_losses else 1)
         return max(1, min(self.device.resident_blocks, size // tuning.BLOCK_BYTES))
 
     def run_length(self, role: str) -> int:

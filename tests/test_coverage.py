@@ -74,7 +74,11 @@ def test_equal_mean_dice_is_seldom_called_different():
 
 def test_a_chosen_threshold_is_allowed_for():
     cases = {(case.title, case.HEADINGS[0]): case for case in CURVES}
-    for title in ("`recall@fpr<=0.01`, 50 negatives", "`best_youden`, 20 positives in 100 rows"):
+    for title in (
+        "`recall@fpr<=0.01`, 50 negatives",
+        "`recall@fpr<=0.01`, 15 groups",
+        "`best_youden`, 20 positives in 100 rows",
+    ):
         found = simulate(cases[title, "Covers"], 250)
         assert found["Covers"] >= 0.92 > found["Percentile covers"] and found["Width"] < 0.7
     found = simulate(cases["`recall@fpr<=0.01`, 50 negatives", "False alarms"], 120)

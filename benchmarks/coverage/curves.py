@@ -78,6 +78,7 @@ SHAPED_ON = [
     Coverage("`best_f1_macro`, 30 labels", Multilabel(120, 30), "best_f1_macro"),
     Coverage("`best_f1`, 10,000 rows", Binary(10_000, 3000), "best_f1"),
     Coverage(f"`{_POINT}`, 10,000 rows", Binary(10_000, 3000), _POINT),
+    Coverage("`recall@fpr<=0.01`, 15 groups", Binary(2000, 600, groups=15), "recall@fpr<=0.01"),
     Alarms("`recall@fpr<=0.01`, 50 negatives", Binary(250, 200), "recall@fpr<=0.01", 1.5),
     Band("`roc_curve`, 20 positives in 100 rows", _FEW, "roc_curve"),
     Band("`pr_curve`, 20 positives in 100 rows", _FEW, "pr_curve"),

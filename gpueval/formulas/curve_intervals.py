@@ -20,6 +20,9 @@ _SHOWN_BIAS = 2 ** (2 / 3) - 1
 # The bias of one curve that resamples do not show, in its standard errors, times the root of the
 # errors that its threshold rests on. Simulations with normal scores gave up to this much.
 _HIDDEN_BIAS = 0.8
+# The same where a threshold lies among the scores of one or two groups: the data seldom has the
+# population's worst groups, and no resample can add them.
+_GROUP_BIAS = 0.7
 _SETTLING_ROWS = 500  # of the rarer class
 # Allowed errors, and rows of the rarer class, between which resamples come to place both ends.
 _FEW_SCORES, _ENOUGH_SCORES = 20, 50
@@ -30,7 +33,7 @@ class Tail(NamedTuple):
 
     trust: np.ndarray  # the worse end keeps only this share of its distance from `floor`
     floor: np.ndarray
-    bias: np.ndarray  # of an average, in standard errors: classes average out noise, but not bias
+    bias: np.ndarray  # that resamples do not show, in standard errors
     degrees: np.ndarray  # of freedom, for a standard error that rests on the gaps between them
     settled: np.ndarray  # from 0 to 1: how far the resamples' offset may move both ends, not one
 
@@ -61,12 +64,18 @@ def at_the_threshold(
     trust = np.fmin(errors / UNSEEN_ERRORS, 1.0) ** power
     rarer = np.minimum(positives, negatives)
     curves, bias = _curves_averaged(metric, value, totals), np.zeros(())
+    units_per_row = np.ones(())
+    if totals.units is not None:
+        units_per_row = np.clip(divide(evidence.units, evidence.rows, 1.0), 1e-9, 1.0)
+    erring_units = errors * units_per_row
     if isinstance(reading, BestValue):
+        # Classes average out noise, but not bias.
         nearby = np.maximum(np.minimum(errors, rarer / 5), 1.0)
         bias = _HIDDEN_BIAS * (np.sqrt(curves) - 1) / np.sqrt(nearby)
+        bias = bias + _GROUP_BIAS * (1 - units_per_row) / (1 + erring_units / 2)
     degrees, settled = 3 * curves * (1 + errors), rarer / (rarer + _SETTLING_ROWS)
     if not _is_free_maximum(reading):
-        settled = np.interp(np.fmin(errors, rarer), [_FEW_SCORES, _ENOUGH_SCORES], [0.0, 1.0])
+        settled = np.interp(np.fmin(erring_units, rarer), [_FEW_SCORES, _ENOUGH_SCORES], [0.0, 1.0])
     return evidence._replace(size=size), Tail(trust, floor, bias, degrees, settled)
 
 

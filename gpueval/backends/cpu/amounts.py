@@ -114,8 +114,8 @@ def _post_alone(
                 found = fixed.summed_words(amounts.reshape(-1, amounts.shape[2]), scratch)
                 sums.setdefault(name, []).append(found)
             elif amounts is None:
-                counted = cells[cells != size] if cells.max() == size else cells
-                ledger.post_cells(name, table, counted.reshape(1, -1), None)
+                counts = count_cells(cells.reshape(-1), size + 1, None)
+                ledger.post_counts(name, table, counts[:size])
             else:
                 cells, amounts = cells.reshape(-1), amounts.reshape(-1)
                 for run in _pieces(len(cells), fixed.MOST_WORDS):

@@ -87,9 +87,9 @@ def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
     """
     if low is None and len(limbs) == 1:
         return limbs[0]
-    total = limbs[0].astype(np.float64)
-    for limb in limbs[1:]:
-        total *= 1 / _BASE
+    total = limbs[0].astype(np.float64, copy=False)
+    for place, limb in enumerate(limbs[1:]):
+        total = np.multiply(total, 1 / _BASE, out=total if place else None)
         total += limb
     if low is None:
         if total.max(initial=0) * float(_BASE) ** (len(limbs) - 1) >= 2.0**62:

@@ -1,14 +1,17 @@
 """A batch of resamples side by side, so that one sparse product counts them all."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from gpueval.backends.cpu.scratch import Room
+from gpueval.backends.cpu.scratch import Room, converted
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.protocol import Draws
+from gpueval.numerics.limbs import used_limbs
 
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
+_FEW_UNITS = 1 << 12  # whose multiplicities stay in cache, however wide
 
 
 def drawing_bytes(resamples: int, units: int) -> int:
@@ -66,17 +69,15 @@ class Lanes:
     """Multiplicities as (units, resamples). The narrower they are, the more SciPy takes at once."""
 
     def __init__(self, drawn: np.ndarray, room: Room) -> None:
-        self.resamples, self.most = len(drawn), int(drawn.max(initial=0))
+        self.resamples, self.most = len(drawn), max(1, int(drawn.max(initial=0)))
         self.drawn, self._room = drawn, room
         self._turned: dict[type, np.ndarray] = {}
 
-    def sum_dtype(self, count: int | None) -> type:
-        """A dtype that holds the sum of so many multiplicities; of any, if None."""
-        largest = 1 << 31 if count is None else self.most * max(1, count)
-        return np.int16 if largest < 1 << 15 else np.int32 if largest < 1 << 31 else np.int64
+    def sum_dtype(self, amount: float) -> type:
+        """The quickest dtype whose sums are exact, where one draw of each unit gives `amount`."""
+        return _exact_dtype(self.most * max(1, amount))
 
-    def for_sums_of(self, count: int | None) -> np.ndarray:
-        dtype = self.sum_dtype(count)
+    def turned(self, dtype: type) -> np.ndarray:
         if dtype not in self._turned:
             lanes = self._room.take(self.drawn.shape[::-1], dtype)
             step = max(64, _PIECE_VALUES // self.resamples)
@@ -86,17 +87,71 @@ class Lanes:
         return self._turned[dtype]
 
 
-def as_matrices(incidence: Incidence, units: int, spare_cells: int = 0) -> list[Any]:
-    """A SciPy matrix for each limb, or None if its amounts are all 0. Spare cells are empty."""
-    from scipy.sparse import csr_array
+def _exact_dtype(largest: float) -> type:
+    if largest < 1 << 31:
+        return np.int16 if largest < 1 << 15 else np.int32
+    return np.float64 if largest < 1 << 52 else np.int64  # few CPUs multiply int64 side by side
 
-    entries, amounts = len(incidence.units), incidence.amounts
-    starts = np.append(incidence.starts, [entries] * spare_cells)
-    starts = starts.astype(np.int32 if entries < 1 << 31 else np.int64)
-    shape = (len(starts) - 1, units)
-    if amounts is None:
-        return [csr_array((np.ones(entries, np.int16), incidence.units, starts), shape)]
-    return [
-        csr_array((limb, incidence.units, starts), shape) if limb.any() else None
-        for limb in amounts
-    ]
+
+class Product:
+    """Some cells of an incidence as a SciPy matrix for each limb, or None for one that is all 0."""
+
+    def __init__(self, matrices: list[Any], sums: np.ndarray, units: Any = None) -> None:
+        self._matrices, self.limbs = matrices, len(matrices)
+        self._units = units  # those that the matrices' columns stand for, if not all in turn
+        self.sums = sums  # for each cell, at least what one draw of every unit adds to any limb
+        self._largest = float(sums.max(initial=0))
+        self._typed: dict[type, list[Any]] = {}
+
+    @classmethod
+    def of(cls, incidence: Incidence, units: int, spare_cells: int = 0) -> "Product":
+        """Spare cells are empty."""
+        from scipy.sparse import csr_array
+
+        entries, amounts = len(incidence.units), incidence.amounts
+        starts = np.append(incidence.starts, [entries] * spare_cells)
+        starts = starts.astype(np.int32 if entries < 1 << 31 else np.int64)
+        shape, most = (len(starts) - 1, units), 1 if amounts is None else amounts.max(initial=1)
+        matrices = [
+            csr_array((limb, incidence.units, starts), shape)
+            if amounts is None or limb.any()
+            else None
+            for limb in ([np.ones(entries, np.int16)] if amounts is None else amounts)
+        ]
+        return cls(matrices, np.diff(starts) * float(most))
+
+    def used(self, low: int | None) -> tuple["Product", int | None]:
+        """Less the limbs that `used_limbs` drops, and their `low`."""
+        kept, low = used_limbs([matrix is not None for matrix in self._matrices], low)
+        return Product(self._matrices[kept], self.sums), low
+
+    def take(self, cells: np.ndarray) -> "Product":
+        matrices = [None if matrix is None else matrix[cells] for matrix in self._matrices]
+        sums, some = self.sums.take(cells), next((m for m in matrices if m is not None), None)
+        if some is None or self.limbs == 1 or some.shape[1] <= _FEW_UNITS:
+            return Product(matrices, sums)
+        # Several limbs need wide multiplicities. So those of these cells are gathered while they
+        # are narrow, and each limb reads them in order.
+        entries = np.arange(some.nnz, dtype=some.indptr.dtype), some.indptr
+        shape = (len(cells), some.nnz)
+        matrices = [None if m is None else type(m)((m.data, *entries), shape) for m in matrices]
+        return Product(matrices, sums, some.indices)
+
+    def counts(self, lanes: Lanes) -> Iterator[np.ndarray]:
+        """Each limb's (cells, resamples), in the dtype that is the quickest."""
+        dtype = lanes.sum_dtype(self._largest)
+        if dtype not in self._typed:
+            self._typed[dtype] = [
+                None
+                if m is None
+                else type(m)((m.data.astype(dtype, copy=False), m.indices, m.indptr), m.shape)
+                for m in self._matrices
+            ]
+        if self._units is None:
+            drawn = lanes.turned(dtype)
+        else:
+            narrow = lanes.turned(lanes.drawn.dtype.type)
+            drawn = converted("wide", narrow.take(self._units, axis=0), dtype)
+        for matrix in self._typed[dtype]:
+            shape = (len(self.sums), lanes.resamples)
+            yield np.zeros(shape, dtype) if matrix is None else matrix @ drawn

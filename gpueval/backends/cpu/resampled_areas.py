@@ -5,12 +5,12 @@ cut into blocks, and the sparse product is arranged to give (step in block, bloc
 within all blocks are then a few long additions, and only the blocks' totals need a running sum.
 """
 
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
-from gpueval.backends.cpu.multiplicities import Lanes, as_matrices
+from gpueval.backends.cpu.multiplicities import Lanes, Product
 from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.protocol import Rankings
 from gpueval.numerics.areas import (
@@ -22,7 +22,7 @@ from gpueval.numerics.areas import (
     sum_steps,
     whole_pairs_fit,
 )
-from gpueval.numerics.limbs import from_limbs, used_limbs
+from gpueval.numerics.limbs import from_limbs
 
 _BLOCK_STEPS = 16
 _SLAB_STEPS = 1 << 13  # a slab's cells stay in cache from the product to the sums
@@ -30,19 +30,19 @@ _TERM_VALUES = 1 << 15
 
 
 class _Slab(NamedTuple):
-    blocks: slice
-    matrices: list[Any]  # for each limb; their rows are (plane, step in block, block)
-    cell_entries: int | None  # in the fullest; None under weights
-    block_entries: int | None
+    blocks: np.ndarray
+    product: Product  # its cells are (plane, step in block, block)
+    planes: int  # the third, of tied negatives, is left out where it is empty
+    fullest_block: float  # under one draw of every unit
 
 
 class RankedProduct:
     def __init__(self, rankings: Rankings, units: int) -> None:
         incidence, lengths = rankings.incidence, rankings.lengths
         steps, cells = int(lengths.sum()), len(incidence.starts) - 1
-        matrices = as_matrices(incidence, units, spare_cells=1)
-        kept, self._low = used_limbs([matrix is not None for matrix in matrices], incidence.low)
-        self._weighted, self._planes = incidence.amounts is not None, cells // steps
+        product, self._low = Product.of(incidence, units, spare_cells=1).used(incidence.low)
+        self._weighted, self._limbs = incidence.amounts is not None, product.limbs
+        self._whole_amount = product.sums.sum()
         self._depth = depth = min(max(steps // len(lengths) // 4, 1), _BLOCK_STEPS)
         self._blocks = blocks = -(-lengths // depth)  # of each ranking
         self._ends = blocks.cumsum()
@@ -54,52 +54,27 @@ class RankedProduct:
         step = firsts + np.arange(depth)[:, None]
         rows = step + np.arange(0, cells, steps)[:, None, None]
         rows[:, step >= last_steps.repeat(blocks)] = cells
-        entries = np.diff(incidence.starts, append=len(incidence.units))[rows]
+        amounts = product.sums[rows].sum(axis=1)
+        # Chance leaves a few ties in most long rankings. Their blocks get slabs of their own.
+        tied = amounts[2:].any(axis=0)
+        tied |= tied.any() and steps < _SLAB_STEPS // 8
         self._slabs, width = [], _SLAB_STEPS // depth
-        for start in range(0, len(firsts), width):
-            span = slice(start, start + width)
-            order = rows[:, :, span].reshape(-1)
-            parts = [None if matrix is None else matrix[order] for matrix in matrices[kept]]
-            fullest = (
-                int(entries[:, :, span].max()),
-                int(entries[:, :, span].sum(axis=(0, 1)).max()),
-            )
-            self._slabs.append(_Slab(span, parts, *((None, None) if self._weighted else fullest)))
+        for planes, alike in ((2, np.flatnonzero(~tied)), (3, np.flatnonzero(tied))):
+            for start in range(0, len(alike), width):
+                some = alike[start : start + width]
+                part = product.take(rows[:planes, :, some].reshape(-1))
+                self._slabs.append(_Slab(some, part, planes, amounts[:, some].sum(axis=0).max()))
 
     def kept_bytes(self, kinds: Collection[str]) -> int:
         """About how much `sums` holds at once, for each resample."""
-        blocks, limbs = int(self._ends[-1]), len(self._slabs[0].matrices)
-        cell = 8 * limbs if self._weighted else 2 * (PR in kinds)
-        return blocks * (self._depth * self._planes * cell + 32 * limbs + 32)
+        cell = 8 * self._limbs if self._weighted else 2 * (PR in kinds)
+        cells = self._depth * sum(slab.planes * len(slab.blocks) for slab in self._slabs)
+        return cells * cell + int(self._ends[-1]) * (48 * self._limbs + 32)
 
     def sums(self, lanes: Lanes, kinds: Collection[str], room: Room) -> AreaSums:
         """Of shape (resamples, rankings)."""
         by_pairs = None if self._weighted or PR in kinds else self._roc_from_pairs(lanes, room)
         return by_pairs or self._from_terms(lanes, kinds, room)
-
-    def _products(
-        self, lanes: Lanes, room: Room | None = None
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Each slab's (limbs, planes, step in block, block, resample).
-
-        Plane 1 is made to hold the block's negatives up to and level with each step. Slabs that
-        will be kept together are put in `room`.
-        """
-        for blocks, matrices, cell_entries, block_entries in self._slabs:
-            turned = lanes.for_sums_of(cell_entries)
-            dtype = lanes.sum_dtype(block_entries)
-            if room is None:  # one limb, with no weights
-                cells = (matrices[0] @ turned).astype(dtype, copy=False)
-            else:
-                size = self._planes * self._depth * len(range(self._ends[-1])[blocks])
-                cells = room.take((len(matrices), size, lanes.resamples), dtype)
-                for limb, matrix in zip(cells, matrices, strict=True):
-                    limb[:] = 0 if matrix is None else matrix @ turned
-            cells = cells.reshape(len(matrices), self._planes, self._depth, -1, lanes.resamples)
-            if self._planes == 3:
-                cells[:, 1] += cells[:, 2]
-            _sum_within_blocks(cells[:, 1])
-            yield blocks, cells
 
     def _through_and_total(self, amounts: np.ndarray, room: Room) -> tuple[np.ndarray, np.ndarray]:
         """For (..., resamples, blocks): the sums up to each block, and of each ranking."""
@@ -115,12 +90,18 @@ class RankedProduct:
     def _roc_from_pairs(self, lanes: Lanes, room: Room) -> AreaSums | None:
         """ROC AUC from whole numbers of pairs, with no floats; None if the counts are too large."""
         gained, passed, twice_won = room.take((3, lanes.resamples, self._ends[-1]), np.int64)
-        for blocks, (cells,) in self._products(lanes):
-            cells = cells.astype(np.int32 if cells.itemsize == 2 else np.int64, copy=False)
+        for blocks, product, planes, fullest_block in self._slabs:
+            (cells,), narrow = product.counts(lanes), lanes.sum_dtype(fullest_block) is np.int16
+            cells = cells.reshape(planes, self._depth, -1, lanes.resamples)
+            cells = cells.astype(np.int16 if narrow else np.int64, copy=False)
+            if planes == 3:
+                cells[1] += cells[2]
+            _sum_within_blocks(cells[1], cells[1])
+            cells = cells.astype(np.int32 if narrow else np.int64, copy=False)
             gained[:, blocks] = np.add.reduce(cells[0], 0, cells.dtype).T
             passed[:, blocks] = cells[1, -1].T
             within = 2 * np.einsum("sbr,sbr->br", cells[0], cells[1])
-            if self._planes == 3:
+            if planes == 3:
                 within -= np.einsum("sbr,sbr->br", cells[0], cells[2])
             twice_won[:, blocks] = within.T
         through, negatives = self._through_and_total(passed, room)
@@ -135,45 +116,63 @@ class RankedProduct:
         return AreaSums(1.0 * positives, 1.0 * negatives, roc, np.zeros_like(roc))
 
     def _from_terms(self, lanes: Lanes, kinds: Collection[str], room: Room) -> AreaSums:
-        slabs, count = list(self._products(lanes, room)), int(self._ends[-1])
-        each = room.take((len(self._slabs[0].matrices), 2, lanes.resamples, count), np.int64)
-        for blocks, cells in slabs:
-            _sum_within_blocks(cells[:, 0])
-            each[..., blocks] = cells[:, :2, -1].swapaxes(-1, -2)
+        count, resamples = int(self._ends[-1]), lanes.resamples
+        # Limbs that will make floats are held as floats, where those are exact.
+        floats = self._low is not None and lanes.sum_dtype(self._whole_amount) is not np.int64
+        wide = np.float64 if floats else np.int64
+        each = room.take((self._limbs, 2, resamples, count), np.int64)
+        kept = [self._running_sums(slab, lanes, wide, room) for slab in self._slabs]
+        for slab, cells in zip(self._slabs, kept, strict=True):
+            each[..., slab.blocks] = cells[:, :2, -1].swapaxes(-1, -2)
         through, limbs = self._through_and_total(each, room)
-        # From here on (..., block, resample), like the cells: the counts from each block upwards.
         each -= through
         each += limbs.repeat(self._blocks, axis=-1)
-        upwards = through.reshape(*each.shape[:2], count, lanes.resamples)
+        # From here on (..., block, resample), like the cells: the counts from each block upwards.
+        upwards = room.take((self._limbs, 2, count, resamples), wide)
         upwards[...] = each.swapaxes(-1, -2)
         totals = from_limbs(limbs, self._low)
         totals_at = totals.swapaxes(-1, -2).repeat(self._blocks, axis=1)[..., None]
-        parts = room.take((2, count, lanes.resamples, 2), np.int64)
-        width = max(1, _TERM_VALUES // (self._depth * lanes.resamples))
-        for blocks, cells in slabs:
-            for start in range(0, cells.shape[3], width):
-                part = cells[:, :, :, start : start + width]
-                span = slice(blocks.start + start, blocks.start + start + part.shape[3])
-                steps = self._steps(part, upwards[:, :, None, span])
-                sums = sum_steps(steps, totals_at[0, span], totals_at[1, span], kinds)
-                parts[0, span], parts[1, span] = sums.roc[:, :, 0], sums.pr[:, :, 0]
+        parts = room.take((2, count, resamples, 2), np.int64)
+        width = max(1, _TERM_VALUES // (self._depth * resamples))
+        for slab, cells in zip(self._slabs, kept, strict=True):
+            for start in range(0, len(slab.blocks), width):
+                blocks = slab.blocks[start : start + width]
+                steps = self._steps(cells[:, :, :, start : start + width], upwards.take(blocks, 2))
+                positives, negatives = totals_at.take(blocks, 1)
+                sums = sum_steps(steps, positives, negatives, kinds)
+                parts[0, blocks], parts[1, blocks] = sums.roc[:, :, 0], sums.pr[:, :, 0]
         roc, pr = self._add_up(parts.transpose(0, 2, 3, 1)).swapaxes(-1, -2)
         return AreaSums(1.0 * totals[0], 1.0 * totals[1], roc, pr)
 
+    def _running_sums(self, slab: _Slab, lanes: Lanes, wide: type, room: Room) -> np.ndarray:
+        """(limbs, planes, step in block, block, resample): the block's positives up to each step,
+        its negatives up to and level with it, and those level with it.
+        """
+        shape = (slab.planes, self._depth, len(slab.blocks), lanes.resamples)
+        dtype = lanes.sum_dtype(slab.fullest_block)
+        cells = room.take((self._limbs, *shape), dtype if dtype in (np.int16, np.int32) else wide)
+        for limb, counts in zip(cells, slab.product.counts(lanes), strict=True):
+            counts = counts.reshape(shape).astype(cells.dtype, copy=False)
+            if slab.planes == 3:
+                counts[1] += counts[2]
+                limb[2] = counts[2]
+            _sum_within_blocks(counts[:2].swapaxes(0, 1), limb[:2].swapaxes(0, 1))
+        return cells
+
     def _steps(self, cells: np.ndarray, upwards: np.ndarray) -> Steps:
-        """Blocks as rankings of their span, (block, resample, step), with their true counts."""
-        tp = np.empty((len(cells), self._depth + 1, *cells.shape[3:]), np.int64)
-        tp[:, :1] = upwards[:, 0]
-        np.subtract(upwards[:, 0], cells[:, 0], out=tp[:, 1:])
-        fp = upwards[:, 1] - cells[:, 1]
+        """Blocks as rankings of their own, (block, resample, step), with their true counts."""
+        tp = np.empty((len(cells), self._depth + 1, *cells.shape[3:]), upwards.dtype)
+        tp[:, 0] = upwards[:, 0]
+        np.subtract(upwards[:, :1], cells[:, 0], out=tp[:, 1:])
+        fp = upwards[:, 1:] - cells[:, 1]
         tp, fp_before = from_limbs(tp, self._low), from_limbs(fp, self._low)
-        fp_after = from_limbs(fp + cells[:, 2], self._low) if self._planes == 3 else fp_before
+        fp_after = from_limbs(fp + cells[:, 2], self._low) if cells.shape[1] == 3 else fp_before
         tp, fp_before, fp_after = (side.transpose(1, 2, 0) for side in (tp, fp_before, fp_after))
         return Steps(tp[..., 1:], tp[..., :-1], fp_before, fp_after, np.array([self._depth]))
 
 
-def _sum_within_blocks(plane: np.ndarray) -> None:
-    """In place, along the second axis of (limbs, step in block, block, resample)."""
-    for limb in plane:
-        for step in range(1, len(limb)):
-            limb[step] += limb[step - 1]
+def _sum_within_blocks(steps: np.ndarray, out: np.ndarray) -> None:
+    """The running sums along the first axis."""
+    out[0] = steps[0]
+    for step in range(1, len(steps)):
+        np.add(out[step - 1], steps[step], out=out[step])

@@ -8,13 +8,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gpueval.backends.cpu.multiplicities import Lanes, as_matrices
+from gpueval.backends.cpu.multiplicities import Lanes, Product
 from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.protocol import Rankings
 from gpueval.formulas.counts import Cells
 from gpueval.formulas.points import CurvePoints
 from gpueval.formulas.readings import Read, read_curves, width
-from gpueval.numerics.limbs import from_limbs, used_limbs
+from gpueval.numerics.limbs import from_limbs
 
 _BLOCK_BITS = 5
 _BLOCK = 1 << _BLOCK_BITS
@@ -26,8 +26,7 @@ class CurveProduct:
         incidence, tracing = rankings.incidence, rankings.tracing
         assert tracing is not None
         self.lengths, self.tracing, points = rankings.lengths, tracing, int(rankings.lengths.sum())
-        matrices = as_matrices(incidence, units, spare_cells=1)
-        kept, dropped = used_limbs([m is not None for m in matrices], incidence.low and 0)
+        product, dropped = Product.of(incidence, units, spare_cells=1).used(incidence.low and 0)
         self.lows = None if tracing.lows is None else tracing.lows + (dropped or 0)
         self.blocks = points // _BLOCK + 1
         # Sums are shifted by one, so that place p + 1 holds all that point p calls negative: the
@@ -36,16 +35,10 @@ class CurveProduct:
         steps = np.stack([place - 1, place])
         cells = steps + np.array([0, points])[:, None, None]
         rows = np.where((steps >= 0) & (steps < points), cells, 2 * points)
-        self._limbs, self._weighted = len(matrices[kept]), incidence.amounts is not None
-        entries = np.diff(incidence.starts, append=len(incidence.units))[rows]
-        self._slabs = []  # some blocks, each limb's matrix for them, and their fullest cell
-        for start in range(0, self.blocks, _SLAB_BLOCKS):
-            span = slice(start, start + _SLAB_BLOCKS)
-            order = rows[:, :, span].reshape(-1)
-            parts = [None if matrix is None else matrix[order] for matrix in matrices[kept]]
-            fullest = None if self._weighted else int(entries[:, :, span].max())
-            self._slabs.append((span, parts, fullest))
-        self._fullest_block = None if self._weighted else int(entries.sum(axis=1).max())
+        self._limbs, self._weighted = product.limbs, incidence.amounts is not None
+        spans = [slice(at, at + _SLAB_BLOCKS) for at in range(0, self.blocks, _SLAB_BLOCKS)]
+        self._slabs = [(span, product.take(rows[:, :, span].reshape(-1))) for span in spans]
+        self._fullest_block = product.sums[rows].sum(axis=1).max()
 
     def kept_bytes(self, kinds: Collection[str]) -> int:
         """About how much `sums` holds at once, for each resample."""
@@ -56,11 +49,11 @@ class CurveProduct:
     def sums(self, lanes: Lanes, kinds: Collection[str], room: Room) -> Read:
         """Of shape (resamples, curves)."""
         shape = (self._limbs, 2, _BLOCK, self.blocks, lanes.resamples)
-        within = room.take(shape, lanes.sum_dtype(self._fullest_block))
-        for span, matrices, fullest in self._slabs:
-            for limb, matrix in zip(within[:, :, :, span], matrices, strict=True):
-                turned = lanes.for_sums_of(fullest)
-                limb[...] = 0 if matrix is None else (matrix @ turned).reshape(limb.shape)
+        dtype = lanes.sum_dtype(self._fullest_block)
+        within = room.take(shape, np.int64 if dtype is np.float64 else dtype)
+        for span, product in self._slabs:
+            for limb, counts in zip(within[:, :, :, span], product.counts(lanes), strict=True):
+                limb[...] = counts.reshape(limb.shape)
                 for place in range(1, _BLOCK):
                     limb[:, place] += limb[:, place - 1]
         earlier = room.take((self._limbs, 2, *shape[3:]), np.int64)

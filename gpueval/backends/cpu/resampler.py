@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpueval.backends.cpu.multiplicities import Lanes, as_matrices, drawing_bytes, multiplicities
+from gpueval.backends.cpu.multiplicities import Lanes, Product, drawing_bytes, multiplicities
 from gpueval.backends.cpu.resampled_areas import RankedProduct
 from gpueval.backends.cpu.resampled_curves import CurveProduct
 from gpueval.backends.cpu.scratch import Room
@@ -15,6 +15,7 @@ from gpueval.threads import thread_count
 
 _BATCH_VALUES = 1 << 19
 _LANE_BYTES = 64  # resamples go side by side until a unit's multiplicities fill a cache line
+_FEWEST_LANES = 16  # to repay what SciPy spends on each entry
 _WORKING_BYTES = 512 << 20
 _DENSE_VALUES = 64
 _PADDING = 1 << 12  # for the gaps that align a batch's arrays
@@ -42,7 +43,7 @@ class CpuResampler:
         tables_bytes = 8 * sum(product.limbs * product.cells for product in self._tables)
         self._units, self._ranked_bytes = units, ranked
         self._held_bytes = itemsize * units + tables_bytes + ranked  # for each resample
-        lanes, threads = max(1, _LANE_BYTES // itemsize), thread_count()
+        lanes, threads = max(_FEWEST_LANES, _LANE_BYTES // itemsize), thread_count()
         wanted = max(lanes, _BATCH_VALUES // max(1, units, table_cells, ranked // 8))
         # Narrow batches waste most of each cache line, so short of memory, threads go first.
         fitting = _WORKING_BYTES // bytes_each
@@ -82,14 +83,12 @@ class _DenseProduct:
 
 class _SparseProduct:
     def __init__(self, incidence: Incidence, units: int) -> None:
-        sizes = np.diff(incidence.starts)
-        self.cells, self._matrices = len(sizes), as_matrices(incidence, units)
-        self.limbs = len(self._matrices)
-        self._longest = int(sizes.max(initial=0)) if incidence.amounts is None else None
+        self._product = Product.of(incidence, units)
+        self.cells, self.limbs = len(self._product.sums), self._product.limbs
 
     def counts(self, lanes: Lanes, room: Room) -> np.ndarray:
         """(limbs, resamples, cells)."""
         limbs = room.take((self.limbs, lanes.resamples, self.cells), np.int64)
-        for limb, matrix in zip(limbs, self._matrices, strict=True):
-            limb[:] = 0 if matrix is None else (matrix @ lanes.for_sums_of(self._longest)).T
+        for limb, counts in zip(limbs, self._product.counts(lanes), strict=True):
+            limb[:] = counts.T
         return limbs

@@ -8,6 +8,7 @@ apart and merged later have the limbs of one sum over everything.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -83,7 +84,8 @@ def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
     """Counts from non-negative limbs (first axis): int64, or float64 when `low` is given.
 
     A float count is built by Horner's rule from the lowest limb up, `total / 2^24 + limb`, and
-    then scaled by 2^(24 top). An array `low` runs along the limbs' second axis.
+    then scaled by 2^(24 top). An array `low` runs along the limbs' second axis. Both may be
+    CuPy arrays, here and in `scale`.
     """
     if low is None and len(limbs) == 1:
         return limbs[0]
@@ -92,17 +94,17 @@ def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
         total = np.multiply(total, 1 / _BASE, out=total if place else None)
         total += limb
     if low is None:
-        if total.max(initial=0) * float(_BASE) ** (len(limbs) - 1) >= 2.0**62:
+        if np.count_nonzero(total >= 2.0 ** (62 - DIGIT_BITS * (len(limbs) - 1))):
             raise ValueError(
                 "sample_weight adds up to more than 2^62, which integer counts cannot hold. "
                 "Pass the weights as floats."
             )
-        return np.add.reduce([limb << (DIGIT_BITS * place) for place, limb in enumerate(limbs)])
+        return reduce(np.add, [limb << (DIGIT_BITS * place) for place, limb in enumerate(limbs)])
     top = low + len(limbs) - 1
-    if isinstance(top, np.ndarray):
+    if not isinstance(top, int):
         top = top.reshape(top.shape + (1,) * (total.ndim - top.ndim))
     total = scale(total, DIGIT_BITS * top)
-    if total.max(initial=0) > 2.0**1000:
+    if np.count_nonzero(total > 2.0**1000):
         raise ValueError(
             "sample_weight adds up to more than 1e301, which float64 arithmetic cannot hold. "
             "Divide the weights by a constant."
@@ -113,6 +115,7 @@ def from_limbs(limbs: np.ndarray, low: np.ndarray | int | None) -> np.ndarray:
 def scale(values: np.ndarray, exponent: np.ndarray | int) -> np.ndarray:
     """`values * 2^exponent` as float64: `ldexp`, but vectorised wherever the factor is a float."""
     with np.errstate(over="ignore", under="ignore"):
-        if (abs(exponent) if type(exponent) is int else np.abs(exponent).max(initial=0)) < 1022:
+        far = abs(exponent) >= 1022 if type(exponent) is int else np.abs(exponent) >= 1022
+        if not np.count_nonzero(far):
             return values * np.ldexp(1.0, exponent)
-        return np.ldexp(np.asarray(values, np.float64), exponent)
+        return np.ldexp(values * np.float64(1), exponent)

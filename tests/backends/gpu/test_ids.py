@@ -190,6 +190,9 @@ CALLS = {
             truth, [scores, -scores], metric="roc_auc", summary="mean", n_resamples=4, **options
         ).p_value
     ),
+    "bootstrap": lambda *arrays, **options: (
+        ge.bootstrap(*arrays, metrics="roc_auc", n_resamples=4, **options)["roc_auc"].samples
+    ),
     "meter": metered(["f1"]),
     "exact meter": metered(["f1", "roc_auc"]),
 }

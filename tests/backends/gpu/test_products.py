@@ -61,9 +61,9 @@ def test_too_little_memory_says_what_to_change(emulated):
         ge.delong(truth, truth)
 
 
-def compared(metric, test):
+def compared(metric, test, **fixed):
     def call(truth, scores, **options):
-        found = ge.compare(truth, scores, task=BINARY, metric=metric, test=test, **options)
+        found = ge.compare(truth, scores, task=BINARY, metric=metric, test=test, **fixed | options)
         return [found.p_value, found.low, found.high, found.interval.low, found.interval.std_error]
 
     return call
@@ -76,8 +76,14 @@ def delong(truth, scores, **options):
 
 @pytest.mark.parametrize(
     "call",
-    [delong, compared("roc_auc", "delong"), compared("accuracy", "mcnemar")],
-    ids=["delong", "paired", "mcnemar"],
+    [
+        delong,
+        compared("roc_auc", "delong"),
+        compared("accuracy", "mcnemar"),
+        compared("roc_auc", "auto", n_resamples=4),
+        compared("accuracy", "auto", n_resamples=4),
+    ],
+    ids=["delong", "paired", "mcnemar", "paired by default", "mcnemar by default"],
 )
 def test_traffic_does_not_follow_the_rows(emulated, call):
     def traffic(rows):

@@ -156,8 +156,7 @@ def _by_backend(sweep: "Sweep", choice: Choice, shape: tuple[int, ...]) -> Found
         best, dtypes = source.ranker.best_points(choice), source.dtypes
     if not shape and best.item(0) > -np.inf:  # with plain floats, which a small call feels
         merit, lower, upper = best[0].tolist()
-        value = merit + 0.0 if choice.objective.higher_is_better else 0.0 - merit
-        return midway(lower, upper, dtypes), np.array(value), np.array(True)
+        return midway(lower, upper, dtypes), choice.values_from(merit), np.array(True)
     merits, lower, upper = best.T.reshape(3, len(dtypes), -1)
     reachable = merits > -np.inf
     threshold = np.where(reachable, midway(lower, upper, dtypes), np.inf)

@@ -93,6 +93,7 @@ SMALL_RESULTS = {
     "weights": lambda y, scores: _sweep(y, scores, sample_weight=y + 0.5).best_threshold("mcc"),
     "slices": lambda y, scores: _sweep(y, scores, by=y * y).best_threshold("f1"),
     "partial": lambda *data: _sweep(*data).roc_auc("micro", max_fpr=0.1),
+    "excluded": lambda *data: _sweep(*data, exclude_classes=[0]).roc_auc("micro"),
     "names by slice": lambda y, scores: ge.evaluate(
         y,
         scores,
@@ -100,6 +101,7 @@ SMALL_RESULTS = {
         raw_scores=True,
         by=y * y,
         metrics=["roc_auc", "best_f1", "eer_micro"],
+        exclude_classes=[2],
     ),
 }
 

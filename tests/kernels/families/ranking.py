@@ -37,8 +37,8 @@ BOUNDS = [
     ("areas.cu", "stop == end ? last : 0", "0"),
 ]
 SLICED = Case(BINARY, slices=5, ties=True)
-WEIGHTED = Case(BINARY, weight="uint8", ties=True)
-SHORT_TIES = Case(BINARY, models=40, samples=(8,), pred="bool", weight="uint8", own_truth=True)
+WEIGHTED = Case(BINARY, weight="int64", ties=True)
+SHORT_TIES = Case(BINARY, models=40, samples=(8,), pred="bool", weight="int64", own_truth=True)
 CHECKS = {
     "cell.cuh": [partial(cases.check_curves, case=Case(BINARY, ignore=-100, positives=0.7))],
     "terms.cuh": [partial(cases.check_areas, case=WEIGHTED)],

@@ -8,7 +8,7 @@ import numpy as np
 from gpueval.backends.encoded import Kinds
 from gpueval.numerics.keys import narrow_dtype
 
-_FEW_KINDS = 16  # each one's first row is then found sooner than all rows are written to a table
+_FEW_KINDS = 16  # a pass over the rows for each is then quicker than a search or a table
 
 
 def find_kinds(traits: Sequence[np.ndarray], most: int) -> Kinds | None:
@@ -62,4 +62,11 @@ def _without_gaps(values: np.ndarray, span: int, most: int) -> tuple[np.ndarray 
         return None if places[-1] > most else (places - 1).take(values), int(places[-1])
     ascending = np.sort(values)
     distinct = ascending[np.append(True, ascending[1:] != ascending[:-1])]
-    return None if len(distinct) > most else distinct.searchsorted(values), len(distinct)
+    if len(distinct) > most:
+        return None, len(distinct)
+    if len(distinct) > _FEW_KINDS or values.dtype.kind == "V":
+        return distinct.searchsorted(values), len(distinct)
+    places = np.zeros(len(values), np.uint8)
+    for value in distinct[1:]:
+        places += values >= value
+    return places, len(distinct)

@@ -66,7 +66,7 @@ class GpuResampler:
         with self._device.queue() as queue:
             self._memory.follow(queue.stream)
             drawn = self._draw(draws) if isinstance(draws, Draws) else self._upload(draws)
-            tables = [table.apply(drawn, count).get() for table in self._tables]
+            tables = [table.counts(drawn, count) for table in self._tables]
             queued = [
                 isinstance(each, Entries)
                 and queue_walk(self._device, each, drawn, count, self._kinds)

@@ -232,3 +232,14 @@ SETTINGS = {
 def test_metrics_of_many_classes_equal_numpy(gpu, task, name):
     call = problem(60, task, classes=141) | {"metrics": OF_MANY[task]} | SETTINGS[name]
     assert_equals_numpy(gpu, call)
+
+
+@pytest.mark.parametrize("task", OF_MANY)
+def test_an_average_over_classes_comes_back_without_its_counts(emulated, task):
+    def bytes_back(resamples):
+        call = on_device(emulated, problem(100, task, classes=200))
+        ledger.reset()
+        ge.bootstrap(**call, n_resamples=resamples)
+        return ledger.bytes_to_host
+
+    assert bytes_back(20) - bytes_back(10) <= 10 * 2 * 16  # two sums for each of two models

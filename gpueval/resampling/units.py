@@ -159,10 +159,11 @@ def _strata(
 ) -> tuple[np.ndarray, list[Hashable]]:
     """Each unit's class, and the classes. Samples that are ignored or weigh nothing are in None."""
     classes, skipped, weights = encoder.truth(stack)
-    present = module_of(classes).ones(len(classes), bool) if weights is None else weights != 0
+    xp = module_of(classes)
+    present = xp.ones(len(classes), bool) if weights is None else weights != 0
     keys: list[Hashable] = list(range(stack.rules.classes))
     if stack.rules.task == MULTILABEL:
-        unknown = module_of(classes).zeros(classes.shape, bool) if skipped is None else skipped
+        unknown = xp.zeros(classes.shape, bool) if skipped is None else skipped
         sets = np.concatenate([classes != 0, unknown], axis=1)
         kinds = encoder.kinds([sets[None]], len(sets))
         assert kinds is not None
@@ -172,7 +173,7 @@ def _strata(
         present &= ~skipped
     samples = np.flatnonzero(present)
     owners = samples if of_sample is None else of_sample.take(samples)
-    strata = module_of(classes).full(count, len(keys), narrow_dtype(len(keys) + 1))
+    strata = xp.full(count, len(keys), narrow_dtype(len(keys) + 1))
     strata[owners] = classes = classes.take(samples)
     if of_sample is not None and (strata.take(owners) != classes).any():
         raise ValueError(
@@ -192,12 +193,10 @@ def merge_interchangeable(
     rows, traits, strata = units.size, [], None
     if len(units.strata) > 1:
         assert units.of_sample is not None
-        of_units = (
-            module_of(units.of_sample)
-            .asarray(units.strata.cumsum())
-            .searchsorted(module_of(units.of_sample).arange(rows), "right")
-        )
-        traits.append((strata := of_units.take(units.of_sample))[None, :, None])
+        xp = module_of(units.of_sample)
+        of_units = xp.asarray(units.strata.cumsum()).searchsorted(xp.arange(rows), "right")
+        strata = of_units.take(units.of_sample)
+        traits.append(strata[None, :, None])
     for part in outcomes:
         traits += part.cells.values()
         traits += [] if part.weights is None else [part.weights[None, :, None]]

@@ -16,6 +16,7 @@ from gpueval.formulas.points import CurvePoints
 from gpueval.numerics.areas import fixed_point, from_fixed_point
 
 FBETA = "fbeta"
+_FEW_POINTS = 1 << 12  # reading so many is quicker than a bisection
 # Rates of one side's rows, and whether each rises with the threshold. They never turn back.
 ONE_WAY = {"recall": False, "fpr": False, "fnr": True, "specificity": True}
 # These never get worse when a miss becomes a hit, or a false alarm is dropped.
@@ -194,10 +195,12 @@ class PartialArea:
 
     def read(self, points: CurvePoints) -> np.ndarray:
         positives, negatives = points.positives, points.negatives
-        inside = points.first_where(
-            lambda cells: divide(cells.fp, negatives[:, None], 0.0) < self.max_fpr
-        )
-        first = np.maximum(inside.min(axis=(1, 2)) - 1, points.starts)
+        first = points.starts
+        if points.lengths.sum() * points.resamples > _FEW_POINTS:  # the lower points add nothing
+            inside = points.first_where(
+                lambda cells: divide(cells.fp, negatives[:, None], 0.0) < self.max_fpr
+            )
+            first = np.maximum(inside.min(axis=(1, 2)) - 1, first)
         sums = np.zeros((*positives.shape, 2), np.int64)
         for curves, lengths, places in points.pieces(first, points.starts + points.lengths - 2):
             totals = [side[curves].repeat(lengths, axis=0) for side in (positives, negatives)]

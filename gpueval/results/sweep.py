@@ -26,7 +26,7 @@ from gpueval.results.frames import long_frame
 from gpueval.results.naming import Naming, Place, axes_of, numbered_axes, place_of
 from gpueval.results.operating_point import OperatingPoint
 from gpueval.results.report import Report
-from gpueval.results.sweep_sources import ExactSource, Source
+from gpueval.results.sweep_sources import ExactSource, GridSource, Source
 from gpueval.types import Average, Floats, MetricLike
 
 
@@ -190,6 +190,9 @@ class Sweep(CountMetrics, Displayed):
             return areas.average_pairs(flat, self._naming.classes)[()]
         if max_fpr is None or max_fpr == 1:
             return self._area(ROC, average)
+        if isinstance(self._source, GridSource):
+            tp, fp, _ = self._source.curve(self._pools(average))
+            return self._averaged(areas.partial_auc(tp, fp, max_fpr), tp[..., -1], average)
         read = self._source.read(self._pools(average), (PartialArea(float(max_fpr)),))
         return self._averaged(read.values[..., 0], read.positives, average)
 

@@ -12,11 +12,10 @@ from gpueval.backends.cpu.agreement import right_together
 from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
-from gpueval.backends.cpu.curves import Walk, best_points, exact_curves, exact_readings
+from gpueval.backends.cpu.curves import Walk, best_of_few, best_points, exact_curves, exact_readings
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.placements import placement_sums
-from gpueval.backends.cpu.pooling import truth_by_column
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import map_rows, map_stacks
 from gpueval.backends.cpu.sliced import (
@@ -43,7 +42,6 @@ class CpuBackend(HostEncoding):
     resampler = CpuResampler
     placement_sums = staticmethod(placement_sums)
     right_together = staticmethod(right_together)
-    truth_by_column = staticmethod(truth_by_column)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
         if len(jobs) > 1 and _alike(jobs):
@@ -75,6 +73,10 @@ class CpuBackend(HostEncoding):
         return max(run_all(highest, blocks))
 
     def check(self, stack: Stack) -> None:
+        truth, pred = stack.truth, stack.pred
+        few = pred.place == "host" and pred.data.size <= chunks.CHUNK_VALUES
+        if few and stack.weight is None and chunks.plainly_valid(truth, pred, stack.rules):
+            return
         rows = max(1, 4 * chunks.CHUNK_VALUES // (stack.models * stack.rules.columns))
         stack = chunks.in_memory_order(stack)
         blocks = sample_blocks(stack.sample_shape, rows)
@@ -102,6 +104,8 @@ class CpuBackend(HostEncoding):
         return Read.concatenate(parts).reshape((stack.models, -1))
 
     def best_points(self, stack: Stack, choice: Choice) -> np.ndarray:
+        if (found := best_of_few(stack, choice)) is not None:
+            return found
         if choice.by_curve:  # a group of rows does not know which of the curves it holds
             return self.curves(stack).best_points(choice)
         stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype
@@ -118,6 +122,9 @@ class CpuBackend(HostEncoding):
 
     def copy(self, source: Array, target: Array) -> None:
         shaped = target.data.reshape(source.shape, copy=False)
+        if shaped.size <= chunks.CHUNK_VALUES:
+            shaped[...] = source.stored()
+            return
 
         def copy_block(block: tuple[slice, ...]) -> None:
             shaped[block] = source.stored(block)

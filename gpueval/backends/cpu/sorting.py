@@ -42,7 +42,9 @@ def sort_with(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
         unsigned = np.abs(keys).view(f"u{keys.itemsize}")
         unsigned -= 1
         gap = int(unsigned.min())
-        levels, low, high = keys - np.sign(keys) * gap, low + gap, high - gap
+        levels, low, high = np.sign(keys, out=unsigned.view(keys.dtype)), low + gap, high - gap
+        levels *= -gap
+        levels += keys
     needed = (high - low).bit_length() + bits
     if needed > 64:
         return _by_argsort(keys, payload, bits)
@@ -50,9 +52,10 @@ def sort_with(keys: np.ndarray, payload: np.ndarray, bits: int) -> Sorted:
     half = 1 << (width - 1 - bits)
     middle = 0 if -half <= low and high < half else (low + high + 1) // 2
     if middle:
-        levels = levels - levels.dtype.type(middle)
+        levels = np.subtract(levels, levels.dtype.type(middle), out=levels if gap else None)
         levels = levels.view(f"i{levels.itemsize}")
-    packed = np.left_shift(levels, bits, dtype=dtype, casting="unsafe")
+    ours = levels is not keys and levels.dtype == dtype
+    packed = np.left_shift(levels, bits, levels if ours else None, dtype=dtype, casting="unsafe")
     packed |= payload
     packed.sort(axis=1)
 

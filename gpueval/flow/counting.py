@@ -88,13 +88,13 @@ class Counting:
             raise ValueError(f"Top-k accuracy needs task='multiclass', and task is {task!r}.")
 
     def jobs(self, problem: Problem) -> list[Job]:
-        plan, stack, size = problem.plan, problem.stacks[0], problem.classes.size
-        known = plan and plan.jobs.get(self)
-        if known and known[0] == size:
-            return [(Stack(stack.truth, stack.pred, stack.weight, known[1]), known[2])]
+        plan, stack = problem.plan, problem.stacks[0]
+        slices, rules, wanted = (plan and plan.jobs.get(self)) or (None, stack.rules, None)
+        if wanted and slices == stack.slices and rules.classes == stack.rules.classes:
+            return [(Stack(stack.truth, stack.pred, stack.weight, rules, stack.slicing), wanted)]
         jobs = self._planned(problem)
         if plan is not None and jobs[0][0].pred is stack.pred:
-            plan.jobs[self] = (size, jobs[0][0].rules, jobs[0][1])
+            plan.jobs[self] = (stack.slices, jobs[0][0].rules, jobs[0][1])
         return jobs
 
     def _planned(self, problem: Problem) -> list[Job]:

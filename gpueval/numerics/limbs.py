@@ -12,6 +12,7 @@ from functools import reduce
 
 import numpy as np
 
+from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import is_float
 
 DIGIT_BITS = 24
@@ -21,16 +22,17 @@ FLOAT_LIMBS = 5
 LOWEST_TOP = -1074 // DIGIT_BITS
 
 _BASE = 1 << DIGIT_BITS
+_SMALLEST = np.float64(5e-324)
 
 
 def limbs_for(weights: np.dtype | None) -> int:
     return 1 if weights is None else FLOAT_LIMBS if is_float(weights) else INTEGER_LIMBS
 
 
-def lowest_position(largest: np.ndarray | float) -> np.ndarray:
+def lowest_position(heaviest: np.ndarray | float) -> np.ndarray:
     """The position of limb 0, for float weights whose largest is given."""
-    top = np.where(np.greater(largest, 0), (np.frexp(largest)[1] - 1) // DIGIT_BITS, LOWEST_TOP)
-    return top.astype(np.int64) - (FLOAT_LIMBS - 1)
+    exponent = np.frexp(np.maximum(heaviest, _SMALLEST))[1].astype(np.int64)
+    return (exponent - 1) // DIGIT_BITS - (FLOAT_LIMBS - 1)
 
 
 def to_digits(weights: np.ndarray, low: np.ndarray | int | None) -> list[np.ndarray | None]:
@@ -40,7 +42,7 @@ def to_digits(weights: np.ndarray, low: np.ndarray | int | None) -> list[np.ndar
     """
     if low is None:
         whole = weights.astype(np.int64, copy=False)
-        used = max(1, -(-int(whole.max(initial=0)).bit_length() // DIGIT_BITS))
+        used = max(1, -(-largest(whole).bit_length() // DIGIT_BITS))
         if used == 1:
             return [whole, None, None]
         return [
@@ -56,7 +58,7 @@ def to_digits(weights: np.ndarray, low: np.ndarray | int | None) -> list[np.ndar
         block[limb] = digit.astype(np.int32)  # the vectorised way to int64
         digits[limb] = block[limb]
         rest -= digit
-        if not rest.max(initial=0):
+        if not largest(rest):
             break
         rest *= _BASE
     return digits

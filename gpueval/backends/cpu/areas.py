@@ -13,12 +13,13 @@ from gpueval.backends.cpu.weighing import Weighing, side_and_entry
 from gpueval.numerics.areas import AreaSums, Steps, sum_steps
 from gpueval.threads import run_all
 
-_RARE = 16  # searching for a positive costs about as much as packing this many scores
+_RARE = 128  # searching for a positive costs about as much as packing this many scores
+_LONG_ROW = 1 << 12  # scores that repay NumPy calls of their own
 
 
 def exact_areas(rows: ScoreRows, kinds: Collection[str]) -> AreaSums:
     count, size = rows.keys.shape
-    if rows.weights is None and size >= 256 * _RARE:
+    if rows.weights is None and size >= _LONG_ROW:
         each = list(map(np.count_nonzero, rows.positive)) * (count // len(rows.positive))
         positives = np.array(each, np.int64)
         if rows.keys.itemsize <= 2 and size >= 1 << (8 * rows.keys.itemsize):

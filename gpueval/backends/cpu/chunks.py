@@ -8,7 +8,7 @@ from gpueval.backends.encoded import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import MULTILABEL, Rules, Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored, look_up
-from gpueval.numerics.extremes import largest
+from gpueval.numerics.extremes import largest, smallest
 from gpueval.numerics.keys import (
     WIDE_FLOATS,
     as_numbers,
@@ -157,7 +157,7 @@ def _checked_weights(weights: np.ndarray, skipped: np.ndarray | None) -> np.ndar
     if skipped is not None:
         weights = np.where(skipped, weights.dtype.type(0), weights)
     limit = np.inf if weights.dtype.kind == "f" else 1 << 63
-    if weights.size and not (weights.min() >= 0 and weights.max().item() < limit):
+    if not (smallest(weights) >= 0 and largest(weights) < limit):
         raise BadValues
     return weights
 
@@ -166,7 +166,7 @@ def weights_low(stack: Stack) -> int | None:
     """The position of limb 0 for a stack with one truth; None unless its weights are floats."""
     if stack.weight is None or not is_float(stack.weight.dtype):
         return None
-    return int(lowest_position(float(max(largest(weights) for _, weights in _weights(stack)))))
+    return int(lowest_position(max(largest(weights) for _, weights in _weights(stack))))
 
 
 def slice_lows(stack: Stack) -> np.ndarray | None:

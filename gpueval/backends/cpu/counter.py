@@ -56,7 +56,7 @@ class CpuCounter:
             if matrix is not None:
                 return [partial(self._sums.__setitem__, (1, None), {"matrix": matrix})]
         limbs, lows, tasks = stack.limbs, [], []
-        ledger = Ledger(self._shapes, limbs, self._tables)
+        ledger = Ledger(self._shapes, limbs, self._tables, may_wait=bool(self._sums))
         stack = chunks.in_memory_order(stack)
         for first, part in stack.by_truth():
             low = chunks.weights_low(part) if part.slicing is None else chunks.slice_lows(part)

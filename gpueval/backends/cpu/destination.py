@@ -64,7 +64,9 @@ class Destination:
 
     def post_tables(self, name: str, model: int, tables: np.ndarray, limb: int = 0) -> None:
         """Adds the tables of some models in a row."""
-        for number, part in enumerate([tables] if self.span == self.slices else tables, model):
+        if self.span == self.slices:
+            return self.ledger.post_counts(name, model * self.slices, tables, limb)
+        for number, part in enumerate(tables, model):
             self.ledger.post_counts(name, number * self.slices + self.lowest, part, limb)
 
     def post_cells(
@@ -131,13 +133,15 @@ class Destination:
         kept = np.flatnonzero(known if known.shape == shape else np.broadcast_to(known, shape))
         return flat.take(kept), _taken(digits, kept)
 
-    def total(self, mask: np.ndarray | None) -> np.ndarray:
+    def total(self, mask: np.ndarray | None) -> Any:
         """For each limb, the tables of the weight of the true values in (models, rows, columns).
 
         None is one column of true values. No product here uses BLAS, whose own threads would wait
         on ours. Each is exact, since a block's digits add up to far less than 2^53.
         """
         if mask is None:
+            if self.numbers is None and not self.weighted:
+                return self.rows
             sums = [self._sizes(digit) for digit in self.digits.values()]
             return np.array(sums).reshape(-1, 1, self.span, 1)
         if self.numbers is not None:
@@ -152,10 +156,8 @@ class Destination:
         values = converted("wide", values, float)
         return np.einsum("ln,mcn->lmc", self._floats, values).astype(np.int64)[:, :, None]
 
-    def _sizes(self, digit: np.ndarray | None) -> Any:
-        if self.numbers is not None:
-            return count_cells(self.numbers, self.span, digit)
-        return self.rows if digit is None else digit.sum()
+    def _sizes(self, digit: Any) -> Any:
+        return digit.sum() if self.numbers is None else count_cells(self.numbers, self.span, digit)
 
     @cached_property
     def _floats(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import call
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from gpueval.threads import one_at_a_time
 Step = Callable[[], object]  # a change to a counter, written in C and with its memory at hand
 Digits = Sequence[np.ndarray | None]
 _PENDING_BYTES = 4 << 20
-_FEW_ENTRIES = 1 << 12
+FEW_ENTRIES = 1 << 14  # too few to repay any NumPy call that can be done without
 _JOINT_CELLS = 1 << 16  # a joint table must stay in the second-level cache
 
 
@@ -25,6 +25,8 @@ def take_steps(steps: Iterable[Step]) -> None:
 
 def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.ndarray:
     """How much falls in each of `size` cells. With no `digit`, each entry counts 1."""
+    if digit is None and len(cells) < FEW_ENTRIES:
+        return np.bincount(cells, None, size)
     if digit is None and (parts := joint_parts(1, size, len(cells) // 2)) > 1:
         whole = len(cells) - len(cells) % parts
         counts = count_jointly(None, 1, list(cells[:whole].reshape(parts, -1)), size).sum((0, 1))
@@ -35,8 +37,6 @@ def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.nd
 
 
 def _counted(cells: np.ndarray, size: int, amounts: np.ndarray | int) -> np.ndarray:
-    if len(cells) < _FEW_ENTRIES and isinstance(amounts, int):
-        return np.bincount(cells, minlength=size)
     # `bincount` would first look for the ends of the cells, slowly and while it holds the GIL.
     counts = np.zeros(size, np.int64)
     np.add.at(counts, converted("cells", cells, np.intp), amounts)
@@ -45,7 +45,7 @@ def _counted(cells: np.ndarray, size: int, amounts: np.ndarray | int) -> np.ndar
 
 def joint_parts(shared_size: int, size: int, length: int) -> int:
     """How many parts of this length repay a joint table, if each has `size` cells."""
-    parts, most = 1, min(_JOINT_CELLS, length // 3) if length >= 2 * _FEW_ENTRIES else 0
+    parts, most = 1, min(_JOINT_CELLS, length // 3) if 2 * length >= FEW_ENTRIES else 0
     while size > 1 and shared_size * size ** (parts + 1) <= most:
         parts += 1
     return parts
@@ -73,34 +73,23 @@ def count_jointly(
     return tables
 
 
-class _Entry(NamedTuple):
-    name: str
-    limb: int
-    start: int  # a cell of that limb's tables, end to end
-    cells: np.ndarray | None  # from `start` on; None for consecutive ones
-    amounts: np.ndarray | int
-
-    def step(self, tables: dict[str, np.ndarray]) -> Step:
-        flat = tables[self.name][self.limb].reshape(-1)[self.start :]
-        if self.cells is not None:
-            return partial(np.add.at, flat, self.cells, self.amounts)
-        flat = flat[: np.size(self.amounts)]
-        return partial(np.add, flat, self.amounts, flat)
-
-
 class Ledger:
     """Additions to tables of shape (limbs, models, ...). The tasks of one `run_all` post to it.
 
-    A small batch never pays for a large table: its cells wait in a list, and only a long call
+    A small batch never pays for a large table: its cells `may_wait` in a list, and only a long call
     adds them up in tables of the ledger's own.
     """
 
-    def __init__(self, shapes: dict[str, tuple[int, ...]], limbs: int, models: int) -> None:
+    def __init__(
+        self, shapes: dict[str, tuple[int, ...]], limbs: int, models: int, may_wait: bool = False
+    ) -> None:
         self.shapes, self._lead = shapes, (limbs, models)
         self._sizes = {name: math.prod(shape) for name, shape in shapes.items()}
-        self._pending: list[_Entry] = []
-        self._room = min(8 * limbs * models * sum(self._sizes.values()), _PENDING_BYTES)
-        self._summed: dict[str, np.ndarray] | None = None
+        self._pending: list[tuple] = []  # the arguments of `_step`
+        self._room = may_wait and min(
+            8 * limbs * models * sum(self._sizes.values()), _PENDING_BYTES
+        )
+        self._summed: dict[str, np.ndarray] = {}
 
     def size(self, name: str) -> int:
         """The cells of one model's table."""
@@ -111,7 +100,7 @@ class Ledger:
     ) -> None:
         """Add to consecutive cells, from the cell `start` of one model's table on."""
         start += model * self._sizes[name]
-        self._post(_Entry(name, limb, start, None, counts.reshape(-1)), counts.nbytes)
+        self._post(name, limb, start, None, counts.reshape(-1))
 
     def post_amounts(
         self,
@@ -124,33 +113,39 @@ class Ledger:
     ) -> None:
         """Add to some cells, which are numbered from that same cell on. They may be scratch."""
         start += model * self._sizes[name]
-        cells = converted("cells", cells, np.intp)
-        self._post(_Entry(name, limb, start, cells, amounts), 16 * len(cells))
+        self._post(name, limb, start, converted("cells", cells, np.intp), amounts)
 
-    def post_cells(self, name: str, model: int, cells: np.ndarray, digit: None) -> None:
-        self.post_counts(name, model, count_cells(cells.reshape(-1), self.size(name), digit))
-
-    def _post(self, entry: _Entry, size: int) -> None:
+    def _post(self, name: str, limb: int, start: int, cells: Any, amounts: Any) -> None:
         with one_at_a_time():
-            self._room -= size
-            if self._room < 0:
-                entry.step(self.tables())()
-            elif entry.cells is None:
-                self._pending.append(entry)
+            self._room -= amounts.nbytes if cells is None else 16 * len(cells)
+            if self._room <= 0:
+                _step(self.tables(), name, limb, start, cells, amounts)()
             else:  # amounts may be a view of the caller's weights, but no entry outlives the call
-                self._pending.append(entry._replace(cells=entry.cells.copy()))
+                cells = None if cells is None else cells.copy()
+                self._pending.append((name, limb, start, cells, amounts))
 
     def tables(self) -> dict[str, np.ndarray]:
         """Everything so far, in tables of the ledger's own."""
-        if self._summed is None:
+        if not self._summed:
             shapes = self.shapes.items()
             self._summed = {name: np.zeros(self._lead + shape, np.int64) for name, shape in shapes}
         while self._pending:
-            self._pending.pop().step(self._summed)()
+            _step(self._summed, *self._pending.pop())()
         return self._summed
 
     def steps_into(self, tables: dict[str, np.ndarray]) -> list[Step]:
         """The steps that add everything to `tables`."""
-        summed = (self._summed or {}).items()
+        summed = self._summed.items()
         sums = [partial(np.add, tables[name], table, tables[name]) for name, table in summed]
-        return [*sums, *(entry.step(tables) for entry in self._pending)]
+        return [*sums, *(_step(tables, *entry) for entry in self._pending)]
+
+
+def _step(
+    tables: dict[str, np.ndarray], name: str, limb: int, start: int, cells: Any, amounts: Any
+) -> Step:
+    """Adds to `cells` of a limb's tables, counted from `start`; or if None, to consecutive ones."""
+    flat = tables[name][limb].reshape(-1)
+    if cells is not None:
+        return partial(np.add.at, flat[start:], cells, amounts)
+    flat = flat[start : start + len(amounts)]
+    return partial(np.add, flat, amounts, flat)

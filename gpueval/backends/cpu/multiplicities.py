@@ -31,8 +31,9 @@ def multiplicities(draws: Draws, room: Room) -> np.ndarray:
     resamples, units = len(landed), int(starts[-1])
     stride = -(-units // 16)  # Philox blocks, of sixteen 16-bit words
     stream = np.random.Philox(key=draws.key, counter=draws.first * stride)
-    firsts, masks = starts[:-1].astype(np.int32), (np.diff(starts) - 1).astype(np.uint16)
     step = _drawn_at_once(resamples, units)
+    firsts = np.tile(starts[:-1].astype(np.int32), step)
+    masks = np.tile((np.diff(starts) - 1).astype(np.uint16), step)
     picks, ones = room.take((step * units,), np.int32), room.take((step * units,), np.uint8)
     ones[:] = 1
     # A unit is drawn about once; 256 times or more has a probability below 10^-500.
@@ -42,27 +43,13 @@ def multiplicities(draws: Draws, room: Room) -> np.ndarray:
         rows, size = len(counts), len(counts) * units
         words: np.ndarray = stream.random_raw(4 * stride * rows).view(np.uint16).reshape(rows, -1)
         words = words[:, :units].reshape(-1)
-        _pick(words, counts, firsts, masks, picks[:size])
+        words &= masks[: counts.size].repeat(counts.ravel())
+        np.add(words, firsts[: counts.size].repeat(counts.ravel()), out=picks[:size])
         bounds = np.arange(0, size + 1, units, dtype=np.int32)
         # SciPy adds up repeated entries in half of `bincount`'s time, and needs no wide table.
         entries = csr_array((ones[:size], picks[:size], bounds), (rows, units))
         entries.toarray(out=drawn[start : start + rows])
     return drawn
-
-
-def _pick(
-    words: np.ndarray, landed: np.ndarray, firsts: np.ndarray, masks: np.ndarray, picks: np.ndarray
-) -> None:
-    counts = landed.reshape(-1)
-    firsts, masks = np.tile(firsts, len(landed)), np.tile(masks, len(landed))
-    if len(words) < 4096 * len(counts):
-        words &= masks.repeat(counts)
-        np.add(words, firsts.repeat(counts), out=picks)
-        return
-    ends = counts.cumsum().tolist()
-    for start, end, first, mask in zip([0, *ends], ends, firsts, masks, strict=False):
-        picks[start:end] = words[start:end] & mask
-        picks[start:end] += first
 
 
 class Lanes:

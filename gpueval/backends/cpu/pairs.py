@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gpueval.backends.cpu.destination import Destination, or_spare
-from gpueval.backends.cpu.ledger import count_jointly, joint_parts
+from gpueval.backends.cpu.ledger import FEW_ENTRIES, count_jointly, joint_parts
 from gpueval.backends.cpu.masks import count_along
 from gpueval.backends.cpu.scratch import scratch
 from gpueval.backends.encoded import Truth
@@ -69,7 +69,9 @@ def true_ranks(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def matrix_cells(truth: np.ndarray, pred: np.ndarray, classes: int) -> np.ndarray:
-    """Each pair's cell in a matrix, in a narrow dtype."""
+    """Each pair's cell in a matrix, in a narrow dtype unless they are few."""
+    if pred.size < FEW_ENTRIES:
+        return truth.astype(np.intp, copy=False) * classes + pred.astype(np.intp, copy=False)
     dtype = narrow_dtype(classes**2)
     return truth.astype(dtype, copy=False) * dtype.type(classes) + pred.astype(dtype, copy=False)
 

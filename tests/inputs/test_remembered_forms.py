@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpueval as ge
+from gpueval import limits
 
 Y, SCORES = np.array([0, 1, 1, 0]), np.array([0.1, 0.9, 0.4, 0.6])
 
@@ -33,6 +34,17 @@ def test_classes_are_inferred_anew_each_time():
     for negative in (-1, 7):
         result = ge.confusion(np.where(Y, 1, negative), SCORES, task="binary", pos_label=1)
         assert result.labels.tolist() == [negative, 1]
+
+
+def test_whether_a_matrix_is_built_goes_by_this_calls_slices(monkeypatch):
+    monkeypatch.setattr(limits, "MATRIX_CELLS", 8)
+    for ids in ([0, 0, 1, 1], [0, 1, 2, 3], [0, 0, 1, 1]):
+        result = ge.confusion(Y, Y, task="multiclass", num_classes=2, by=np.array(ids))
+        if ids[-1] == 1:
+            assert result.matrix.shape == (2, 2, 2)
+        else:
+            with pytest.raises(ValueError, match="matrix=True"):
+                result.matrix  # noqa: B018
 
 
 def test_options_that_are_equal_but_of_another_type_are_read_anew():

@@ -11,6 +11,7 @@ from gpueval.backends.protocol import Draws
 from gpueval.numerics.limbs import used_limbs
 
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
+_USUAL_MOST = 8  # draws of one unit
 _FEW_UNITS = 1 << 12  # whose multiplicities stay in cache, however wide
 
 
@@ -121,7 +122,11 @@ class Product:
         # are narrow, and each limb reads them in order.
         entries = np.arange(some.nnz, dtype=some.indptr.dtype), some.indptr
         shape = (len(cells), some.nnz)
-        matrices = [None if m is None else type(m)((m.data, *entries), shape) for m in matrices]
+        dtype = _exact_dtype(self._largest * _USUAL_MOST)  # so that `counts` needs no copy
+        matrices = [
+            None if m is None else type(m)((m.data.astype(dtype), *entries), shape)
+            for m in matrices
+        ]
         return Product(matrices, sums, some.indices)
 
     def counts(self, lanes: Lanes) -> Iterator[np.ndarray]:

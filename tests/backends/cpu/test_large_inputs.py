@@ -36,7 +36,7 @@ def test_grids_of_any_spacing(rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, np.dtype(bool)], ids=str)
-@pytest.mark.parametrize(("rows", "share"), [(5000, 0.01), (70_000, 0.4)])
+@pytest.mark.parametrize(("rows", "share"), [(5000, 0.005), (70_000, 0.4)])
 def test_exact_curves_and_areas(rng, dtype, rows, share):
     y = rng.random(rows) < share
     for kind in KINDS:
@@ -63,6 +63,26 @@ def test_areas_of_rows_longer_than_a_chunk(rng, weights, share):
     )
     assert_close(report["roc_auc"], metrics.roc_auc_score(y, scores, **options))
     assert_close(report["average_precision"], metrics.average_precision_score(y, scores, **options))
+
+
+@pytest.mark.parametrize("copies", [1, 9000])  # sums in floats, and sums too large for them
+@pytest.mark.parametrize("weights", [None, "small", "large", "float", "wide"])
+def test_resamples_of_a_long_ranking_with_a_few_ties(rng, weights, copies):
+    rows, names = 60_000, ["roc_auc", "average_precision", "f1", "recall@fpr<=0.1"]
+    y, weights = rng.random(rows) < 0.4, random_weights(rng, rows, weights)
+    scores = rng.random(rows) * 0.8 + 0.2 * y
+    scores[:300] = scores[:300].round(2)
+    resamples = rng.integers(0, rows, (2, rows))
+    resamples[:, :copies] = 0 if weights is None else weights.argmax()
+    if weights is not None and weights.dtype.kind == "i":
+        weights >>= 8
+    for some in (names[:1], names):
+        call = {"task": "binary", "metrics": some}
+        report = ge.bootstrap(y, scores, sample_weight=weights, resamples=resamples, **call)
+        for number, drawn in enumerate(resamples):
+            kept = None if weights is None else weights[drawn]
+            expected = ge.evaluate(y[drawn], scores[drawn], sample_weight=kept, **call)
+            assert_same_bits({name: report[name].samples[number] for name in some}, expected)
 
 
 @pytest.mark.parametrize("weights", [None, "small"])

@@ -42,36 +42,26 @@ def to_words(amounts: np.ndarray, room: Room = no_room) -> tuple[np.ndarray, np.
     return words
 
 
-def narrow_words(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`to_words` of 1-D amounts that float32 could hold: where the low words are, those, and high.
+def summed_words(amounts: np.ndarray, room: Room, starts: np.ndarray | None = None) -> np.ndarray:
+    """The words of (rows, columns), summed over runs of `MOST_WORDS` rows: (2, runs, columns).
 
-    Only the smallest of such amounts have a bit below 2^-42.
+    `starts` are the first rows of other runs, which are not empty and no longer.
     """
-    places = np.flatnonzero(amounts < 2.0**-19)
-    low = to_words(amounts.take(places))[0]
-    amounts += _COARSE
-    high = amounts.view(np.int64)
-    high -= _ROUNDER_BITS[1]
-    return places, low, high
-
-
-def summed_words(amounts: np.ndarray, room: Room) -> np.ndarray:
-    """The words of (rows, columns), summed over runs of `MOST_WORDS` rows: (2, runs, columns)."""
-    rows = np.minimum(MOST_WORDS, np.arange(len(amounts), 0, -MOST_WORDS))
-    starts = range(0, len(amounts), MOST_WORDS)
+    starts = np.arange(0, len(amounts), MOST_WORDS) if starts is None else starts
+    stops = np.append(starts[1:], len(amounts))
 
     def summed(rounded: np.ndarray) -> Any:
         words = rounded.view(np.int64)
         if words.shape[1] == 1:
             return np.add.reduceat(words[:, 0], starts)[:, None]
-        return [np.einsum("rc->c", words[start : start + MOST_WORDS]) for start in starts]
+        return [np.einsum("rc->c", run) for run in np.split(words, starts[1:])]
 
     coarse = np.add(amounts, _COARSE, out=room("first", amounts, np.float64))
     high = summed(coarse)
     coarse -= _COARSE + _FINE
     amounts -= coarse
     # The rounders' bits are taken off once, from sums that may have wrapped around.
-    return [summed(amounts), high] - _ROUNDER_BITS[:, None, None] * rows[:, None]
+    return [summed(amounts), high] - _ROUNDER_BITS[:, None, None] * (stops - starts)[:, None]
 
 
 def from_words(low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -137,7 +137,7 @@ def _bins(
 ) -> np.ndarray:
     """How many of the inner edges, rounded to the dtype, each comparable score exceeds."""
     if dtype not in WIDE_FLOATS or bins > _GUESSED_BINS:
-        return _inner_edges(dtype, bins).searchsorted(scores).astype(narrow)
+        return inner_edges(dtype, bins).searchsorted(scores).astype(narrow)
     # Only the nearest edge is in doubt, and one division rounds just as the edges were rounded.
     nearest = np.multiply(scores, bins, out=room("first", scores, dtype))
     exceeded = np.rint(nearest, out=nearest).astype(narrow)  # of all edges, 0 and 1 included
@@ -148,5 +148,5 @@ def _bins(
 
 
 @lru_cache(16)
-def _inner_edges(dtype: np.dtype, bins: int) -> np.ndarray:
+def inner_edges(dtype: np.dtype, bins: int) -> np.ndarray:
     return comparable_thresholds(Probabilities(bins=bins).edges[1:-1], dtype)

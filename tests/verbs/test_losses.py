@@ -161,6 +161,21 @@ def test_a_long_input_keeps_the_last_digits_of_small_probabilities(dtype, scale)
         assert value == pytest.approx(math.fsum(each) / len(each), rel=1e-15, abs=0)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("bins", [1, 15, 1000])
+@pytest.mark.parametrize("labels", [(0, 1, -1), (0,), (1,), (-1,)])
+def test_the_bins_of_a_long_input_equal_those_under_weights_of_1(dtype, bins, labels):
+    rng = np.random.default_rng(0)
+    edges = (np.arange(bins + 1) / bins).astype(dtype)
+    p = rng.choice([*edges, *np.nextafter(edges, 2), *np.array(AWKWARD, dtype)], 130_000)
+    y = rng.choice(labels, len(p))
+    options = {"task": "binary", "bins": bins, "ignore_index": -1}
+    whole = ge.calibration(y, p, **options)
+    by_weight = ge.calibration(y, p, sample_weight=np.ones(len(p), int), **options)
+    for name in ("count", "predicted", "observed"):
+        np.testing.assert_array_equal(getattr(whole, name), getattr(by_weight, name))
+
+
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.uint64])
 def test_hard_labels_are_certain_probabilities(backend, dtype):
     found = values([0, 1, 1, 0], np.array([0, 1, 0, 0], dtype), task="binary")

@@ -1,6 +1,6 @@
 """Adding up the terms of `Probabilities` for one chunk, in pieces that stay in cache."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +9,21 @@ from gpueval.backends.cpu import chunks, pairs
 from gpueval.backends.cpu.ledger import Digits, Ledger, count_cells
 from gpueval.backends.cpu.outcomes import plain_rows
 from gpueval.backends.cpu.scratch import converted, scratch
+from gpueval.backends.cpu.sorted_bins import post_sorted_bins
 from gpueval.backends.cpu.tally import Chunk
 from gpueval.backends.encoded import Truth
 from gpueval.inputs.array import Array
-from gpueval.inputs.stack import MULTICLASS, Stack
+from gpueval.inputs.stack import BINARY, MULTICLASS, Stack
 from gpueval.numerics import amounts as fixed
 from gpueval.numerics.amounts import PLACES, carry, digits_of_sums, from_words, to_words
 from gpueval.numerics.keys import WIDE_FLOATS, valid_keys
 from gpueval.numerics.limbs import to_digits
 from gpueval.statistics.base import Rows
-from gpueval.statistics.probabilities import Terms
+from gpueval.statistics.probabilities import Probabilities, Terms
 
 _FEWEST_ROWS = 8  # in a piece, to repay the posting of a sum for each of very many labels
 _LONGEST_PIECE = 4 * fixed.MOST_WORDS  # values
+_SORTED_ROWS = fixed.MOST_WORDS  # fewer are seldom counted on several threads
 _SMALL_TABLE = 1 << 14  # cells, which every piece can afford to add up in full
 
 
@@ -43,8 +45,8 @@ def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
         if small and weights is None and not sliced and models == 1:
             # Threads that make many short NumPy calls spend their time on handing over the GIL.
             longer = max(length, min(_LONGEST_PIECE // width, samples // 4))
-            terms = (statistic.terms(rows.part(some), scratch) for some in _pieces(samples, longer))
-            _post_alone(chunk.ledger, first, terms, rows.dtype)
+            parts = [rows.part(some) for some in _pieces(samples, longer)]
+            _post_alone(chunk.ledger, first, statistic, parts)
             continue
         tables = stack.slices * np.arange(models)[:, None, None]
         for some in _pieces(samples, length):
@@ -101,13 +103,15 @@ def _rows_with_top(stack: Stack, block: tuple[slice, ...], truth: Truth) -> Rows
     return replace(rows, top=pairs.argmax(pairs.best_layout(rows.pred))[0])
 
 
-def _post_alone(
-    ledger: Ledger, table: int, pieces: Iterable[dict[str, Terms]], dtype: np.dtype
-) -> None:
+def _post_alone(ledger: Ledger, table: int, statistic: Probabilities, pieces: list[Rows]) -> None:
     """`_post` for one model with no weights or slices, with little Python for each piece."""
     sums: dict[str, list] = {}
-    for piece in pieces:
-        for name, (cells, amounts) in piece.items():
+    for rows in pieces:
+        left, binary = statistic, rows.rules.task == BINARY
+        if left.bins and binary and rows.dtype in WIDE_FLOATS and len(rows.truth) >= _SORTED_ROWS:
+            post_sorted_bins(ledger, table, rows, left.bins)
+            left = replace(left, bins=0)
+        for name, (cells, amounts) in left.terms(rows, scratch).items():
             size = ledger.size(name)
             if cells is None:  # the parts of a row can only be those of a multi-class one
                 assert amounts is not None
@@ -117,23 +121,13 @@ def _post_alone(
                 counts = count_cells(cells.reshape(-1), size + 1, None)
                 ledger.post_counts(name, table, counts[:size])
             else:
-                cells, amounts = cells.reshape(-1), amounts.reshape(-1)
+                cells = converted("wide", cells.reshape(-1), np.intp)
+                words = to_words(amounts.reshape(-1), scratch)
                 for run in _pieces(len(cells), fixed.MOST_WORDS):
-                    found = _binned_words(cells[run], size // PLACES, amounts[run], dtype)
+                    found = np.array([_add_up(cells[run], size // PLACES, w[run]) for w in words])
                     sums.setdefault(name, []).append(found[:, None])
     for name, parts in sums.items():
         ledger.post_counts(name, table, from_words(*np.hstack(parts)).sum(axis=1).T)
-
-
-def _binned_words(
-    cells: np.ndarray, size: int, probabilities: np.ndarray, dtype: np.dtype
-) -> np.ndarray:
-    """The words (2, size) of each cell's sum of probabilities, which were given as `dtype`."""
-    cells = converted("wide", cells, np.intp)
-    if dtype == np.float64:
-        return np.array([count_cells(cells, size, w) for w in to_words(probabilities, scratch)])
-    places, low, high = fixed.narrow_words(probabilities)
-    return np.array([count_cells(cells.take(places), size, low), count_cells(cells, size, high)])
 
 
 def _add_up(cells: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:

@@ -31,7 +31,6 @@ Result = TypeVar("Result")
 
 # What is ranked: each column alone, a model's columns as one, or each ordered pair of classes.
 EACH, POOLED, PAIRS = "each", "pooled", "pairs"
-LEFT_OUT = -1  # the truth of a cell that is not ranked
 
 
 class Tally(Protocol):

@@ -4,7 +4,7 @@
 
 // Multiplicities lie as (resamples / 32, units, 32): a warp reads one unit of 32 resamples at once.
 struct Drawing {
-  unsigned* multiplicities;
+  unsigned* multiplicities;  // a byte each
   const i64* ends;    // (resamples, blocks): the running sum of the draws that land in each block
   const i64* pieces;  // (piece_count, 4): block, block size, offset in the block, first unit
   u64 key[2];
@@ -13,6 +13,19 @@ struct Drawing {
   int blocks;
   int piece_count;
   int piece_units;
+  int resamples;
+};
+
+// The caller's own resamples, as numbers of units.
+struct Picking {
+  unsigned* multiplicities;
+  unsigned* bad;  // set if some number is no unit's
+  const char* rows;
+  i64 strides[2];
+  int size;
+  int is_signed;
+  int resamples;
+  int units;
 };
 
 // Scores on their way through a sort, into the entries that each resample walks.
@@ -37,7 +50,7 @@ struct Listing {
 
 // One reading, or the areas, of some rankings in each of a batch of resamples.
 struct Walking {
-  const unsigned* multiplicities;  // null to draw each unit once
+  const char* multiplicities;      // null to draw each unit once
   const u64* entries;              // (cells,): see entries.cuh
   const unsigned* digits;          // (limbs, cells), under weights
   const int* starts;               // (rankings + 1,)
@@ -49,6 +62,7 @@ struct Walking {
   u64* areas;         // (resamples, rankings, 4): ROC and then PR, whole parts and then fractions
   int cells;
   int units;
+  int multiplicity_size;
   int resamples;
   int rankings;
   int rankings_per_model;

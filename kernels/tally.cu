@@ -1,6 +1,6 @@
 // What the draws of each resample add to each cell of a table.
+#include "multiplicities.cuh"
 #include "tally_arguments.cuh"
-#include "values.cuh"
 
 // A warp adds up one segment of the entries, a lane for each resample. So all warps have as much to
 // do, however long the cells are. Only a cell that it shares with another segment needs an atomic.
@@ -9,7 +9,7 @@ __global__ void __launch_bounds__(512) tally_cells(const __grid_constant__ Tally
   i64 warp = i64(blockIdx.x) * (blockDim.x / WARP) + threadIdx.x / WARP;
   i64 bundle = warp / job.segments, resample = bundle * WARP + threadIdx.x % WARP;
   if (resample >= job.resamples) return;
-  const unsigned* drawn = job.multiplicities + bundle * job.unit_count * WARP + threadIdx.x % WARP;
+  const Multiplicities drawn(job.multiplicities, job.multiplicity_size, job.unit_count, resample);
   i64 first = warp % job.segments * job.segment_entries;
   i64 last = min(first + job.segment_entries, job.entries);
   int cell = 0;
@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(512) tally_cells(const __grid_constant__ Tally
       u64 sum = 0;
       for (i64 entry = begin; entry < end; ++entry) {
         u64 amount = Amounts ? __ldg(job.amounts + limb * job.entries + entry) : 1;
-        sum += __ldg(drawn + i64(__ldg(job.units + entry)) * WARP) * amount;
+        sum += drawn.of(__ldg(job.units + entry)) * amount;
       }
       u64* total = job.table + (limb * i64(job.resamples) + resample) * job.cells + cell;
       if (whole) *total = sum;

@@ -4,7 +4,7 @@
 
 // An `Incidence` of gpueval.backends.encoded, whose entries are cut into segments of one length.
 struct Tally {
-  const unsigned* multiplicities;  // (bundles of 32 resamples, unit_count, 32)
+  const char* multiplicities;      // as in multiplicities.cuh
   const i64* starts;               // (cells + 1,)
   const int* units;                // (entries,)
   const i64* amounts;              // (limbs, entries), or null for ones
@@ -14,6 +14,7 @@ struct Tally {
   int segment_entries;
   int cells;
   int unit_count;
+  int multiplicity_size;
   int resamples;
   int limbs;
 };

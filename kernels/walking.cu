@@ -6,6 +6,7 @@
 // register. `sum_segments` gives each segment's weight, and the host has those summed in turn.
 // `walk_segments` then starts from the weight above its segment, and visits the end of each tie.
 #include "entries.cuh"
+#include "multiplicities.cuh"
 #include "readings.cuh"
 
 template <int Limbs>
@@ -36,13 +37,11 @@ template <int Limbs>
 struct Segment {
   const Walking& job;
   unsigned number, resample, ranking, begin, end;
-  const unsigned* drawn;
 
   __device__ __forceinline__ explicit Segment(const Walking& job) : job(job) {
     unsigned warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP;
     unsigned bundle = warp / job.segments, lane = threadIdx.x % WARP;
     number = warp % job.segments, resample = bundle * WARP + lane;
-    drawn = job.multiplicities + i64(bundle) * job.units * WARP + lane;
     ranking = count_while(job.rankings - 1, [&](unsigned i) { return first_of(i + 1) <= number; });
     begin = min(start(ranking) + (number - first_of(ranking)) * job.segment_entries, start(ranking + 1));
     end = min(begin + job.segment_entries, start(ranking + 1));
@@ -84,7 +83,8 @@ struct Segment {
   // Adds the entries to `sums`, and calls `at_tie_end(place)` until that returns false.
   template <class Visit>
   __device__ __forceinline__ void walk(Weighed<Limbs>& sums, Visit at_tie_end) const {
-    auto times_drawn = [&](Entry entry) { return job.multiplicities ? __ldg(drawn + i64(entry.unit()) * WARP) : 1; };
+    const Multiplicities drawn(job.multiplicities, job.multiplicity_size, job.units, resample);
+    auto times_drawn = [&](Entry entry) { return job.multiplicities ? drawn.of(entry.unit()) : 1; };
     if (begin == end) return;
     Entry next = {__ldg(job.entries + begin)};
     unsigned next_times = times_drawn(next);
@@ -106,7 +106,7 @@ struct Segment {
 };
 
 template <int Limbs>
-__global__ void __launch_bounds__(512) sum_segments(const __grid_constant__ Walking job) {
+__global__ void __launch_bounds__(512, Limbs == 1 ? 2 : 1) sum_segments(const __grid_constant__ Walking job) {
   Segment<Limbs> segment(job);
   if (segment.resample >= job.resamples) return;
   Weighed<Limbs> sums, finished;

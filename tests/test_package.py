@@ -118,9 +118,8 @@ def test_imports_point_one_way():
 
 
 def test_nothing_outside_the_backends_looks_inside_one_or_asks_which_it_has():
-    doors = tuple(
-        f"gpueval.backends.{door}." for door in ("protocol", "encoded", "folding", "choice")
-    )
+    names = ("protocol", "encoded", "batches", "folding", "choice")
+    doors = tuple(f"gpueval.backends.{name}." for name in names)
     found = []
     for path in set(PACKAGE.rglob("*.py")) - set((PACKAGE / "backends").rglob("*.py")):
         for name in imported_names(path):

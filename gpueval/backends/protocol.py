@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gpueval.backends.batches import Batch
 from gpueval.backends.encoded import Encoder, Incidence
 from gpueval.formulas.delong import PlacementSums
 from gpueval.formulas.operating_points import best_listed
@@ -115,29 +116,12 @@ class Rankings:
     tracing: Tracing | None = None  # if given, its readings are wanted in place of the areas
 
 
-@dataclass(frozen=True)
-class Draws:
-    """Resamples `first` onwards, each of which draws as many units as there are.
-
-    The units are cut into blocks whose sizes are powers of two, up to 2^16. `landed` says how many
-    draws fall in each block: the first `landed[r, 0]` of resample r in block 0, and so on. Draw j
-    of resample b takes 16-bit word `16 * ceil(units / 16) * b + j` of
-    `np.random.Philox(key=key).random_raw()` (little-endian), and picks the unit
-    `block_starts[block] + (word & (block size - 1))`. No draw is rejected, and none is biased.
-    """
-
-    key: np.ndarray  # (2,) uint64
-    block_starts: np.ndarray  # (blocks + 1,) int64, ending with the number of units
-    first: int
-    landed: np.ndarray  # (resamples, blocks) int64
-
-
 class Resampler(Protocol):
     batch: int  # how many resamples to ask for at once
     threads: int  # how many batches may run side by side
 
-    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[Any]]:
-        """Count resamples, given as draws or as (resamples, units) multiplicities below 2^31.
+    def run(self, draws: Batch) -> tuple[list[np.ndarray], list[Any]]:
+        """Count a batch of resamples, whose multiplicities are below 2^31.
 
         Returns int64 (limbs, resamples, cells) for each table, and for each set of rankings an
         `AreaSums` or a `Read` of shape (resamples, rankings).

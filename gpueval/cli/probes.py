@@ -122,6 +122,9 @@ def probes() -> dict[str, Probe]:
         "areas of slices": areas(binary, scores, by=many[0]),
         "areas of slices with weights": areas(binary, scores, by=sites, sample_weight=weights),
         "bootstrap": resamples(),
+        "bootstrap of given resamples": lambda put: resamples(
+            n_resamples=2, resamples=put(many[1:])
+        )(put),
         "bootstrap with weights": resamples(sample_weight=weights),
         "bootstrap of few kinds of row": resamples(metrics="f1", stratify=True),
         "bootstrap of losses": resamples(metrics=_LOSSES, sample_weight=weights, groups=sites),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpueval import limits
-from gpueval.backends.protocol import Draws
+from gpueval.backends.batches import Batch, Draws, LeftOut, Picks
 from gpueval.inputs.array import Array
 from gpueval.inputs.containers import to_column
 from gpueval.resampling.units import Units
@@ -23,7 +23,7 @@ def _generator(seed: int, stream: int) -> tuple[np.ndarray, "np.random.Generator
 
 def seeded_draws(
     units: Units, seed: int, total: int, batch: int, drawn: np.ndarray | None = None
-) -> Iterator[Draws | np.ndarray]:
+) -> Iterator[Batch]:
     """The classical bootstrap, by multinomials over interchangeable rows or over blocks of units.
 
     The multinomials come from one stream in resample order, so no batch size changes them.
@@ -88,17 +88,9 @@ def read_resamples(resamples: Any, rows: int) -> Array:
     return array
 
 
-def given_draws(resamples: Array, batch: int) -> Iterator[np.ndarray]:
-    total, rows = resamples.shape
-    for first in range(0, total, batch):
-        part = resamples.stored(slice(first, first + batch))
-        if part.min() < 0 or part.max() >= rows:
-            resample, place = np.argwhere((part < 0) | (part >= rows))[0]
-            raise ValueError(
-                f"resamples[{first + resample}, {place}] is {part[resample, place]}, but the rows "
-                f"are numbered 0 to {rows - 1}. Pass row numbers in that range."
-            )
-        yield np.array([np.bincount(row.astype(np.intp), minlength=rows) for row in part], np.int32)
+def given_draws(resamples: Array, batch: int) -> Iterator[Batch]:
+    for first in range(0, resamples.shape[0], batch):
+        yield Picks(resamples[first : first + batch], first)
 
 
 class LeaveOuts:
@@ -109,8 +101,8 @@ class LeaveOuts:
     def __init__(self, units: Units, seed: int) -> None:
         count = units.size
         strata = np.repeat(np.arange(len(units.strata)), units.strata)
-        self._whole = np.ones(count, np.int32) if units.copies is None else units.copies
-        self._group, self.copies, self.strata = np.arange(count), self._whole, strata
+        self._merged, self._group, self.strata = units.copies, np.arange(count), strata
+        self.copies = np.ones(count, np.int32) if units.copies is None else units.copies
         if units.copies is None and count > JACKKNIFE_GROUPS:
             dealt = np.lexsort((_generator(seed, 2)[1].permutation(count), strata))
             self._group[dealt] = np.arange(count) % JACKKNIFE_GROUPS
@@ -119,7 +111,10 @@ class LeaveOuts:
                 np.zeros(JACKKNIFE_GROUPS, int),
             )
 
-    def draws(self, batch: int) -> Iterator[np.ndarray]:
+    def draws(self, batch: int) -> Iterator[Batch]:
         for first in range(0, len(self.copies), batch):
             groups = np.arange(first, min(first + batch, len(self.copies)))
-            yield self._whole - (self._group == groups[:, None])
+            if self._merged is None:
+                yield LeftOut(self._group, groups)
+            else:
+                yield self._merged - (self._group == groups[:, None])

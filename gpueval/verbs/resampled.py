@@ -8,8 +8,9 @@ from itertools import chain
 
 import numpy as np
 
+from gpueval.backends.batches import Batch
 from gpueval.backends.encoded import module_of
-from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Draws, Job, Resampler
+from gpueval.backends.protocol import EACH, PAIRS, POOLED, Backend, Job, Resampler
 from gpueval.flow.ranking import check_ranked_size, pooled_stacks, ranked_stacks
 from gpueval.flow.scoring import Scoring
 from gpueval.formulas.areas import Pooled, pooling
@@ -87,7 +88,7 @@ class Resampled:
         self._backend, self.backend, self.batch = backend, backend.name, self._resampler.batch
 
     def values(
-        self, batches: Iterable[Draws | np.ndarray], total: int, progress: Progress
+        self, batches: Iterable[Batch], total: int, progress: Progress
     ) -> dict[str, Samples]:
         """Each metric in every resample."""
         with self._backend.listing(()):
@@ -151,20 +152,20 @@ def _rankings(
 def run_batches(
     resampler: Resampler,
     score: Callable[[int, int, list[np.ndarray], list[AreaSums]], Iterator[dict[str, Samples]]],
-    batches: Iterable[Draws | np.ndarray],
+    batches: Iterable[Batch],
     total: int,
     progress: Progress,
 ) -> dict[str, Samples]:
     """`score` is given a batch's first resample, their number, and what the resampler counted."""
 
-    def numbered() -> Iterator[tuple[int, int, Draws | np.ndarray]]:
+    def numbered() -> Iterator[tuple[int, int, Batch]]:
         first = 0
         for draws in batches:
-            count = len(draws.landed if isinstance(draws, Draws) else draws)
+            count = len(draws)
             yield first, count, draws
             first += count
 
-    def work(batch: tuple[int, int, Draws | np.ndarray]) -> list[dict[str, Samples]]:
+    def work(batch: tuple[int, int, Batch]) -> list[dict[str, Samples]]:
         first, count, draws = batch
         samples = list(score(first, count, *resampler.run(draws)))
         progress.advance(count)

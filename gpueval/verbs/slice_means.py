@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from gpueval.backends.batches import Batch
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.protocol import Backend, Draws
+from gpueval.backends.protocol import Backend
 from gpueval.formulas.counts import divide
 from gpueval.numerics.limbs import scale
 from gpueval.resampling.units import Units
@@ -48,7 +49,7 @@ class SliceMeans:
         self.batch = self._resampler.batch
 
     def values(
-        self, batches: Iterable[Draws | np.ndarray], total: int, progress: Progress
+        self, batches: Iterable[Batch], total: int, progress: Progress
     ) -> dict[str, Samples]:
         return run_batches(self._resampler, self._means, batches, total, progress)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.backends.batches import Draws
 from gpueval.backends.cpu.scratch import Room, converted
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.protocol import Draws
 from gpueval.numerics.limbs import used_limbs
 
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
@@ -37,7 +37,6 @@ def multiplicities(draws: Draws, room: Room) -> np.ndarray:
     masks = np.tile((np.diff(starts) - 1).astype(np.uint16), step)
     picks, ones = room.take((step * units,), np.int32), room.take((step * units,), np.uint8)
     ones[:] = 1
-    # A unit is drawn about once; 256 times or more has a probability below 10^-500.
     drawn = room.take((resamples, units), np.uint8)
     for start in range(0, resamples, step):
         counts = landed[start : start + step]

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gpueval.backends.batches import Batch, Draws, LeftOut, Picks
 from gpueval.backends.cpu.multiplicities import Lanes, Product, drawing_bytes, multiplicities
 from gpueval.backends.cpu.resampled_areas import RankedProduct
 from gpueval.backends.cpu.resampled_curves import CurveProduct
 from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.protocol import Draws, Rankings
+from gpueval.backends.protocol import Rankings
 from gpueval.threads import thread_count
 
 _BATCH_VALUES = 1 << 19
@@ -52,8 +53,9 @@ class CpuResampler:
             self.batch = 1 << self.batch.bit_length() - 1
         self.threads = max(2, fitting // self.batch)
 
-    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[Any]]:
-        count = len(draws.landed if isinstance(draws, Draws) else draws)
+    def run(self, draws: Batch) -> tuple[list[np.ndarray], list[Any]]:
+        count = len(draws)
+        draws = draws.multiplicities() if isinstance(draws, Picks | LeftOut) else draws
         drawing = drawing_bytes(count, self._units) if isinstance(draws, Draws) else 0
         room = Room(np.empty(drawing + count * self._held_bytes + _PADDING, np.uint8))
         kept = room.take((count * self._ranked_bytes,), np.uint8)  # by each ranking in turn

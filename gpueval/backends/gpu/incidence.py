@@ -40,7 +40,7 @@ class DeviceIncidence:
         """The (limbs, resamples, cells) table."""
         table = self._device.zeros(self.limbs, resamples, self.cells)
         job = struct("Tally", multiplicities=address(drawn), table=address(table), **self._fields)
-        job.resamples = resamples
+        job.resamples, job.multiplicity_size = resamples, drawn.itemsize
         self._device.launch_threads("tally.cu", self._kernel, 32 * job.segments * len(drawn), job)
         return table
 

@@ -1,20 +1,20 @@
 """Resamples on a GPU: draw multiplicities, tally each incidence, and walk each ranking."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gpueval.backends.batches import Batch
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, out_of_memory
+from gpueval.backends.gpu.drawing import BUNDLE, multiplicities
 from gpueval.backends.gpu.entries import Entries
 from gpueval.backends.gpu.incidence import DeviceIncidence
-from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.walking import BUNDLE, device_bytes, host_bytes, queue_walk
-from gpueval.backends.protocol import Draws, Rankings
+from gpueval.backends.gpu.walking import device_bytes, host_bytes, queue_walk
+from gpueval.backends.protocol import Rankings
 
 WAY_OUT = "Use fewer models or metrics in a call"
 
@@ -42,6 +42,7 @@ class GpuResampler:
         ranked = [each for each in rankings if isinstance(each, Entries)]
         counted = [table.bytes_each for table in self._tables]
         on_device = 4 * units + max([*counted, *map(device_bytes, ranked)], default=0)
+        on_device = min(on_device, tuning.BATCH_BYTES // BUNDLE)  # fewer would leave lanes idle
         on_host = sum(counted) + sum(map(host_bytes, ranked)) + units // 8192 + 256
         batch = min(tuning.BATCH_BYTES // max(1, on_device), tuning.HOST_BATCH_BYTES // on_host)
         self.batch, self._on_host = max(1, batch // BUNDLE * BUNDLE or batch), None
@@ -49,8 +50,8 @@ class GpuResampler:
             self._on_host = CpuResampler(units, [], others, kinds)
             self.batch = min(self.batch, self._on_host.batch)
 
-    def run(self, draws: Draws | np.ndarray) -> tuple[list[np.ndarray], list[Any]]:
-        count = len(draws.landed if isinstance(draws, Draws) else draws)
+    def run(self, draws: Batch) -> tuple[list[np.ndarray], list[Any]]:
+        count = len(draws)
         try:
             return self._run(draws, count)
         except MemoryError as error:
@@ -58,14 +59,14 @@ class GpuResampler:
                 raise out_of_memory(self._device, "one resample", WAY_OUT) from error
         # Outside the handler, whose traceback would keep the failed attempt's arrays alive.
         self.batch = min(self.batch, count // 2)
-        halves = [self.run(_part(draws, *ends)) for ends in ((0, count // 2), (count // 2, count))]
+        halves = [self.run(draws[0 : count // 2]), self.run(draws[count // 2 : count])]
         tables, sums = (zip(*parts, strict=True) for parts in zip(*halves, strict=True))
         return [np.concatenate(t, axis=1) for t in tables], [s[0].concatenate(s) for s in sums]
 
-    def _run(self, draws: Draws | np.ndarray, count: int) -> tuple[list[np.ndarray], list[Any]]:
+    def _run(self, draws: Batch, count: int) -> tuple[list[np.ndarray], list[Any]]:
         with self._device.queue() as queue:
             self._memory.follow(queue.stream)
-            drawn = self._draw(draws) if isinstance(draws, Draws) else self._upload(draws)
+            drawn = multiplicities(self._device, draws, self._units)
             tables = [table.counts(drawn, count) for table in self._tables]
             queued = [
                 isinstance(each, Entries)
@@ -74,40 +75,3 @@ class GpuResampler:
             ]
             others = iter(self._on_host.run(draws)[1] if self._on_host else ())
             return tables, [fetch() if fetch else next(others) for fetch in queued]
-
-    def _upload(self, multiplicities: np.ndarray) -> Any:
-        bundles = _bundled(multiplicities, np.uint32).reshape(-1, BUNDLE, self._units)
-        return self._device.upload(bundles.swapaxes(1, 2), np.uint32)
-
-    def _draw(self, draws: Draws) -> Any:
-        device, ends = self._device, np.cumsum(_bundled(draws.landed, np.int64), axis=1)
-        step = min(tuning.PIECE_UNITS, device.shared_bytes // 4)
-        starts, sizes = draws.block_starts.tolist(), np.diff(draws.block_starts).tolist()
-        pieces = [
-            (block, size, offset, starts[block] + offset)
-            for block, size in enumerate(sizes)
-            for offset in range(0, size, step)
-        ]
-        drawn = device.cupy.empty((len(ends) // BUNDLE, self._units, BUNDLE), np.uint32)
-        if drawn.size:
-            constants = device.upload(np.concatenate([ends.reshape(-1), np.ravel(pieces)]))
-            job = struct("Drawing", multiplicities=address(drawn), key=tuple(draws.key.tolist()))
-            job.ends, job.pieces = address(constants), address(constants) + ends.nbytes
-            job.first, job.units, job.blocks = draws.first, self._units, len(sizes)
-            job.piece_count, job.piece_units = len(pieces), step
-            blocks, shared_bytes = len(ends) * len(pieces), 4 * min(step, max(sizes))
-            device.prepare("resample.cu", "draw_units", blocks, job, shared_bytes=shared_bytes)()
-        return drawn
-
-
-def _bundled(rows: np.ndarray, dtype: Any) -> np.ndarray:
-    """The rows, and enough rows of zeros to make whole bundles."""
-    padded = np.zeros((-(-len(rows) // BUNDLE) * BUNDLE, rows.shape[1]), dtype)
-    padded[: len(rows)] = rows
-    return padded
-
-
-def _part(draws: Draws | np.ndarray, start: int, stop: int) -> Draws | np.ndarray:
-    if isinstance(draws, Draws):
-        return replace(draws, first=draws.first + start, landed=draws.landed[start:stop])
-    return draws[start:stop]

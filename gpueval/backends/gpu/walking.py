@@ -7,6 +7,7 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
+from gpueval.backends.gpu.drawing import BUNDLE
 from gpueval.backends.gpu.entries import Entries
 from gpueval.backends.gpu.readings import queue_readings
 from gpueval.backends.gpu.source import address, struct
@@ -15,7 +16,6 @@ from gpueval.formulas.readings import Read, width
 from gpueval.numerics.areas import PR, ROC, AreaSums
 from gpueval.numerics.limbs import from_limbs
 
-BUNDLE = 32  # resamples that a warp walks side by side
 VISITORS = {
     "best_values": "BestVisitor",
     "partial_areas": "PartialVisitor",
@@ -51,7 +51,9 @@ def queue_walk(
     warps = tuning.WAVES * device.resident_blocks * tuning.THREADS // 32
     job.segment_entries = max(tuning.SEGMENT_SCORES, job.cells * bundles // warps)
     job.segments = _segments(entries, job.segment_entries)
-    job.multiplicities, job.units = address(drawn), 0 if drawn is None else drawn.shape[1]
+    if drawn is not None:
+        job.multiplicities, job.multiplicity_size = address(drawn), drawn.itemsize
+        job.units = drawn.shape[1]
     size, threads = 2 * limbs * resamples * job.segments, 32 * bundles * job.segments
     sums, unfinished = device.cupy.empty(size, np.int64), Words(device, size)
     job.sums, job.open = address(sums), unfinished.address

@@ -6,11 +6,11 @@ from operator import itemgetter
 import numpy as np
 
 import gpueval as ge
+from gpueval.backends.batches import Draws
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
 from gpueval.backends.gpu.groups import Coding
-from gpueval.backends.protocol import Draws
 from gpueval.formulas.names import read_metric
 from gpueval.formulas.operating_points import formula_of
 from gpueval.formulas.readings import Choice, CountFormula, Limit

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import gpueval as ge
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
+from tests.emulator import ledger
 
 from .cases import check_resamples, some_draws
 from .limits import tuned
@@ -40,3 +42,61 @@ def test_draws_follow_numpys_philox(gpu, units, first):
 def test_tables_equal_numpy(gpu, seed, units, resamples, weights, given, limits):
     with tuned(**limits):
         check_resamples(seed, units, resamples, weights, given)
+
+
+def bootstrapped(y, scores, **options):
+    report = ge.bootstrap(y, scores, task="binary", metrics=["roc_auc", "f1"], **options)
+    return [field for each in report.values() for field in (each.samples, each.low, each.high)]
+
+
+def some_rows(rows):
+    random = np.random.default_rng(0)
+    picks = random.integers(rows, size=(35, rows))
+    return random.integers(2, size=rows), random.random(rows), picks
+
+
+def check_picks(cupy, dtype="int64", order="C"):
+    y, scores, picks = some_rows(100)
+    picks = picks.astype(dtype, order)
+    found = bootstrapped(y, scores, resamples=cupy.asarray(picks, order=order), backend="cupy")
+    np.testing.assert_equal(found, bootstrapped(y, scores, resamples=picks, backend="numpy"))
+
+
+def check_bad_picks(cupy, value=100, dtype="int64"):
+    y, scores, picks = some_rows(100)
+    picks[34, :40] = value
+    try:
+        bootstrapped(y, scores, resamples=cupy.asarray(picks.astype(dtype)), backend="cupy")
+    except ValueError as error:
+        assert f"resamples[34, 0] is {value}" in str(error)
+    else:
+        raise AssertionError("a number that is no row's was taken")
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("int64", "C"), ("uint8", "F"), ("int16", "F")])
+def test_given_resamples_on_the_device_equal_numpy(gpu, dtype, order):
+    check_picks(gpu, dtype, order)
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(100, "int64"), (-1, "int8"), (2**32 + 1, "uint64")])
+def test_a_given_number_that_is_no_row_is_named(gpu, value, dtype):
+    check_bad_picks(gpu, value, dtype)
+
+
+def test_given_resamples_stay_on_the_device(emulated):
+    def traffic(rows):
+        y, scores, picks = map(emulated.asarray, some_rows(rows))
+        bootstrapped(y, scores, resamples=picks)  # the first call uploads a threshold
+        ledger.reset()
+        bootstrapped(y, scores, resamples=picks)
+        return ledger.bytes_to_host, ledger.bytes_to_device, len(ledger.syncs)
+
+    assert traffic(100) == traffic(400)
+
+
+def test_a_jackknife_sends_up_no_table_of_resamples_and_rows(emulated):
+    y, scores, _ = some_rows(1100)
+    options = {"method": "bca", "n_resamples": 8}
+    found = bootstrapped(y, scores, backend="cupy", **options)
+    assert ledger.bytes_to_device < 100 * len(y)
+    np.testing.assert_equal(found, bootstrapped(y, scores, backend="numpy", **options))

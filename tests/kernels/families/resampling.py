@@ -9,10 +9,11 @@ from gpueval.inputs.stack import BINARY
 from tests.backends.gpu import cases
 from tests.backends.gpu.cases import Case
 from tests.backends.gpu.test_resampled_rankings import READINGS, check_rankings
+from tests.backends.gpu.test_resampler import check_bad_picks, check_picks
 
 LIMBS = (1, 3, 5)
 INSTANCES = {
-    "resample.cu": ["draw_units"],
+    "resample.cu": ["draw_units", "count_picks"],
     "entries.cu": ["list_scores", "write_entries"],
     "walking.cu": [
         *(f"sum_segments<{limbs}>" for limbs in LIMBS),
@@ -25,7 +26,8 @@ ON_A_GRID = partial(CURVES, grid=[0.0, 0.25, 0.5])
 SPARSE = Case(BINARY, samples=(30,), slices=40)
 AREAS = partial(check_rankings, case=TIED)
 CHECKS = {
-    "resample.cu": [lambda cupy: cases.check_resamples()],
+    "resample.cu": [lambda cupy: cases.check_resamples(), check_picks, check_bad_picks],
+    "multiplicities.cuh": [AREAS],
     "entries.cuh": [AREAS],
     "entries.cu": [AREAS, ON_A_GRID, partial(ON_A_GRID, case=SPARSE)],
     "walking.cu": [AREAS, CURVES],

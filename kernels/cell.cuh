@@ -6,23 +6,27 @@
 
 struct Cell {
   const char* score;
-  unsigned ranking;
+  unsigned sample_number, column, ranking;
+  int truth;
   bool positive;
   bool present;  // neither ignored nor of weight 0
   Weight weight;
 
-  __device__ __forceinline__ Cell(const Inputs& in, const Sorting& job, unsigned number) {
+  __device__ __forceinline__ Cell(const Inputs& in, const Sorting& job, unsigned number)
+      : Cell(in, number, job.pooled, job.samples_adjacent) {}
+
+  __device__ __forceinline__ Cell(const Inputs& in, unsigned number, bool pooled, bool samples_adjacent) {
     unsigned samples = in.samples, columns = in.columns;
     unsigned model = number / (samples * columns), rest = number - model * samples * columns;
-    unsigned inner = job.samples_adjacent ? samples : columns, slow = rest / inner, fast = rest - slow * inner;
-    unsigned column = job.samples_adjacent ? slow : fast;
-    Sample sample = Sample::numbered(in, {int(model), 0}, job.samples_adjacent ? fast : slow);
-    int truth = read_true_class(sample.truth + column * in.truth.column_stride, in);
+    unsigned inner = samples_adjacent ? samples : columns, slow = rest / inner, fast = rest - slow * inner;
+    column = samples_adjacent ? slow : fast, sample_number = samples_adjacent ? fast : slow;
+    Sample sample = Sample::numbered(in, {int(model), 0}, sample_number);
+    truth = read_true_class(sample.truth + column * in.truth.column_stride, in);
     unsigned slice = in.slice.size == 0 ? 0 : read_slice(sample.slice, in);
     if (in.weight.size != 0)
       weight = Weight(sample.weight, in.weight, lowest_position(in.tops, model * in.slices + slice));
     score = sample.pred + column * in.pred.column_stride;
-    ranking = (job.pooled ? model : model * columns + column) * in.slices + slice;
+    ranking = (pooled ? model : model * columns + column) * in.slices + slice;
     present = truth > IGNORED && weight.present;
     positive = present && truth == (in.one_vs_rest ? in.first_class + int(column) : 1);
   }

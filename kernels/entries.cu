@@ -1,44 +1,28 @@
 // Ranks checked scores once, for all the resamples of a bootstrap. `list_scores` makes the words of
 // a sort, and `write_entries` turns their order into entries, from the highest score down.
 //
-// The inputs have one sample axis. Rankings are numbered by model, column, other class (for pairs)
-// and slice. For pairs a score has two cells: it is a negative for its own column, against its
-// row's class; and that row's score for its class is a positive, against this column.
+// Rankings are numbered by model, column, other class (for pairs) and slice.
+#include "cell.cuh"
 #include "entries.cuh"
-#include "loading.cuh"
 
-struct Listed {
-  const char* score;
-  unsigned sample_number, ranking;
-  bool positive;
-  Weight weight;
-
-  __device__ __forceinline__ Listed(const Inputs& in, const Listing& job, unsigned cell) {
-    unsigned place = cell >> job.pairs, columns = in.columns, column = place % columns;
-    unsigned model = place / columns / in.samples;
-    sample_number = place / columns % in.samples;
-    Sample sample(in, {int(model), 0}, 0, sample_number);
-    int truth = read_true_class(sample.truth + column * in.truth.column_stride, in);
-    unsigned slice = in.slice.size == 0 ? 0 : read_slice(sample.slice, in);
-    if (in.weight.size != 0)
-      weight = Weight(sample.weight, in.weight, lowest_position(in.tops, model * in.slices + slice));
-    bool present = truth > IGNORED && weight.present;
-    positive = truth == (in.one_vs_rest ? in.first_class + int(column) : 1);
-    ranking = job.pooled ? model : model * columns + column;
-    if (job.pairs) {
-      present &= cell % 2 || !positive;
-      positive = cell % 2;
-      ranking = positive ? (model * columns + truth) * columns + column : ranking * columns + truth;
-      if (positive && present) column = truth;
+// For pairs a score has two cells. It is a negative in its own column, against its row's class; and
+// the row's score for that class is a positive, against this column.
+struct Listed : Cell {
+  __device__ __forceinline__ Listed(const Inputs& in, const Listing& job, unsigned number)
+      : Cell(in, number >> job.pairs, job.pooled, false) {
+    if (job.pairs && present) {
+      unsigned of_column = ranking / in.slices, slice = ranking % in.slices, classes = in.columns;
+      present = number % 2 || !positive, positive = number % 2;
+      ranking = (positive ? (of_column - column + truth) * classes + column : of_column * classes + truth) * in.slices + slice;
+      if (positive) score += (truth - i64(column)) * in.pred.column_stride;
     }
-    ranking = present ? ranking * in.slices + slice : job.rankings;
-    score = sample.pred + column * in.pred.column_stride;
+    if (!present) ranking = job.rankings;
   }
 };
 
 extern "C" __global__ void __launch_bounds__(512) list_scores(
     const __grid_constant__ Inputs in, const __grid_constant__ Listing job) {
-  unsigned cell = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned cell = thread_number();
   if (cell >= job.cells) return;
   Listed listed(in, job, cell);
   i64 key = read_key(listed.score, in);
@@ -78,7 +62,7 @@ struct Sorted {
 // A thread writes one entry, and the bounds of one ranking. `digits` must hold zeros.
 extern "C" __global__ void __launch_bounds__(512) write_entries(
     const __grid_constant__ Inputs in, const __grid_constant__ Listing job) {
-  unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned i = thread_number();
   Sorted sorted{job};
   if (i < job.rankings) {
     unsigned first = sorted.start(i), end = sorted.start(i + 1);

@@ -159,7 +159,7 @@ class Backend(Encoder, Protocol):
         """Empty counts for batches like these stacks, which have no slices."""
 
     def each(self, work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:
-        """Some ranking work on each stack, side by side if that suits the backend."""
+        """Some ranking work on the stacks' models, in order. The backend may first join stacks."""
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
         """Exact one-vs-rest areas, (models, columns); or (models, 1) with the columns pooled.

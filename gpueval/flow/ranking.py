@@ -144,13 +144,14 @@ class StackRanker:
         return any(s.weight is not None and is_float(s.weight.dtype) for s in self._stacks)
 
     def best_points(self, choice: Choice) -> np.ndarray:
-        if len(self._stacks) == 1:
-            return self._backend.best_points(self._stacks[0], choice)
-        choices, stop = {}, 0
+        if not choice.by_curve:
+            return np.concatenate(self._each(partial(self._backend.best_points, choice=choice)))
+        points, stop = [], 0
         for stack in self._stacks:
             start, stop = stop, stop + stack.models * stack.slices * stack.rules.columns
-            choices[id(stack)] = choice.with_bounds(itemgetter(slice(start, stop)))
-        return np.concatenate(self._each(lambda s: self._backend.best_points(s, choices[id(s)])))
+            of_stack = choice.with_bounds(itemgetter(slice(start, stop)))
+            points.append(self._backend.best_points(stack, of_stack))
+        return np.concatenate(points)
 
     def curves(self) -> Curves:
         return Curves.concatenate(self._each(self._backend.curves))

@@ -1,7 +1,7 @@
 """`calibration`."""
 
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from gpueval.inputs.array import Array
 from gpueval.inputs.memo import remembered
 from gpueval.inputs.options import SharedOptions, read_options, whole_number
 from gpueval.inputs.problem import Problem, read_problem
+from gpueval.inputs.stack import Stack
 from gpueval.inputs.untraced import untraced
 from gpueval.results.calibration import Calibration
 from gpueval.statistics.probabilities import BINS, Probabilities
@@ -81,15 +82,27 @@ def _effective_rows(
     weights: np.ndarray, problem: Problem, counting: Counting, backend: Backend
 ) -> np.ndarray:
     """Kish's number of rows in each bin, from its sum of weights and a count of their squares."""
-    most, jobs = weights.max(), []
-    for stack, wanted in counting.jobs(problem):
-        assert stack.weight is not None
-        chunked = stack.weight.place == "dask"
-        given = stack.weight.data if chunked else stack.weight.numbers()
-        # Only a weight that is ignored can lie outside these ends.
-        squares = (given.astype(np.float64).clip(0, most) / most) ** 2
-        weight = Array(squares, squares.dtype, "dask" if chunked else "host")
-        jobs.append((replace(stack, weight=weight), wanted))
+    most, jobs, squares = weights.max(), counting.jobs(problem), {}
+    for place, (stack, wanted) in enumerate(jobs):
+        if id(stack.weight) not in squares:
+            squares[id(stack.weight)] = _squared_weights(stack, most, backend)
+        jobs[place] = replace(stack, weight=squares[id(stack.weight)]), wanted
     counts = count_jobs(jobs, backend)
     # A bin too light for its squares to show is taken for one row.
     return np.maximum(divide((weights / most) ** 2, counts.value(counts[BINS].sum(-1)), 1.0), 1.0)
+
+
+def _squared_weights(stack: Stack, most: float, backend: Backend) -> Array:
+    """As shares of `most`, where the weights lie. Only one that is ignored can exceed it."""
+    assert stack.weight is not None
+
+    def squared(weights: Any) -> Any:
+        return np.square(weights.astype(np.float64).clip(0, most) / most)
+
+    if stack.weight.place != "gpu" or backend.device is None:
+        place = "dask" if stack.weight.place == "dask" else "host"
+        given = stack.weight.data if place == "dask" else stack.weight.numbers()
+        return Array(squared(given), np.dtype(np.float64), place)
+    with backend.listing(stack.arrays):
+        listed: Any = [backend.truth(part).weights for _, part in stack.by_truth()]
+        return backend.as_array(squared(np.stack(listed)).reshape(-1, *stack.sample_shape))

@@ -9,7 +9,7 @@ from gpueval.backends.counters import CounterTally, joined
 from gpueval.backends.cpu import CpuBackend
 from gpueval.backends.cpu.rankings import pair_tables
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.gpu import products, ranking, transfer
+from gpueval.backends.gpu import products, ranking, transfer, tuning
 from gpueval.backends.gpu.counter import GpuCounter, add_together
 from gpueval.backends.gpu.device import device_for, out_of_memory
 from gpueval.backends.gpu.encoding import GpuEncoding
@@ -111,6 +111,12 @@ class GpuBackend(GpuEncoding):
         return CounterTally(self.counter, add_together, jobs)
 
     def each(self, work: Callable[[Stack], Result], stacks: list[Stack]) -> list[Result]:
+        """Short stacks that are alike are copied into one: their launches would outlast them."""
+        first, *others = stacks
+        size = sum(stack.pred.data.size for stack in stacks)
+        if others and 0 < size <= tuning.JOINED_SCORES and all(_alike(first, s) for s in others):
+            with self._device.queue([stack.pred for stack in stacks], self._from_torch):
+                stacks = [transfer.joined(self._device, stacks)]
         return [work(stack) for stack in stacks]
 
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
@@ -194,6 +200,11 @@ class GpuBackend(GpuEncoding):
             if queue.capturing:
                 raise _not_in_a_graph()
             transfer.copy(self._device, source, target)
+
+
+def _alike(one: Stack, other: Stack) -> bool:
+    shared = one.truth is other.truth and one.weight is other.weight and one.truth.shape[0] == 1
+    return shared and (one.rules, one.pred.dtype) == (other.rules, other.pred.dtype)
 
 
 def _not_in_a_graph() -> RuntimeError:

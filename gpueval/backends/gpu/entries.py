@@ -8,15 +8,12 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory, out_of_memory
-from gpueval.backends.gpu.groups import Group
-from gpueval.backends.gpu.layout import class_table, describe
+from gpueval.backends.gpu.groups import Group, Loaded
 from gpueval.backends.gpu.plan import plan_weights
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import lowest_positions
-from gpueval.backends.gpu.transfer import copy, empty, resident
 from gpueval.backends.protocol import PAIRS, POOLED
 from gpueval.formulas.readings import Reading
-from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.keys import is_float, threshold_keys, valid_keys
 from gpueval.numerics.limbs import FLOAT_LIMBS
@@ -63,19 +60,18 @@ def rank_entries(
 def _ranked(
     device: Device, group: Group, pairs: bool, units: Any, grid: Any, readings: Sequence[Reading]
 ) -> Entries:
-    cupy, memory, stack = device.cupy, Memory(device), _with_one_sample_axis(device, group.stack)
+    cupy, memory, stack = device.cupy, Memory(device), group.stack
+    loaded, lows = Loaded(device, group, row_major=True), None  # units go by that order
     cells = group.rankings * group.length * (1 + pairs)
     rankings = group.sliced_rankings * (group.columns if pairs else 1)
-    classes, tops, lows = class_table(stack.rules), None, None
-    classes = None if classes is None else device.upload(classes)
     if stack.limbs == FLOAT_LIMBS:
         tops = memory.keep(device.zeros(stack.models, 1, stack.slices, dtype=np.int32))
         unread = device.zeros(1)  # where bad weights would be reported
         search = struct("Search", tops=address(tops), found=address(unread))
-        plan_weights(device, describe(stack, classes), stack.truth.shape[0], search)()
+        plan_weights(device, loaded.inputs(), stack.truth.shape[0], search)()
         each_model = rankings // (stack.models * stack.slices)
-        lows = lowest_positions(tops.get()).repeat(each_model, axis=1).ravel()
-    inputs = describe(stack, classes, tops, group.first_class, by_case=False)
+        loaded.tops, lows = tops, lowest_positions(tops.get()).repeat(each_model, axis=1).ravel()
+    inputs = loaded.inputs()
 
     dtype = stack.pred.dtype
     lowest, highest = valid_keys(dtype, probabilities=False) if grid is None else (0, grid.size)
@@ -98,18 +94,6 @@ def _ranked(
     device.launch_threads("entries.cu", "write_entries", max(cells, rankings), inputs, job)
     kept = ("entries", "digits", "starts", "barred", "cells", "rankings")
     fields = {name: getattr(job, name) for name in kept}
-    fields |= {"tops": address(tops), "slices": stack.slices}
+    fields |= {"tops": inputs.tops, "slices": stack.slices}
     fields["rankings_per_model"] = rankings // stack.models
     return Entries(memory, fields, stack.limbs, lows, readings)
-
-
-def _with_one_sample_axis(device: Device, stack: Stack) -> Stack:
-    """The kernels number samples in the order of memory, and units go by their row-major order."""
-    axes = len(stack.sample_shape)
-
-    def flat(array: Array) -> Array:
-        shape = (array.shape[0], stack.samples, *array.shape[1 + axes :])
-        copy(device, array, target := empty(device, shape, array.dtype))
-        return target
-
-    return resident(device, stack if axes == 1 else stack.mapped(flat))

@@ -123,8 +123,9 @@ class Loaded:
     tops: Any = None
     low: np.ndarray | None = None  # under float weights, for each sliced ranking
 
-    def __init__(self, device: Device, group: Group) -> None:
-        self.device, stack = device, resident(device, group.stack)
+    def __init__(self, device: Device, group: Group, row_major: bool = False) -> None:
+        stack = resident(device, group.stack, row_major)
+        self.device, self._row_major = device, row_major
         self.group = Group(stack, group.pooled, group.first_class)
         self.coding = Coding(*valid_keys(stack.pred.dtype, stack.rules.probabilities))
         table = class_table(stack.rules)
@@ -133,7 +134,7 @@ class Loaded:
     def inputs(self, part: Stack | None = None) -> Any:
         """The `Inputs` of the group, or of some of its samples."""
         stack, first_class = part or self.group.stack, self.group.first_class
-        return describe(stack, self._values, self.tops, first_class, by_case=False)
+        return describe(stack, self._values, self.tops, first_class, False, self._row_major)
 
 
 class Survey(Loaded):

@@ -51,8 +51,8 @@ def mixed_slices(stack: Stack) -> int:
     )
 
 
-def merged_axes(stack: Stack) -> list[Axis]:
-    """The sample axes: as few as can be, the fastest last."""
+def merged_axes(stack: Stack, row_major: bool = False) -> list[Axis]:
+    """The sample axes, as few as can be: the fastest last, or else in their own order."""
     if stack.samples == 0:
         return [(0, _NO_STRIDES)]
     arrays = [array.data for array in named_arrays(stack).values()]
@@ -62,7 +62,7 @@ def merged_axes(stack: Stack) -> list[Axis]:
         if extent > 1
     ]
     merged: list[Axis] = []
-    for extent, strides in sorted(axes, key=lambda axis: -abs(axis[1][1])):
+    for extent, strides in axes if row_major else sorted(axes, key=lambda a: -abs(a[1][1])):
         if merged and merged[-1][1] == [stride * extent for stride in strides]:
             extent *= merged.pop()[0]
         merged.append((extent, strides))
@@ -79,15 +79,21 @@ def _case_axis(stack: Stack, axes: list[Axis]) -> Axis | None:
 
 
 def describe(
-    stack: Stack, values: Any = None, tops: Any = None, first_class: int = 0, by_case: bool = True
+    stack: Stack,
+    values: Any = None,
+    tops: Any = None,
+    first_class: int = 0,
+    by_case: bool = True,
+    row_major: bool = False,
 ) -> Any:
     """The `Inputs` of a stack on the device. `values` is `class_table` there.
 
     The stack may hold only some of the columns, from `first_class` on. `by_case` is for kernels
-    whose blocks can take a case each.
+    whose blocks can take a case each. Kernels number the samples in the order of memory, unless
+    they are to follow the caller's `row_major` one.
     """
-    rules, axes = stack.rules, merged_axes(stack)
-    case_axis = _case_axis(stack, axes) if by_case else None
+    rules, axes = stack.rules, merged_axes(stack, row_major)
+    case_axis = _case_axis(stack, axes) if by_case and not row_major else None
     cases, case_strides = case_axis or (1, _NO_STRIDES)
     axes = [axis for axis in axes if axis is not case_axis]
     axes = [(1, case_strides)] * (SAMPLE_AXES - len(axes)) + axes

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.encoded import Outcomes, Truth
-from gpueval.backends.gpu import transfer
 from gpueval.backends.gpu.amounts import loss_rules
 from gpueval.backends.gpu.device import Device
-from gpueval.backends.gpu.layout import SAMPLE_AXES, class_table, describe, samples_are_closer
+from gpueval.backends.gpu.layout import class_table, describe, samples_are_closer
 from gpueval.backends.gpu.source import address, struct
-from gpueval.inputs.array import Array
+from gpueval.backends.gpu.transfer import resident
 from gpueval.inputs.stack import MULTILABEL, Stack
 from gpueval.numerics.amounts import PLACES
 from gpueval.numerics.keys import is_float, threshold_keys
@@ -83,19 +82,6 @@ def list_outcomes(device: Device, stack: Stack, wanted: Wanted) -> Outcomes:
 
 def _in_row_order(device: Device, stack: Stack) -> tuple[Any, list[Any]]:
     """`Inputs` that number the samples in row-major order, and the memory that they point to."""
-    axes = len(stack.sample_shape)
-
-    def flat(array: Array) -> Array:
-        shape = (array.shape[0], stack.samples, *array.shape[1 + axes :])
-        transfer.copy(device, array, target := transfer.empty(device, shape, array.dtype))
-        return target
-
-    stack = stack.mapped(flat if axes > SAMPLE_AXES else lambda a: transfer.on_device(device, a))
-    axes, classes = len(stack.sample_shape), class_table(stack.rules)
+    stack, classes = resident(device, stack, row_major=True), class_table(stack.rules)
     classes = None if classes is None else device.upload(classes)
-    # `describe` would put the axes in the order of memory, so it is shown only the first sample.
-    inputs = describe(stack.part(slice(None), (slice(1),) * axes), classes)
-    inputs.samples, inputs.extents = stack.samples, (1, 1, *stack.sample_shape)[-SAMPLE_AXES:]
-    for view, array in zip((inputs.truth, inputs.pred, inputs.weight), stack.arrays, strict=False):
-        view.sample_strides = (0, 0, *array.data.strides[1 : 1 + axes])[-SAMPLE_AXES:]
-    return inputs, [stack, classes]
+    return describe(stack, classes, row_major=True), [stack, classes]

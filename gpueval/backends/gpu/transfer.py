@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -97,10 +98,10 @@ def _cut(stack: Stack, most: int) -> list[Stack]:
     return [stack.part(slice(None), block) for block in reversed(blocks)]
 
 
-def resident(device: Device, stack: Stack) -> Stack:
+def resident(device: Device, stack: Stack, row_major: bool = False) -> Stack:
     """The whole stack on the device, with no more sample axes than the kernels take."""
     stack = _uploaded(device, stack)
-    if len(merged_axes(stack)) <= SAMPLE_AXES:
+    if len(merged_axes(stack, row_major)) <= SAMPLE_AXES:
         return stack
 
     def dense(array: Array) -> Array:
@@ -109,6 +110,18 @@ def resident(device: Device, stack: Stack) -> Stack:
         return target
 
     return stack.mapped(dense)
+
+
+def joined(device: Device, stacks: list[Stack]) -> Stack:
+    """Stacks that differ only in the values of their predictions, as one."""
+    cupy, first, start = device.cupy, stacks[0], 0
+    shape = (sum(stack.models for stack in stacks), *first.pred.shape[1:])
+    pred = empty(device, shape, first.pred.dtype)
+    bits = pred.data.as_bits(cupy)
+    for stack in stacks:
+        bits[start : start + stack.models] = on_device(device, stack.pred).data.as_bits(cupy)
+        start += stack.models
+    return replace(first, pred=pred)
 
 
 def copy(device: Device, source: Array, target: Array) -> None:

@@ -41,6 +41,7 @@ SAMPLED_IDS = 1 << 12  # about so many are sorted first, and then only those not
 
 # Exact areas
 GROUP_CELLS = 1 << 27  # scores ranked together; each needs 8 to 50 bytes
+JOINED_SCORES = 1 << 24  # models in separate arrays are copied into one, up to so many in all
 LARGE_SORT = 1 << 21  # a sort of this many words fills the GPU, so narrow words beat fewer sorts
 OWN_KEY_SAMPLES = 1 << 18  # 16-bit rankings this long repay a table with a cell for each key
 RARE_SHARE = 16  # positives are rare at one in this many,

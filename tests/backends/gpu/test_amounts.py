@@ -118,3 +118,20 @@ def test_counts_and_losses_are_one_launch_and_a_meter_never_waits(emulated, task
     assert (len(ledger.launches), ledger.syncs, ledger.allocations) == (3, [], [])
     assert ledger.bytes_to_device == ledger.bytes_to_host == 0
     assert meter.compute()["log_loss"] == pytest.approx(expected["log_loss"], rel=1e-15)
+
+
+@pytest.mark.parametrize("batch_dims", [0, 1])
+def test_a_weighted_calibration_leaves_its_rows_on_the_device(emulated, batch_dims):
+    def traffic(rows):
+        random = np.random.default_rng(0)
+        y, (scores, weights) = random.integers(2, size=(2, rows)), random.random((2, 2, rows))
+
+        def calibrated(put):
+            options = {"sample_weight": put(weights), "batch_dims": batch_dims}
+            return ge.calibration(put(y), put(scores), task="binary", **options).to_pandas()
+
+        ledger.reset()
+        assert calibrated(emulated.asarray).equals(calibrated(np.asarray))
+        return ledger.bytes_to_host, len(ledger.syncs)
+
+    assert traffic(100) == traffic(400)

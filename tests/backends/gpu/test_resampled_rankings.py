@@ -128,3 +128,21 @@ def test_what_comes_back_does_not_grow_with_the_rows(emulated, call, task, optio
         return ledger.bytes_to_host, len(ledger.syncs)
 
     assert traffic(300) == traffic(1500)
+
+
+def test_named_models_take_the_sorts_of_one_array(emulated):
+    random = np.random.default_rng(0)
+    y, scores = random.integers(2, size=200), random.random((4, 200), np.float32)
+    options = {"task": "binary", "metrics": "roc_auc", "n_resamples": 8}
+    expected = ge.bootstrap(y, scores, backend="numpy", **options)["roc_auc"].samples
+    named = {"a": emulated.asarray(scores[0]), "b": scores[1], "c": scores[2], "d": scores[3]}
+    ledger.reset()
+    found = ge.bootstrap(emulated.asarray(y), named, **options)["roc_auc"].samples
+    assert sum("sort" in name for name in ledger.launch_names) == 2
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_bad_score_among_joined_models_is_named(gpu):
+    named = {"a": gpu.asarray([0.1, 0.2, 0.3]), "b": gpu.asarray([0.1, np.nan, 0.3])}
+    with pytest.raises(ValueError, match=r"y_pred\['b'\]\[1\]"):
+        ge.evaluate([0, 1, 1], named, task="binary", metrics="roc_auc")

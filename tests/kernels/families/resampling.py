@@ -48,14 +48,14 @@ PLANTED = {
         partial(check_rankings, case=Case(BINARY, models=1, samples=(70_000,)), resamples=1),
     ),
     "a point that no threshold gives": (
-        "walking.cu", "(lowest && __ldg(", "(false && __ldg(", CURVES
+        "walking.cu", "(lowest && __ldg(", "(false && __ldg(", ON_A_GRID
     ),
     "a tie that spans two rankings": (
         "entries.cu", "&& ranking(one) == ranking(other)", "",
         partial(check_rankings, case=replace(SPARSE, pred="int64", probabilities=True)),
     ),
     "a pair's positive with the other class's score": (
-        "entries.cu", "if (positive && present) column = truth;", "",
+        "entries.cu", "if (positive) score +=", "if (false) score +=",
         partial(check_rankings, case=Case(samples=(40,)), mode=PAIRS),
     ),
 }  # fmt: skip

@@ -1,6 +1,7 @@
 """Times one workload: our call, each peer's, and a bare pass over as many bytes as the input's."""
 
 import gc
+import logging
 import os
 import resource
 import statistics
@@ -9,6 +10,7 @@ import time
 import timeit
 import traceback
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,6 +46,8 @@ class Timings:
 def in_own_process(workload, bench, folder, sender):
     """Sends the timings. Files go in `folder`, since this process may be killed."""
     tempfile.tempdir = folder
+    logging.disable(logging.WARNING)  # some peers log or warn in every call
+    warnings.simplefilter("ignore")
     if not bench.gpu:  # CUDA maps far more than it uses
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     sender.send(time_workload(workload, bench))

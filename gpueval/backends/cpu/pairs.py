@@ -73,7 +73,9 @@ def matrix_cells(truth: np.ndarray, pred: np.ndarray, classes: int) -> np.ndarra
     if pred.size < FEW_ENTRIES:
         return truth.astype(np.intp, copy=False) * classes + pred.astype(np.intp, copy=False)
     dtype = narrow_dtype(classes**2)
-    return truth.astype(dtype, copy=False) * dtype.type(classes) + pred.astype(dtype, copy=False)
+    cells = pred.astype(dtype)  # first, since it was checked last and is still in cache
+    cells += truth.astype(dtype, copy=False) * dtype.type(classes)
+    return cells
 
 
 class Pairing:

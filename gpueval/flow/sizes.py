@@ -35,7 +35,10 @@ def count_sizes(problem: Problem, backend: Backend) -> Callable[[], np.ndarray]:
     task, slices, jobs = problem.options.task, stacks[0].slices, []
     for stack in stacks:
         rules = replace(stack.rules, scores=task == MULTILABEL, probabilities=False)
-        jobs.append((Stack(stack.truth, stack.truth, None, rules, stack.slicing), _TRUTH_ALONE))
+        truth = stack.truth
+        if task == MULTILABEL and rules.ignore is None:  # one label then shows every row
+            truth, rules = truth[..., :1], replace(rules, classes=1)
+        jobs.append((Stack(truth, truth, None, rules, stack.slicing), _TRUTH_ALONE))
     copies = [s.models // s.truth.shape[0] for s in stacks for _ in range(s.truth.shape[0])]
     counted, models = backend.count(jobs), problem.model_count
 

@@ -118,7 +118,7 @@ class Problem:
         first = self.origins[0]
         check_indexes({"y_true": first.truth.column, "y_pred": first.pred.column, **columns})
         stacks = [replace(stack, slicing=slicing) for stack in self.stacks]
-        return replace(self, stacks=stacks, plan=None, slices=slices)
+        return replace(self, stacks=stacks, slices=slices)
 
 
 class Request(NamedTuple):
@@ -139,7 +139,7 @@ class Plan:
     origin: Origin
     rules: Rules
     one_hot_axes: tuple[int, ...]  # values decide, so these are looked at in every call
-    # For each way of counting that has been used: the number of classes, the rules, the statistics.
+    # For each way of counting that has been used: the number of slices, the rules, the statistics.
     jobs: WeakKeyDictionary[Any, tuple[int, Rules, Any]] = field(default_factory=WeakKeyDictionary)
 
 

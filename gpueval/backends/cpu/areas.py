@@ -67,7 +67,9 @@ def _sorted_areas(
     weighing = None if weights is None else Weighing(packed, edges, weights, low)
     pieces: Iterable[Steps]
     if len(edges) == 2 and packed.size:
-        pieces, positives = _pieces(packed), np.array([np.count_nonzero(low_bit(packed))], np.int64)
+        step = chunks.CHUNK_VALUES
+        marks = (low_bit(packed[:, at : at + step]) for at in range(0, packed.size, step))
+        pieces, positives = _pieces(packed), np.array([sum(map(np.count_nonzero, marks))], np.int64)
     else:
         steps, positives = _steps_of(packed, edges=edges)
         pieces = [steps]

@@ -12,7 +12,7 @@ from gpueval.numerics.limbs import used_limbs
 
 _PIECE_VALUES = 1 << 17  # what is drawn or turned at a time, to stay in cache
 _USUAL_MOST = 8  # draws of one unit
-_FEW_UNITS = 1 << 12  # whose multiplicities stay in cache, however wide
+_FEW_UNITS = 1 << 13  # whose multiplicities stay in cache, however wide
 
 
 def drawing_bytes(resamples: int, units: int) -> int:
@@ -128,21 +128,38 @@ class Product:
         ]
         return Product(matrices, sums, some.indices)
 
+    def by_units(self) -> list["Product"]:
+        """Parts that add up to this one, each of so few units that they stay in cache when wide."""
+        some = next((m for m in self._matrices if m is not None), None)
+        step, dtype = max(_FEW_UNITS, 4 * len(self.sums)), _exact_dtype(self._largest * _USUAL_MOST)
+        if some is None or some.shape[1] <= 2 * step or some.dtype == np.int16:
+            return [self]
+        spans = [slice(start, start + step) for start in range(0, some.shape[1], step)]
+        parts: list[list[Any]] = [[] for _ in spans]
+        for matrix in self._matrices:
+            columns = None if matrix is None else matrix.tocsc()
+            for part, span in zip(parts, spans, strict=True):
+                part.append(None if columns is None else _as_dtype(columns[:, span], dtype))
+        return [Product(part, self.sums, span) for part, span in zip(parts, spans, strict=True)]
+
     def counts(self, lanes: Lanes) -> Iterator[np.ndarray]:
         """Each limb's (cells, resamples), in the dtype that is the quickest."""
         dtype = lanes.sum_dtype(self._largest)
         if dtype not in self._typed:
-            self._typed[dtype] = [
-                None
-                if m is None
-                else type(m)((m.data.astype(dtype, copy=False), m.indices, m.indptr), m.shape)
-                for m in self._matrices
-            ]
+            self._typed[dtype] = [m if m is None else _as_dtype(m, dtype) for m in self._matrices]
         if self._units is None:
             drawn = lanes.turned(dtype)
         else:
-            narrow = lanes.turned(lanes.drawn.dtype.type)
-            drawn = converted("wide", narrow.take(self._units, axis=0), dtype)
+            narrow, some = lanes.turned(lanes.drawn.dtype.type), self._units
+            narrow = narrow[some] if isinstance(some, slice) else narrow.take(some, axis=0)
+            drawn = converted("wide", narrow, dtype)
         for matrix in self._typed[dtype]:
             shape = (len(self.sums), lanes.resamples)
             yield np.zeros(shape, dtype) if matrix is None else matrix @ drawn
+
+
+def _as_dtype(matrix: Any, dtype: type) -> Any:
+    """SciPy's `astype` would also sort the entries and add up repeated ones."""
+    if matrix.dtype == dtype:
+        return matrix
+    return type(matrix)((matrix.data.astype(dtype), matrix.indices, matrix.indptr), matrix.shape)

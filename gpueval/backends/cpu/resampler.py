@@ -85,12 +85,13 @@ class _DenseProduct:
 
 class _SparseProduct:
     def __init__(self, incidence: Incidence, units: int) -> None:
-        self._product = Product.of(incidence, units)
-        self.cells, self.limbs = len(self._product.sums), self._product.limbs
+        self._parts = Product.of(incidence, units).by_units()
+        self.cells, self.limbs = len(self._parts[0].sums), self._parts[0].limbs
 
     def counts(self, lanes: Lanes, room: Room) -> np.ndarray:
         """(limbs, resamples, cells)."""
         limbs = room.take((self.limbs, lanes.resamples, self.cells), np.int64)
-        for limb, counts in zip(limbs, self._product.counts(lanes), strict=True):
-            limb[:] = counts.T
+        for number, part in enumerate(self._parts):
+            for limb, counts in zip(limbs, part.counts(lanes), strict=True):
+                limb[:] = counts.T if number == 0 else limb + counts.T.astype(np.int64)
         return limbs

@@ -141,6 +141,8 @@ class GpuView:
                 return self._get_without_kernels(cupy, stream)
             try:
                 return bits.get(stream).view(self.dtype)
+            except cupy.cuda.memory.OutOfMemoryError:  # for the gapless copy that CuPy makes first
+                return self._get_without_kernels(cupy, stream)
             finally:
                 current.use()  # a strided `get` forgets a stream that was set by `use`
 

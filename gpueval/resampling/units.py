@@ -34,11 +34,9 @@ def find_units(
 ) -> Units:
     """With `by_slice` the strata are the slices, and otherwise the classes."""
     stack, shape = problem.stacks[0], problem.stacks[0].sample_shape
+    grouped = None if groups is None else _group_numbers(problem, groups, backend)
     with backend.listing(problem.arrays):
-        if groups is None:
-            of_sample, count = images_of_samples(shape, backend), shape[0]
-        else:
-            of_sample, count = _group_numbers(problem, groups, backend)
+        of_sample, count = grouped or (images_of_samples(shape, backend), shape[0])
         check_units(problem, count, groups, stratify and not by_slice)
         if not stratify or not stack.samples:
             return Units(of_sample, np.array([count]))
@@ -107,8 +105,8 @@ def whole_slices(problem: Problem, groups: Any, backend: Backend) -> Units:
     stack = problem.stacks[0]
     owners, count = None, stack.slices
     if groups is not None:
+        of_sample, count = _group_numbers(problem, groups, backend)
         with backend.listing(problem.arrays):
-            of_sample, count = _group_numbers(problem, groups, backend)
             holders = _holders(slice_numbers(stack, backend), stack.slices, of_sample)
             owners = None if holders is None else on_host(holders)
         if owners is None:
@@ -145,13 +143,15 @@ def _slice_of_each(numbers: Any, of_sample: np.ndarray | None, count: int) -> np
 
 
 def _group_numbers(problem: Problem, groups: Any, backend: Backend) -> tuple[np.ndarray, int]:
+    """Call it outside any `listing`, which may leave the stream on which `groups` is written."""
     if hasattr(groups, "dask"):
         raise ValueError("groups is a Dask array. Pass an array in memory.")
     ids, column = read_ids(groups, "groups", backend, count_only=True)
     origin = problem.origins[0]
     check_indexes({"y_true": origin.truth.column, "y_pred": origin.pred.column, "groups": column})
     numbers = for_each_sample(ids.numbers, "groups", problem.stacks[0].sample_shape)
-    return backend.numbers(as_array(numbers)), len(ids.distinct)
+    with backend.listing(problem.arrays):
+        return backend.numbers(as_array(numbers)), len(ids.distinct)
 
 
 def _strata(

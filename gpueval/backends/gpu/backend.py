@@ -1,6 +1,8 @@
 """The backend protocol, on the pieces beside this file."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from gpueval.backends.cpu.rankings import pair_tables
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import products, ranking, transfer, tuning
 from gpueval.backends.gpu.counter import GpuCounter, add_together
-from gpueval.backends.gpu.device import device_for, out_of_memory
+from gpueval.backends.gpu.device import Queue, device_for
 from gpueval.backends.gpu.encoding import GpuEncoding
 from gpueval.backends.gpu.entries import fits, rank_entries
 from gpueval.backends.gpu.highest import highest_label
@@ -33,6 +35,7 @@ from gpueval.statistics.wanted import Wanted
 
 _CHEAPEST = Wanted.of(matrix=False, threshold=np.zeros((1, 1)))  # a kernel checks as it counts
 _NUMPY = CpuBackend()  # for statistics and formulas that have no kernel
+_EXACT = "exact areas and curves", "Pass thresholds= for a grid"
 
 
 class GpuBackend(GpuEncoding):
@@ -72,7 +75,8 @@ class GpuBackend(GpuEncoding):
     def number_ids(
         self, ids: Array, within: Array | None = None, size: int = 0, listed: bool = True
     ) -> Ids:
-        with self._device.queue([ids, within or ids], self._from_torch):
+        work = f"numbering {ids.data.size:,} ids", "Pass the ids as a NumPy array"
+        with self._device.queue([ids, within or ids], self._from_torch, work):
             return number_ids(self._device, ids, within, size, listed)
 
     def renumbered(self, numbers: Array, places: np.ndarray, size: int) -> Array:
@@ -115,36 +119,40 @@ class GpuBackend(GpuEncoding):
         first, *others = stacks
         size = sum(stack.pred.data.size for stack in stacks)
         if others and 0 < size <= tuning.JOINED_SCORES and all(_alike(first, s) for s in others):
-            with self._device.queue([stack.pred for stack in stacks], self._from_torch):
+            preds = [stack.pred for stack in stacks]
+            with suppress(MemoryError), self._device.queue(preds, self._from_torch):
                 stacks = [transfer.joined(self._device, stacks)]
         return [work(stack) for stack in stacks]
 
+    def _ranking(self, stack: Stack) -> Queue:
+        return self._device.queue(named_arrays(stack).values(), work=_EXACT)
+
     def areas(self, stack: Stack, kinds: Collection[str], pooled: bool) -> AreaSums:
-        with self._device.queue(named_arrays(stack).values()):
+        with self._ranking(stack):
             return ranking.exact_areas(self._device, stack, kinds, pooled)
 
     def curves(self, stack: Stack) -> Curves:
-        with self._device.queue(named_arrays(stack).values()):
+        with self._ranking(stack):
             return ranking.exact_curves(self._device, stack)
 
     def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
         if not in_kernel(readings):
             return _NUMPY.read(stack, readings, pooled)
-        with self._device.queue(named_arrays(stack).values()):
+        with self._ranking(stack):
             return ranking.exact_readings(self._device, stack, readings, pooled)
 
     def best_points(self, stack: Stack, choice: Choice) -> np.ndarray:
         if not can_choose(choice):
             return self.curves(stack).best_points(choice)
-        with self._device.queue(named_arrays(stack).values()):
+        with self._ranking(stack):
             return ranking.best_points(self._device, stack, choice)
 
     def one_vs_one(self, stack: Stack) -> np.ndarray:
         def areas() -> list[np.ndarray]:
             self.check(stack)
             with self._device.queue(named_arrays(stack).values()):
-                ranked = rank_entries(self._device, stack, PAIRS, None, None, ())
-                return [undrawn_areas(self._device, entries) for entries in ranked]
+                then = partial(undrawn_areas, self._device)
+                return rank_entries(self._device, stack, PAIRS, None, None, (), then)
 
         return pair_tables(stack, areas) if fits(stack, PAIRS) else _NUMPY.one_vs_one(stack)
 
@@ -184,14 +192,10 @@ class GpuBackend(GpuEncoding):
                 raise RuntimeError(f"This cannot be captured in a CUDA graph. {why}.")
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
-        with self._device.queue(from_torch=self._from_torch) as queue:
+        with self._device.queue((), self._from_torch, _EXACT) as queue:
             if queue.capturing:
                 raise _not_in_a_graph()
-            try:
-                return transfer.empty(self._device, shape, dtype)
-            except MemoryError as error:
-                what = f"scores of shape {shape}"
-                raise out_of_memory(self._device, what, "Pass thresholds= for a grid") from error
+            return transfer.empty(self._device, shape, dtype)
 
     def copy(self, source: Array, target: Array) -> None:
         if source.place == "gpu" and source.data.device != self.device:

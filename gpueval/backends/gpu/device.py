@@ -16,6 +16,7 @@ from gpueval.inputs.gpu_runtime import enter_device, leave_device, torch_stream,
 from gpueval.inputs.gpu_view import FOREIGN, OWN, TORCH
 
 MOST_BLOCKS = (1 << 31) - 1
+_ANY_WORK = "this call", "Use fewer models or metrics in a call"
 
 
 class Device:
@@ -35,8 +36,14 @@ class Device:
     def resident_blocks(self) -> int:
         return self.multiprocessors * tuning.RESIDENT_BLOCKS
 
-    def queue(self, arrays: Iterable[Array] = (), from_torch: bool = False) -> "Queue":
-        return Queue(self, arrays, from_torch)
+    def queue(
+        self,
+        arrays: Iterable[Array] = (),
+        from_torch: bool = False,
+        work: tuple[str, str] = _ANY_WORK,
+    ) -> "Queue":
+        """`work` is what the memory is for, and how to need less, in case it runs out."""
+        return Queue(self, arrays, from_torch, work)
 
     def has_kernel(self, name: str) -> bool:
         return name in self._kernels
@@ -110,10 +117,18 @@ class Queue:
     just as the queue is left can at worst leave PyTorch's stream and the data's GPU current.
     """
 
-    __slots__ = ("_before", "_ordered", "_previous", "_views", "device", "from_torch", "stream")
+    __slots__ = (
+        "_before", "_ordered", "_previous", "_views", "_work", "device", "from_torch", "stream",
+    )  # fmt: skip
 
-    def __init__(self, device: Device, arrays: Iterable[Array], from_torch: bool) -> None:
-        self.device = device
+    def __init__(
+        self,
+        device: Device,
+        arrays: Iterable[Array],
+        from_torch: bool,
+        work: tuple[str, str] = _ANY_WORK,
+    ) -> None:
+        self.device, self._work = device, work
         self._views = []  # those that are not PyTorch's, whose stream is the one we use
         for array in arrays:
             if array.place == "gpu":
@@ -151,7 +166,7 @@ class Queue:
             leave_device(cupy, self._previous)
             raise
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         try:
             if self.stream is not self._before:
                 self._before.use()
@@ -164,10 +179,17 @@ class Queue:
                     break
         finally:
             leave_device(self.device.cupy, self._previous)
+        if isinstance(error, MemoryError) and _raised_by_cupy(self.device.cupy, error):
+            raise out_of_memory(self.device, *self._work) from error
 
     @property
     def capturing(self) -> bool:
         return is_capturing(self.stream)
+
+
+def _raised_by_cupy(cupy: Any, error: MemoryError) -> bool:
+    """A sort with no room for its workspace raises C++'s `bad_alloc`, as a plain `MemoryError`."""
+    return isinstance(error, cupy.cuda.memory.OutOfMemoryError) or "bad" in str(error)
 
 
 def is_capturing(stream: Any) -> bool:

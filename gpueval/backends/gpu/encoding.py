@@ -1,7 +1,6 @@
 """The part of the protocol that lists rows one by one, on the device."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -11,7 +10,7 @@ from gpueval.backends.cpu.kinds import find_kinds
 from gpueval.backends.cpu.outcomes import find_outcomes
 from gpueval.backends.encoded import Incidence, Kinds, Outcomes, Truth, outcomes_by_truth
 from gpueval.backends.gpu import transfer, tuning
-from gpueval.backends.gpu.device import Device, Memory, out_of_memory
+from gpueval.backends.gpu.device import Device, Memory, Queue
 from gpueval.backends.gpu.outcomes import list_outcomes, list_truth
 from gpueval.backends.incidence import as_incidence
 from gpueval.inputs.array import Array
@@ -23,14 +22,8 @@ from gpueval.statistics.wanted import Wanted
 class GpuEncoding:
     _device: Device
 
-    @contextmanager
-    def listing(self, arrays: Iterable[Array]) -> Iterator[None]:
-        with self._device.queue(arrays):
-            try:
-                yield
-            except self._device.cupy.cuda.memory.OutOfMemoryError as error:
-                way_out = "Use fewer models or metrics in a call"
-                raise out_of_memory(self._device, "the rows of a bootstrap", way_out) from error
+    def listing(self, arrays: Iterable[Array]) -> Queue:
+        return self._device.queue(arrays)
 
     def numbers(self, numbers: Array) -> Any:
         device = self._device

@@ -1,14 +1,14 @@
 """Scores ranked once on the device, as the entries that every resample walks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, Memory, out_of_memory
-from gpueval.backends.gpu.groups import Group, Loaded
+from gpueval.backends.gpu.device import Device, Memory
+from gpueval.backends.gpu.groups import Group, Loaded, map_groups, sorted_order
 from gpueval.backends.gpu.plan import plan_weights
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.tables import lowest_positions
@@ -42,19 +42,17 @@ def rank_entries(
     units: Any,
     grid: np.ndarray | None,
     readings: Sequence[Reading],
-) -> list[Entries]:
-    """`Backend.rankings`, inside a queue."""
-    whole = Group(stack, mode == POOLED)
-    each = max(1, whole.length, stack.slices * (whole.columns if mode == PAIRS else 1))
-    most = max(1, tuning.GROUP_CELLS // (each * (1 + (mode == PAIRS))))
-    groups = whole.split(max(most, whole.columns) if mode == PAIRS else most)
+    then: Callable[[Entries], Any] = lambda entries: entries,
+) -> list:
+    """`Backend.rankings`, inside a queue. `then` can use each group up before the next is made."""
+    whole, pairs = Group(stack, mode == POOLED), mode == PAIRS
     units = device.upload(units, np.int32) if isinstance(units, np.ndarray) else units
     keys = None if grid is None else device.upload(threshold_keys(grid, stack.pred.dtype))
-    try:
-        return [_ranked(device, group, mode == PAIRS, units, keys, readings) for group in groups]
-    except MemoryError as error:
-        what = f"{whole.rankings:,} rankings of {whole.length:,} scores"
-        raise out_of_memory(device, what, "Use fewer models in a call") from error
+
+    def rank(group: Group, _: int) -> Any:
+        return then(_ranked(device, group, pairs, units, keys, readings))
+
+    return map_groups(whole, rank, cost=1 + pairs, fewest=whole.columns if pairs else 1)
 
 
 def _ranked(
@@ -82,10 +80,8 @@ def _ranked(
     job.cells, job.rankings, job.limbs = cells, rankings, stack.limbs
     job.units, job.pooled, job.pairs = address(units), group.pooled, pairs
     device.launch_threads("entries.cu", "list_scores", cells, inputs, job)
-    order = words.argsort()
-    if tags is not None:
-        order = order.take(tags.take(order).argsort())
 
+    order = sorted_order(words, tags)
     job.order, job.entries = address(order), address(memory.keep(cupy.empty(cells, np.uint64)))
     job.starts = address(memory.keep(cupy.empty(3 * rankings + 1, np.int32)))
     job.barred = job.starts + 4 * (rankings + 1)

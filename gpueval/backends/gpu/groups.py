@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, out_of_memory
+from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.layout import class_table, column_count, describe
 from gpueval.backends.gpu.plan import DECISIONS, TableJob, plan_count, plan_weights
 from gpueval.backends.gpu.source import address, struct
@@ -131,6 +131,10 @@ class Loaded:
         table = class_table(stack.rules)
         self._values = None if table is None else device.upload(table)
 
+    @classmethod
+    def whole(cls, device: Device, stack: Stack, row_major: bool = False) -> "Loaded":
+        return cls(device, Group(stack, pooled=False), row_major)
+
     def inputs(self, part: Stack | None = None) -> Any:
         """The `Inputs` of the group, or of some of its samples."""
         stack, first_class = part or self.group.stack, self.group.first_class
@@ -177,22 +181,29 @@ class Survey(Loaded):
             planned.prepared(self.device, counting)()
 
 
-def map_groups(device: Device, whole: Group, work: Callable[[Group, int], Result]) -> list[Result]:
+def map_groups(
+    whole: Group, work: Callable[[Group, int], Result], cost: int = 1, fewest: int = 1
+) -> list[Result]:
     """`work` of each group in turn, and of how many sliced rankings came before it.
 
-    A group that does not fit is halved.
+    A score takes `cost` cells. A group that does not fit is halved, down to `fewest` rankings.
     """
-    cells = tuning.GROUP_CELLS // (1 if whole.stack.weight is None else FLOAT_LIMBS)
-    waiting = whole.split(max(1, cells // max(whole.length, whole.stack.slices)))[::-1]
+    each = cost * max(whole.length, whole.stack.slices * fewest, 1)
+    waiting = whole.split(max(fewest, tuning.GROUP_CELLS // each))[::-1]
     results, done = [], 0
     while waiting:
         group = waiting.pop()
         try:
             results.append(work(group, done))
             done += group.sliced_rankings
-        except MemoryError as error:
-            if group.rankings == 1:
-                what = f"an exact ranking of {group.length:,} scores"
-                raise out_of_memory(device, what, "Pass thresholds= for a grid") from error
+        except MemoryError:
+            if group.rankings <= fewest:
+                raise
             waiting += group.split(group.rankings // 2)[::-1]
     return results
+
+
+def sorted_order(keys: Any, tags: Any) -> Any:
+    """By tag, if there are any, and then by key. CuPy's flat argsort is a stable radix sort."""
+    order = keys.argsort()
+    return order if tags is None else order.take(tags.take(order).argsort())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, out_of_memory
+from gpueval.backends.gpu.device import Device
 from gpueval.backends.gpu.layout import ordering_of
 from gpueval.backends.gpu.source import address, struct
 from gpueval.backends.gpu.transfer import empty, number_dtype, on_device
@@ -21,17 +21,13 @@ _ROOM_PER_SAMPLED = 256  # so many times the sample's ids can be listed without 
 
 def number_ids(device: Device, ids: Array, within: Array | None, size: int, listed: bool) -> Ids:
     """`Numberer.number_ids`, inside a queue."""
-    try:
-        bits, dtype = _stored_once(device, ids), ids.dtype
-        if within is not None:
-            bits = _stored_once(device, within).astype(np.uint64) * np.uint64(size) + bits
-            dtype = np.dtype(np.int64)
-        flat = bits.reshape(-1)
-        known = _distinct_keys(device, flat, dtype)
-        numbers = empty(device, bits.shape, number_dtype(known.size)).data
-    except MemoryError as error:
-        what = f"numbering {ids.data.size:,} ids"
-        raise out_of_memory(device, what, "Pass the ids as a NumPy array") from error
+    bits, dtype = _stored_once(device, ids), ids.dtype
+    if within is not None:
+        bits = _stored_once(device, within).astype(np.uint64) * np.uint64(size) + bits
+        dtype = np.dtype(np.int64)
+    flat = bits.reshape(-1)
+    known = _distinct_keys(device, flat, dtype)
+    numbers = empty(device, bits.shape, number_dtype(known.size)).data
     fields = {"numbers": numbers.pointer, "number_size": numbers.dtype.itemsize}
     _look_up(device, "number_ids", flat, dtype, known, **fields)
     if numbers.shape != ids.shape:

@@ -148,6 +148,11 @@ def samples_are_closer(inputs: Any) -> bool:
     return inputs.extents[2] > 1 and abs(pred.sample_strides[2]) < abs(pred.column_stride)
 
 
+def row_team(inputs: Any) -> int:
+    """How many lanes of a warp share a row: a power of two, and no more than the columns."""
+    return 1 if samples_are_closer(inputs) else min(32, 1 << inputs.columns.bit_length() - 1)
+
+
 def class_table(rules: Rules) -> np.ndarray | None:
     """What `Inputs.values` points to."""
     return None if rules.values is None else np.concatenate(rules.sorted_values)

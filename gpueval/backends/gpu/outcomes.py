@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.encoded import Outcomes, Truth
+from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.amounts import loss_rules
 from gpueval.backends.gpu.device import Device
-from gpueval.backends.gpu.layout import class_table, describe, samples_are_closer
+from gpueval.backends.gpu.groups import Loaded
+from gpueval.backends.gpu.layout import row_team
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.transfer import resident
-from gpueval.inputs.stack import MULTILABEL, Stack
+from gpueval.inputs.stack import MULTILABEL, Stack, sample_blocks
 from gpueval.numerics.amounts import PLACES
 from gpueval.numerics.keys import is_float, threshold_keys
 from gpueval.statistics.probabilities import BINS, BRIER, LOG_LOSS, PREDICTED
 from gpueval.statistics.wanted import Wanted
-
-_WARP = 32
 
 
 def list_truth(device: Device, stack: Stack) -> Truth:
@@ -27,23 +26,26 @@ def list_truth(device: Device, stack: Stack) -> Truth:
     skipped = None if rules.ignore is None else device.zeros(*shape, dtype=bool)
     if weight is not None:
         weights = device.zeros(samples, dtype=np.float64 if is_float(weight.dtype) else np.int64)
-    if codes.size:
-        alone = Stack(stack.truth, stack.truth, weight, rules.for_labels)
-        inputs, _alive = _in_row_order(device, alone)
-        job = struct("TruthList", inputs=inputs, codes=address(codes), labels=codes.size // samples)
-        job.skipped, job.weights = address(skipped), address(weights)
-        device.launch_threads("outcomes.cu", "list_truth", codes.size, job)
+    alone, first = Stack(stack.truth, stack.truth, weight, rules.for_labels), 0
+    for block in sample_blocks(stack.sample_shape, tuning.LAUNCH_SAMPLES) if codes.size else ():
+        loaded = Loaded.whole(device, alone.part(slice(None), block), row_major=True)
+        job = struct("TruthList", inputs=loaded.inputs(), labels=codes.size // samples)
+        job.codes, job.skipped, job.weights = (
+            0 if listed is None else address(listed[first:]) for listed in (codes, skipped, weights)
+        )
+        device.launch_threads("outcomes.cu", "list_truth", job.inputs.samples * job.labels, job)
+        first += job.inputs.samples
     return Truth(codes, skipped, weights)
 
 
 def list_outcomes(device: Device, stack: Stack, wanted: Wanted) -> Outcomes:
     """Of a stack with one truth and some samples, as if it had no slices."""
     rules, dtype, cupy = stack.rules, stack.pred.dtype, device.cupy
-    inputs, alive = _in_row_order(device, Stack(stack.truth, stack.pred, None, rules))
+    loaded = Loaded.whole(device, Stack(stack.truth, stack.pred, None, rules), row_major=True)
+    inputs, alive = loaded.inputs(), []
     shapes, entries = wanted.shapes(rules), rules.classes if rules.task == MULTILABEL else 1
     job = struct("CellList", inputs=inputs, has_scores=rules.scores, top_ks=len(wanted.top_k))
-    job.has_margins = "margins" in shapes
-    job.team = 1 if samples_are_closer(inputs) else 1 << min(_WARP, rules.columns).bit_length() - 1
+    job.has_margins, job.team = "margins" in shapes, row_team(inputs)
 
     def constant(_name: Any, make: Callable[[], Any]) -> Any:
         alive.append(device.upload(make()))
@@ -78,10 +80,3 @@ def list_outcomes(device: Device, stack: Stack, wanted: Wanted) -> Outcomes:
     device.launch_threads("outcomes.cu", "list_outcomes", threads, job)
     weights = None if stack.weight is None else list_truth(device, stack).weights
     return Outcomes(cells, shapes, amounts, weights)
-
-
-def _in_row_order(device: Device, stack: Stack) -> tuple[Any, list[Any]]:
-    """`Inputs` that number the samples in row-major order, and the memory that they point to."""
-    stack, classes = resident(device, stack, row_major=True), class_table(stack.rules)
-    classes = None if classes is None else device.upload(classes)
-    return describe(stack, classes, row_major=True), [stack, classes]

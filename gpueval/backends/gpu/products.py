@@ -1,23 +1,21 @@
 """The sums that the tests of DeLong and McNemar need. Only those come back from the device."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, out_of_memory
-from gpueval.backends.gpu.layout import class_table, describe, samples_are_closer
+from gpueval.backends.gpu.device import Device
+from gpueval.backends.gpu.groups import Loaded
+from gpueval.backends.gpu.layout import row_team
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.transfer import resident
+from gpueval.backends.gpu.steps import WORDS
 from gpueval.backends.protocol import Job
 from gpueval.formulas.delong import PlacementSums
 from gpueval.inputs.stack import MULTICLASS, Stack, sample_blocks
 from gpueval.numerics.keys import narrow_dtype, threshold_keys
 from gpueval.statistics.wanted import Wanted
-
-WORDS = {4: "unsigned", 8: "u64"}  # by size in bytes
 
 
 def placement_sums(device: Device, stacks: list[Stack], pairwise: bool) -> PlacementSums:
@@ -25,10 +23,9 @@ def placement_sums(device: Device, stacks: list[Stack], pairwise: bool) -> Place
     models, rows = sum(stack.models for stack in stacks), stacks[0].samples
     # A long ranking fills the GPU alone, and then needs no second sort by model.
     step = max(1, tuning.LARGE_SORT // max(1, rows))
-    with _fitting(device, f"DeLong's test of {models:,} x {rows:,} scores"):
-        sums = _ProductSums(device, models, pairwise)
-        parts = [s.part(slice(i, i + step)) for s in stacks for i in range(0, s.models, step)]
-        sums.add(parts, lambda _, inputs, found: _place(device, inputs, found))
+    sums = _ProductSums(device, models, pairwise)
+    parts = [s.part(slice(i, i + step)) for s in stacks for i in range(0, s.models, step)]
+    sums.add(parts, lambda _, inputs, found: _place(device, inputs, found))
     counted, values, low, high = sums.fetch()
     products = low + (high.astype(object) << 32) if high.any() else low
     if pairwise:
@@ -41,11 +38,10 @@ def right_together(device: Device, jobs: Sequence[Job]) -> np.ndarray:
     stacks = [stack for stack, _ in jobs]
     models = sum(stack.models for stack in stacks)
     step = max(1, tuning.GROUP_CELLS // sum(s.models * s.rules.columns for s in stacks))
-    with _fitting(device, f"McNemar's test of {models:,} models"):
-        sums = _ProductSums(device, models, pairwise=True)
-        for block in sample_blocks(stacks[0].sample_shape, step):
-            parts = [stack.part(slice(None), block) for stack in stacks]
-            sums.add(parts, lambda job, inputs, found: _judge(device, *jobs[job], inputs, found))
+    sums = _ProductSums(device, models, pairwise=True)
+    for block in sample_blocks(stacks[0].sample_shape, step):
+        parts = [stack.part(slice(None), block) for stack in stacks]
+        sums.add(parts, lambda job, inputs, found: _judge(device, *jobs[job], inputs, found))
     counted, _, both, _ = sums.fetch()[:, 0]
     alone = np.diagonal(both)[None]
     return np.block([[both, alone.T], [alone, counted[:1, :1]]])
@@ -72,9 +68,8 @@ class _ProductSums:
 
         first = 0
         for place, stack in enumerate(stacks):
-            stack, table = resident(device, stack), class_table(stack.rules)
-            class_values = None if table is None else device.upload(table)
-            fill(place, describe(stack, class_values), from_model(first))
+            loaded = Loaded.whole(device, stack)
+            fill(place, loaded.inputs(), from_model(first))
             first += stack.models
         job = struct("Multiplying", given=from_model(0), pair_count=pairs, rows=rows)
         job.pairs, job.sums = address(self._on_device), address(self._sums)
@@ -86,10 +81,8 @@ class _ProductSums:
         sums = self._sums.get().T
         if not self._pairwise:
             return sums
-        (first, second), square = (
-            self._pairs,
-            np.empty((4, 2, self._models, self._models), np.int64),
-        )
+        first, second = self._pairs
+        square = np.empty((4, 2, self._models, self._models), np.int64)
         square[..., first, second] = square[..., second, first] = sums
         return square
 
@@ -110,8 +103,7 @@ def _place(device: Device, inputs: Any, found: Any) -> None:
 
 
 def _judge(device: Device, stack: Stack, wanted: Wanted, inputs: Any, found: Any) -> None:
-    team = 1 if samples_are_closer(inputs) else min(32, 1 << inputs.columns.bit_length() - 1)
-    job = struct("Judging", found=found, team=team)
+    job = struct("Judging", found=found, team=row_team(inputs))
     if stack.rules.scores and stack.rules.task == MULTICLASS:
         job.top_k = wanted.top_k[0] if wanted.top_k else 1
     elif stack.rules.scores:
@@ -119,13 +111,5 @@ def _judge(device: Device, stack: Stack, wanted: Wanted, inputs: Any, found: Any
         keys = threshold_keys(wanted.threshold, stack.pred.dtype)
         thresholds = device.upload(np.broadcast_to(keys, (stack.models, inputs.columns)))
         job.thresholds = address(thresholds)
-    threads = team * stack.models * inputs.samples
+    threads = job.team * stack.models * inputs.samples
     device.launch_threads("products.cu", "judge_rows", threads, inputs, job)
-
-
-@contextmanager
-def _fitting(device: Device, what: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        raise out_of_memory(device, what, "Pass fewer models") from error

@@ -4,7 +4,7 @@ Slices are ranked together, by a sort that has the slice in front of the score.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from functools import lru_cache
 from operator import itemgetter
@@ -14,7 +14,7 @@ import numpy as np
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device
-from gpueval.backends.gpu.groups import Group, Loaded, Survey, map_groups
+from gpueval.backends.gpu.groups import Group, Loaded, Result, Survey, map_groups, sorted_order
 from gpueval.backends.gpu.layout import samples_are_closer
 from gpueval.backends.gpu.packing import by_packed_sort
 from gpueval.backends.gpu.plan import GRID, KEYS, TableJob
@@ -27,7 +27,7 @@ from gpueval.formulas.readings import Choice, Read, Reading, read_curves
 from gpueval.inputs.stack import MULTICLASS, Stack
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.keys import is_float, threshold_keys
-from gpueval.numerics.limbs import from_limbs
+from gpueval.numerics.limbs import FLOAT_LIMBS, from_limbs
 
 _MAGNITUDES = 1 << 15  # of a 16-bit float
 
@@ -38,7 +38,7 @@ def exact_areas(device: Device, stack: Stack, kinds: Collection[str], pooled: bo
     if whole.rankings * whole.length == 0:
         sums = np.zeros((2, *shape, 2), np.int64)
         return AreaSums(np.zeros(shape), np.zeros(shape), sums[0], sums[1])
-    parts = map_groups(device, whole, lambda group, _: _for_areas(device, group).areas(kinds))
+    parts = _in_groups(whole, lambda group, _: _for_areas(device, group).areas(kinds))
     found = AreaSums.concatenate(parts)
     if (order := _slices_first(whole)) is not None:
         found = AreaSums(*(getattr(found, field.name)[order] for field in fields(found)))
@@ -70,7 +70,7 @@ def exact_curves(device: Device, stack: Stack) -> Curves:
             fn, tn = (from_limbs(x[:, firsts].repeat(lengths, axis=1) - x, low) for x in above)
         return Curves(lengths, thresholds, tp, fp, fn, tn)
 
-    found = Curves.concatenate(map_groups(device, whole, curves))
+    found = Curves.concatenate(_in_groups(whole, curves))
     return found if (order := _slices_first(whole)) is None else found.take(order)
 
 
@@ -82,7 +82,7 @@ def exact_readings(device: Device, stack: Stack, readings: Sequence[Reading], po
         no_rows = Cells._make(np.zeros((4, count), np.int64))
         empty = ListedPoints(np.ones(count, np.int64), np.zeros((count, 2), bool), no_rows)
         return read_curves(empty, readings).by_slice(*shape)
-    parts = map_groups(device, whole, lambda group, _: _by_sort(device, group).read(readings))
+    parts = _in_groups(whole, lambda group, _: _by_sort(device, group).read(readings))
     return Read.concatenate(parts).by_slice(*shape)
 
 
@@ -97,8 +97,12 @@ def best_points(device: Device, stack: Stack, choice: Choice) -> np.ndarray:
         curves = slice(done, done + group.sliced_rankings)
         return _by_sort(device, group).best_points(choice.with_bounds(itemgetter(curves)))
 
-    found = np.concatenate(map_groups(device, whole, best))
+    found = np.concatenate(_in_groups(whole, best))
     return found if order is None else found[order]
+
+
+def _in_groups(whole: Group, work: Callable[[Group, int], Result]) -> list[Result]:
+    return map_groups(whole, work, cost=1 if whole.stack.weight is None else FLOAT_LIMBS)
 
 
 def _slices_first(whole: Group) -> np.ndarray | None:
@@ -202,9 +206,8 @@ def _by_argsort(survey: Survey, mark_points: bool) -> RunningSums:
     tags = device.cupy.empty(cells, np.uint32) if group.sliced_rankings > 1 or shared_zero else None
     inputs, job = _sorting(survey, keys, tags=address(tags), mark_points=mark_points)
     device.launch_threads("sorting.cu", f"list_cells<{WORDS[size]}>", cells, inputs, job)
-    order = keys.argsort()
+    order = sorted_order(keys, tags)
     if tags is not None:
-        order = order.take(tags.take(order).argsort())
         tags = tags.take(order) if group.stack.slices > 1 or shared_zero else None
     keys, table = keys.take(order), device.zeros(2 * survey.limbs + mark_points, cells)
     job.keys, job.tags, job.order, job.table = map(address, (keys, tags, order, table))

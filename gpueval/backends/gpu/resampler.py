@@ -9,14 +9,12 @@ from gpueval.backends.batches import Batch
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import tuning
-from gpueval.backends.gpu.device import Device, Memory, out_of_memory
+from gpueval.backends.gpu.device import Device, Memory
 from gpueval.backends.gpu.drawing import BUNDLE, multiplicities
 from gpueval.backends.gpu.entries import Entries
 from gpueval.backends.gpu.incidence import DeviceIncidence
 from gpueval.backends.gpu.walking import device_bytes, host_bytes, queue_walk
 from gpueval.backends.protocol import Rankings
-
-WAY_OUT = "Use fewer models or metrics in a call"
 
 
 class GpuResampler:
@@ -34,11 +32,8 @@ class GpuResampler:
     ) -> None:
         self._device, self._units, self._kinds, self._rankings = device, units, kinds, rankings
         self._memory = memory = Memory(device)
-        try:
-            with device.queue():
-                self._tables = [DeviceIncidence(device, memory, table, units) for table in tables]
-        except MemoryError as error:
-            raise out_of_memory(device, "the rows of a bootstrap", WAY_OUT) from error
+        with device.queue():
+            self._tables = [DeviceIncidence(device, memory, table, units) for table in tables]
         ranked = [each for each in rankings if isinstance(each, Entries)]
         counted = [table.bytes_each for table in self._tables]
         on_device = 4 * units + max([*counted, *map(device_bytes, ranked)], default=0)
@@ -54,9 +49,9 @@ class GpuResampler:
         count = len(draws)
         try:
             return self._run(draws, count)
-        except MemoryError as error:
+        except MemoryError:
             if count <= 1:
-                raise out_of_memory(self._device, "one resample", WAY_OUT) from error
+                raise
         # Outside the handler, whose traceback would keep the failed attempt's arrays alive.
         self.batch = min(self.batch, count // 2)
         halves = [self.run(draws[0 : count // 2]), self.run(draws[count // 2 : count])]

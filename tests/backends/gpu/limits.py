@@ -1,10 +1,12 @@
 """Tuning so small that tests of a few hundred values take every path."""
 
+import gc
 from contextlib import contextmanager
 from unittest import mock
 
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.idle import forget_idle
+from tests.emulator import bytes_in_use, machine
 
 FORCED_SMALL = {
     "THREADS": 64,
@@ -37,6 +39,11 @@ FORCED_SMALL = {
     "LISTED_ENTRIES": 700,
     "BATCH_BYTES": 1 << 14,
 }
+
+
+def leave_free(size):
+    gc.collect()
+    machine.memory_limit = bytes_in_use(0) + size
 
 
 @contextmanager

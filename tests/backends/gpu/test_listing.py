@@ -199,7 +199,7 @@ def test_too_little_memory_for_the_rows_names_the_way_out(emulated):
     gc.collect()
     emulated.get_default_memory_pool().free_all_blocks()
     machine.memory_limit = bytes_in_use(0) + 300_000
-    with pytest.raises(MemoryError, match=r"rows of a bootstrap.*backend='numpy'"):
+    with pytest.raises(MemoryError, match=r"fewer models.*backend='numpy'"):
         ge.bootstrap(**call)
 
 

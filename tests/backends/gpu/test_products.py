@@ -57,7 +57,7 @@ def test_too_little_memory_says_what_to_change(emulated):
     truth = to_device(np.arange(1 << 17) % 2 == 0)
     emulated.get_default_memory_pool().free_all_blocks()
     machine.memory_limit = 1 << 20
-    with pytest.raises(MemoryError, match="DeLong's test of 1 x 131,072 scores"):
+    with pytest.raises(MemoryError, match=r"fewer models.*backend='numpy'"):
         ge.delong(truth, truth)
 
 

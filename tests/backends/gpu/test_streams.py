@@ -1,7 +1,6 @@
 """What a call asks of the GPU: launches, waits, memory, and on which device and stream."""
 
 import ctypes
-import gc
 import weakref
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from gpueval.backends.gpu.device import Launch, known_device
 from gpueval.inputs.gpu_view import gpu_array
 from gpueval.inputs.stack import BINARY, MULTILABEL, Stack
 from gpueval.numerics.areas import PR, ROC
-from tests.emulator import ForeignTensor, bytes_in_use, ledger, machine
+from tests.emulator import ForeignTensor, ledger, machine
 
 from .cases import (
     CPU,
@@ -24,7 +23,7 @@ from .cases import (
     check_resamples,
     counted,
 )
-from .limits import tuned
+from .limits import leave_free, tuned
 
 SMALL = Case(samples=(16,), probabilities=True)
 
@@ -39,11 +38,6 @@ def warm_counter(cupy, case=SMALL, **options):
 
 def assert_quiet():
     assert (ledger.syncs, ledger.allocations, ledger.bytes_to_device) == ([], [], 0)
-
-
-def leave_free(size):
-    gc.collect()
-    machine.memory_limit = bytes_in_use(0) + size
 
 
 @pytest.mark.parametrize(

@@ -60,28 +60,6 @@ def test_describe_names_the_device_and_versions(gpu):
     assert {"device", "compute capability", "CuPy", "NVRTC"} <= set(GpuBackend([]).describe())
 
 
-@pytest.fixture
-def cuda_tensor(emulated, monkeypatch):
-    """Makes real tensors that point into emulated memory, with 77 as PyTorch's current stream."""
-    torch = pytest.importorskip("torch")
-    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 77, raising=False)
-
-    class Emulated(torch.Tensor):
-        def data_ptr(self):
-            return self.memory.data.ptr
-
-        def get_device(self):
-            return 0
-
-    def make(tensor):
-        storage = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-        made = tensor.as_subclass(Emulated)
-        made.memory = emulated.asarray(storage.numpy())
-        return made
-
-    return make
-
-
 def test_tensors_are_read_in_place_on_pytorchs_stream(emulated, cuda_tensor):
     torch = sys.modules["torch"]
     case = Case(pred="bfloat16", models=1, ties=True)

@@ -24,12 +24,14 @@ def _in_fortran_order(a, dtype=None):
 
 def sort(dtype, data, keys, shape, descending=False):
     values = _written(data, shape, dtype, "sort")
+    _need_workspace(values.nbytes)
     _submit("sort", (values[..., ::-1] if descending else values).sort)
 
 
 def argsort(dtype, indices, data, keys, shape, descending=False):
     values = _written(data, shape, dtype, "argsort")
     order = _written(indices, shape, numpy.int64, "argsort")
+    _need_workspace(values.nbytes + order.nbytes)
     if descending:
         raise NotImplementedError("the emulator has no descending argsort")
     _submit("argsort", lambda: numpy.copyto(order, values.argsort(kind="stable")))
@@ -44,6 +46,12 @@ def scan(array, operation):
         values = _written(array.data.ptr, (array.size,), array.dtype, "cumsum")
         _submit("cumsum", lambda: numpy.cumsum(values, out=values))
     return array
+
+
+def _need_workspace(size):
+    """A radix sort needs a second buffer. Its lack is not CuPy's own kind of `MemoryError`."""
+    if not memory.has_room(size):
+        raise MemoryError("std::bad_alloc")
 
 
 def _written(address, shape, dtype, name):

@@ -21,7 +21,7 @@ from benchmarks.contest import check_agreement
 
 MEMORY_CAP = 14 << 30
 _SECONDS_EACH = 0.4
-_LONG_RUN = 0.5  # seconds; a run this long is not repeated
+_LONG_RUN = 4  # seconds; beside so long a run, warming up does not show
 
 
 class PeerTime(NamedTuple):
@@ -94,7 +94,7 @@ def _median(run, bench):
         once = time.perf_counter() - start
     if once > _LONG_RUN:
         return once, answer
-    rounds = max(3, min(300, int(_SECONDS_EACH / once)))
+    rounds = max(1 if once > _SECONDS_EACH else 3, min(300, int(_SECONDS_EACH / once)))
     return statistics.median(timeit.repeat(waited, gc.enable, repeat=rounds, number=1)), answer
 
 

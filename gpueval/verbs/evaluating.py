@@ -235,7 +235,8 @@ def evaluate(
         return sliced(problem, by, backend)
 
     def run(problem: Problem, scoring: Scoring) -> Report:
-        engine = choose_backend(backend, problem.arrays, scoring.exact * ranking_work(problem))
+        work = ranking_work(problem) if scoring.exact else 0
+        engine = choose_backend(backend, problem.arrays, work)
         return scoring.report(*measure(problem, scoring, engine)[:2])
 
     scored = (zero_division, summary, by is not None)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.ledger import count_cells
 from gpueval.backends.cpu.rows import ScoreRows
 from gpueval.backends.cpu.sorting import Segments, low_bit, sort_segments, sort_with
 from gpueval.backends.cpu.weighing import Weighing, side_and_entry
@@ -94,7 +95,7 @@ def _counted_steps(rows: ScoreRows) -> Steps:
             part = slice(start, start + chunks.CHUNK_VALUES)
             cells = np.subtract(high, keys[part], dtype=np.int32)
             cells += positive[part] * np.int32(bins)
-            counts += np.bincount(cells, minlength=2 * bins)
+            counts += count_cells(cells, 2 * bins, None)
     each = table.reshape(-1, 2, bins).swapaxes(0, 1)
     after = np.cumsum(each, axis=2)
     (fp_before, tp_before), (fp, tp) = (after - each).reshape(2, -1), after.reshape(2, -1)

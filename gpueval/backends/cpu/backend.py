@@ -44,16 +44,16 @@ class CpuBackend(HostEncoding):
     right_together = staticmethod(right_together)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
+        stack, wanted = jobs[0]
+        counter: Callable[..., CpuCounter] = CpuCounter
+        if stack.slicing is not None:
+            counter = partial(CpuCounter, slices=stack.slices, samples=stack.samples)
         if len(jobs) > 1 and _alike(jobs):
-            (stack, wanted), others = jobs[0], [other.pred for other, _ in jobs[1:]]
             with suppress(BadValues):  # counted apart, the models will show whose it is
-                joint = CpuCounter(wanted, stack.rules, len(jobs))
-                joint.add(stack, others)
+                joint = counter(wanted, stack.rules, len(jobs))
+                joint.add(stack, [other.pred for other, _ in jobs[1:]])
                 return joint.finish
-        stack = jobs[0][0]
-        if stack.slicing is None:
-            return count_each(CpuCounter, jobs)
-        return count_each(partial(CpuCounter, slices=stack.slices, samples=stack.samples), jobs)
+        return count_each(counter, jobs)
 
     def tally(self, jobs: Sequence[Job]) -> Tally:
         return CounterTally(Backlog, _add_together, jobs)
@@ -146,8 +146,7 @@ def _alike(jobs: Sequence[Job]) -> bool:
     first, wanted = jobs[0]
     return len(first.sample_shape) == 1 and all(
         other is wanted
-        and wanted.fused
-        and stack.slicing is None
+        and stack.slicing is first.slicing
         and stack.models == 1
         and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
         and stack.truth is first.truth

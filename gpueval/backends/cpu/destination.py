@@ -17,7 +17,7 @@ from gpueval.numerics.keys import narrow_dtype
 from gpueval.numerics.limbs import to_digits
 
 _FEW_CELLS = 1024  # a table that costs nothing, however few its entries
-_LONG_ROW = 32
+_LONG_ROW = 32  # columns; fewer are turned, so that each sum runs along memory
 
 
 @dataclass
@@ -90,9 +90,8 @@ class Destination:
             return
         places, digits = self._entries(cells, size, self.slices, known)
         for limb, digit in digits.items():
-            self.ledger.post_amounts(
-                name, table, places, 1 if digit is None else digit, limb, start
-            )
+            amounts = 1 if digit is None else digit
+            self.ledger.post_amounts(name, table, places, amounts, limb, start)
 
     def count(
         self, cells: np.ndarray, size: int, known: np.ndarray | None
@@ -190,6 +189,7 @@ def or_spare(cells: np.ndarray, known: np.ndarray, spare: int) -> np.ndarray:
 
 
 def _reach(stack: Stack, block: tuple[slice, ...]) -> tuple[int, int, np.ndarray | None]:
+    """A block's `lowest`, `span` and `numbers`."""
     numbers = chunks.read_slices(stack, block)
     given = numbers[tuple(slice(None if stride else 1) for stride in numbers.strides)]
     # Narrowed first, since that leaves less to read twice.

@@ -6,7 +6,7 @@ import numpy as np
 
 _SMALL = 4096
 _FOLDS = 128
-_LONG_ROW = 200
+_LONG_ROW = 200  # values, beside which the cost for each row no longer shows
 
 
 def count_along(mask: np.ndarray, axis: int) -> np.ndarray:

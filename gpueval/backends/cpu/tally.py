@@ -51,19 +51,14 @@ def count_chunk(chunk: Chunk) -> None:
     into = Destination.of(chunk.ledger, stack, chunk.block, truth, chunk.low)
     if not wanted.fused:
         _count_plainly(chunk, wanted.without(Decisions, TopK, GridBins), truth, into)
-    if (
-        wanted.decisions
-        and rules.task == MULTILABEL
-        and 1 < into.span > into.rows // _ROWS_TO_A_SUM
-    ):
+    crowded = into.span > max(1, into.rows // _ROWS_TO_A_SUM)
+    if crowded and wanted.decisions and rules.task == MULTILABEL:
         _count_plainly(chunk, wanted.only(Decisions), truth, into)
         wanted = wanted.only(GridBins)
     if not wanted.decisions and wanted.grid is None:
         return
     # Decisions are counted as sums of masks where they can be, and otherwise as pairs of classes.
-    as_masks = rules.task == MULTILABEL or (
-        rules.task == BINARY and rules.scores and into.span == 1
-    )
+    as_masks = rules.scores and rules.task != MULTICLASS and (rules.has_columns or into.span == 1)
     models = range(chunk.first + chunk.models.start, chunk.first + chunk.models.stop)
     pairing = None if as_masks else pairs.Pairing(into, truth, rules.classes, models)
     for first, pred, some in _model_groups(chunk):
@@ -107,9 +102,8 @@ def _count_plainly(chunk: Chunk, wanted: Wanted, truth: Truth, into: Destination
     """By the statistics' own rules, which the other ways are tested against."""
     for first, pred, models in _model_groups(chunk):
         rows = plain_rows(replace(chunk.stack, pred=pred[models]), chunk.block, truth)
-        for name, cells in (
-            wanted.for_models(slice(first, first + len(rows.pred))).cells(rows).items()
-        ):
+        of_models = wanted.for_models(slice(first, first + len(rows.pred)))
+        for name, cells in of_models.cells(rows).items():
             size = chunk.ledger.size(name)
             into.post_cells(name, first, cells, None if largest(cells) < size else cells < size)
 

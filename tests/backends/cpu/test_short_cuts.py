@@ -96,6 +96,17 @@ def test_a_joint_count_fills_grids_margins_and_top_k_as_one_array_does(rng, join
     assert joint_counts() == [MODELS]
 
 
+@pytest.mark.parametrize("weights", [None, "wide"])
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+def test_a_joint_count_has_slices_as_one_array_does(rng, joint_counts, task, weights):
+    y, pred = random_problem(rng, task, False, 70_000, ignore=-1)
+    options = {"task": task, "metrics": ["f1", "accuracy", "log_loss"], "ignore_index": -1}
+    options |= {"by": rng.integers(0, 7, len(y))}
+    options |= {"sample_weight": random_weights(rng, len(y), weights)}
+    assert_same_bits(ge.evaluate(y, list(pred), **options), ge.evaluate(y, pred, **options))
+    assert joint_counts() == [MODELS]
+
+
 def test_models_with_thresholds_of_their_own_keep_them(rng, joint_counts):
     y, pred = random_problem(rng, "binary", False, 1000)
     cuts = np.arange(MODELS) / 8

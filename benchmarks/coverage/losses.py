@@ -32,6 +32,23 @@ class Risks:
         return y, expit(self.boldness * logits + self.shift), options
 
 
+@dataclass(frozen=True, eq=False)
+class FailingGroups:
+    """A sure model that is right on most groups, and on one in 15 no better than a guess."""
+
+    groups: int
+    rows: int = 40  # of each group
+
+    def population(self):
+        return replace(self, groups=50_000)
+
+    def draw(self, rng, leads=(0.0,)):
+        ids = np.arange(self.groups).repeat(self.rows)
+        y, guess = rng.random((2, len(ids))) < 0.5
+        says = np.where((rng.random(self.groups) < 1 / 15)[ids], guess, y)
+        return y, np.where(says, 0.995, 0.005)[None], {"task": "binary", "groups": ids}
+
+
 class CalibratedCoverage(Coverage):
     """Whether ECE's low end reaches 0. Even a very large sample's ECE is above that."""
 
@@ -68,8 +85,10 @@ _OTHERS = {
     "20 positives in 40 rows, AUC 0.99, far too bold": _risks(40, 20, 0.99, boldness=8.0),
     "20 positives in 100 rows, AUC 0.99, far too bold": _risks(100, 20, 0.99, boldness=8.0),
     "20 positives in 200 rows, risks too high": _risks(200, 20, shift=1.0),
+    "1,000 rows, one risk for all, a little too high": _risks(1000, 500, boldness=0.0, shift=0.1),
     "1,000 rows, a little too bold": _risks(1000, 300, boldness=1.3),
     "10,000 rows, risks too high": _risks(10_000, 3000, shift=1.0),
+    "10 groups, of which one in 15 fails": FailingGroups(10),
     "10 classes, 200 rows": Multiclass(200, 10, gap=3.0),
 }
 _NAMES = {"log_loss": "Log loss", "brier": "Brier", "ece": "ECE"}

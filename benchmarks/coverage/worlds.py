@@ -130,5 +130,5 @@ def true_value(world, metric):
     if isinstance(world, Binary) and metric == "recall" and world.recall:
         return world.recall
     y, scores, options = world.population().draw(np.random.default_rng(0))
-    options.pop("stratify", None)
+    options = {name: each for name, each in options.items() if name not in ("stratify", "groups")}
     return ge.evaluate(y, scores[0], metrics=metric, **for_metric(options, metric))[metric]

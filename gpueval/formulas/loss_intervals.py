@@ -38,6 +38,8 @@ def gamma_ends(
         low = quantile(estimate, variance, tail)
         high = quantile(estimate + typical, variance + typical * typical, 1 - tail)
     high = np.maximum(high, estimate + _unseen(estimate, typical, rows, tail))
+    # Even if all losses are alike, the rows could have missed a share that have none.
+    low = np.minimum(low, estimate * tail ** (1 / np.maximum(rows, 1)))
     low, high = np.fmax(low, 0.0), np.fmin(high, _LARGEST_LOSS)  # also where they are unknown
     return np.minimum(low, estimate), np.maximum(high, estimate)
 

@@ -95,7 +95,17 @@ class Replicates(NamedTuple):
             if bounds[1] - bounds[0] < np.inf:
                 # Resampling k rows understates a variance by (k - 1) / k.
                 std_error = std_error * np.sqrt(1 + 1 / np.maximum(self.evidence.rows - 1, 1))
-        size = size_of_interval(self.evidence, self.estimate, std_error, bounds)
+        centre = errors = self.estimate
+        if self.metric.loss == ECE and bias is not None:
+            # An ECE near 0 is errors that cancelled, not errors that are rare, which is how a score
+            # interval would read it. So it counts as at least what resampling adds to it.
+            centre, bias = np.fmax(centre, bias), ece_allowance(self.noise, bias)
+            errors = np.fmin(centre + bias, np.maximum(centre, 0.5))  # with those that cancelled
+        size = size_of_interval(self.evidence, errors, std_error, bounds)
+        if self.metric.loss:
+            # Right answers have small losses too, which show nothing of how groups fail. The spread
+            # of the total counts only those as large as a mistake's.
+            size = np.fmin(size, self.evidence.size_given((std_error * self.evidence.rows) ** 2))
         if exact:  # far into its tails, an AUC is only as sure as its rarer class has rows
             size = np.minimum(size, self.evidence.rows)
         if self.runs is not None:
@@ -104,12 +114,8 @@ class Replicates(NamedTuple):
             std_error = np.sqrt(variance / (1 + 1 / degrees))  # `score_interval` puts that back
         if self.metric.loss == LOG_LOSS:
             rows = self.evidence.size_given(np.fmax(divide(self.estimate, std_error, 0.0), 0) ** 2)
-            return gamma_ends(self.estimate, std_error, rows, degrees, confidence)
-        if self.metric.loss == ECE:
-            bias = ece_allowance(self.noise, bias)
-        return score_interval(
-            self.estimate, std_error, bounds, size, degrees, confidence, bias, exact
-        )
+            return gamma_ends(self.estimate, std_error, np.minimum(rows, size), degrees, confidence)
+        return score_interval(centre, std_error, bounds, size, degrees, confidence, bias, exact)
 
     def varies_as_known(self) -> bool:
         """Whether the samples show `known_error`, to within four of their own standard errors."""

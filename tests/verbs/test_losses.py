@@ -306,6 +306,34 @@ def test_a_perfect_model_is_not_certain(metric):
     assert found.low == found.estimate == 0 and 0.02 < found.high < 2
 
 
+@pytest.mark.parametrize("metric", ["brier", "ece"])
+def test_small_losses_do_not_show_that_no_group_fails(metric):
+    y, groups = np.arange(400) % 2, np.arange(400) // 40
+    risks = abs(y - np.random.default_rng(0).uniform(0.001, 0.01, 400))
+    found = ge.bootstrap(y, risks, task="binary", metrics=[metric, "error"], groups=groups)
+    assert found["error"].estimate == 0 and found["error"].high > 0.25
+    assert found[metric].high == pytest.approx(found["error"].high, abs=0.03)
+
+
+def test_a_model_that_is_always_wrong_is_not_certain():
+    y = np.arange(50) < 20
+    found = ge.bootstrap(y, 1.0 - y, task="binary", metrics="log_loss")["log_loss"]
+    # The low end of a share of 50 in 50, by Clopper and Pearson.
+    assert found.low == pytest.approx(0.9289 * found.estimate, rel=1e-4)
+
+
+@pytest.mark.parametrize("rows", [200, 20_000])
+@pytest.mark.parametrize("groups", [None, 20])
+def test_an_ece_that_cancels_by_chance_is_as_unsure_as_the_observed_rate(rows, groups):
+    y = np.random.default_rng(0).random(rows) < 0.3
+    std_error, gaps = y.std() / math.sqrt(rows), np.array([0, 1e-9, 1e-3, 0.1, 0.5, 1])
+    risks = np.broadcast_to((y.mean() + gaps * std_error)[:, None], (len(gaps), rows))
+    ids = groups and np.arange(rows) % groups
+    found = ge.bootstrap(y, risks, task="binary", metrics="ece", groups=ids)["ece"]
+    reach = (found.high - found.estimate) / std_error
+    assert (found.low == 0).all() and (reach > 1.96).all() and (reach < 6).all()
+
+
 def test_a_multiclass_brier_interval_may_pass_1():
     y = np.arange(60) % 3
     found = ge.bootstrap(y, np.eye(3)[(y + (y > 0)) % 3], task="multiclass", metrics="brier")

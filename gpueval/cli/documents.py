@@ -21,7 +21,7 @@ def report_rows(report: Report, rows: int) -> list[dict[str, Any]]:
     for metric, interval in report.items():
         fields = {name: getattr(interval, name) for name in ("estimate", "low", "high")}
         lead = 1 if slices is None else 2
-        axes = report._naming.value_axes(interval.estimate.shape)
+        axes = report._naming_of(metric).value_axes(interval.estimate.shape)
         for index in np.ndindex(interval.estimate.shape):
             names = [axis[0][1][place] for axis, place in zip(axes, index[lead:], strict=True)]
             entries.append(

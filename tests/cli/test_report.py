@@ -53,7 +53,8 @@ def assert_rows_are(rows, expected):
     found = {}
     for row in rows:
         for field, ending in (("estimate", ""), ("low", "_low"), ("high", "_high")):
-            key = [row["model"], row["slice"], row["metric"] + ending, row["class"]]
+            tail = row["class"] if isinstance(row["class"], list) else [row["class"]]
+            key = [row["model"], row["slice"], row["metric"] + ending, *tail]
             value = np.nan if row[field] is None else row[field]
             found["/".join(str(part) for part in key if part is not None)] = value
     np.testing.assert_equal(found, expected)
@@ -76,7 +77,14 @@ def assert_rows_are(rows, expected):
             {"groups": FRAME.patient, "sample_weight": FRAME.weight}
             | {"metrics": ["f1", "roc_auc"], "thresholds": 9},
         ),
+        (f"{BINARY} --metrics ece pr_curve", Y == 1, DOGS, {"metrics": ["ece", "pr_curve"]}),
         (f"--task multiclass --truth class --models {A} {B}", Y, BOTH, {}),
+        (
+            f"--task multiclass --truth animal --models {A} {B} --metrics brier roc_curve",
+            ANIMALS[Y],
+            BOTH,
+            {"labels": list(ANIMALS), "metrics": ["brier", "roc_curve"]},
+        ),
         (
             f"--task multiclass --truth animal --models {A} b=b_fox,b_cat,b_dog --metrics mcc f1",
             ANIMALS[Y],

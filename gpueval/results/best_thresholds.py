@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from gpueval.results.sweep import Sweep
 
 Found = tuple[np.ndarray, np.ndarray, np.ndarray]  # threshold, value and reachable
+_TESTS_AT_ONCE = 128  # take hardly longer than one, so few curves try many thresholds in a round
 
 
 class Constraint(NamedTuple):
@@ -188,12 +189,13 @@ def _sure_limit(sweep: "Sweep", constraint: Constraint, limit: Limit, risk: floa
         return Cells(tp, fp, positives - tp, negatives - fp)
 
     failed, bound = np.full(rows.shape, -1.0), constraint.bound[..., None]
-    for bit in reversed(range(int(rows.max(initial=0) + 1).bit_length())):
-        tried = np.minimum(failed + (1 << bit), rows)
+    bits = max(1, (_TESTS_AT_ONCE // max(rows.size, 1)).bit_length() - 1)  # found in each round
+    for bit in reversed(range(0, int(rows.max(initial=0) + 1).bit_length(), bits)):
+        tried = np.minimum(failed + (np.arange(1, 1 << bits) << bit), rows)
         cells = cells_at(tried)
         values = formula.of(cells)
         holds = holds_on_new_data(constraint.metric, values, cells, bound, limit.at_least, risk)
-        failed = np.where(holds, failed, tried)
+        failed = np.where(holds, failed, tried).max(axis=-1, keepdims=True)
     never = np.inf if limit.at_least else -np.inf
     sure = np.where(failed < rows, formula.of(cells_at(np.minimum(failed + 1, rows))), never)
     return limit._replace(bound=_for_each_curve(sure[..., 0], shape))

@@ -50,7 +50,8 @@ def check_enough_rows(name: str, metric: Metric, read: Read) -> None:
     if isinstance(metric.reading, TopPrecision) and 0 < most < metric.reading.k:
         raise ValueError(
             f"The metric {name!r} needs {metric.reading.k:,} rows, and no ranking has more than "
-            f"{most:,.10g} (a row counts as its sample_weight). Ask for fewer, or pass more rows."
+            f"{most:,.10g} (each slice is ranked alone, and a row counts as its sample_weight). "
+            "Ask for fewer, or pass more rows."
         )
 
 

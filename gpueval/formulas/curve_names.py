@@ -30,7 +30,8 @@ _CONSTRAINT = re.compile(
 )
 _FORMS = (
     "After @ comes one constraint with <= or >=, as in 'recall@fpr<=0.01', or a number of rows, "
-    "as in 'precision@100'. For several constraints, use sweep(...).best_threshold."
+    "as in 'precision@100'. An average goes on the first name, as in 'recall_macro@fpr<=0.01'. "
+    "For several constraints, use sweep(...).best_threshold."
 )
 
 Parse = Callable[[str], "Metric"]

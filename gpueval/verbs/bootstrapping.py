@@ -310,7 +310,7 @@ def _check_shapes(measured: Estimates, scoring: Scoring, total: int, one_value: 
                 )
             raise ValueError(
                 f"metric {name!r} has a value for each class, and a comparison needs one for each "
-                "model. Pick an average, as in 'f1_macro'."
+                "model. Pick an average, as in 'f1_macro' or 'recall_macro@fpr<=0.01'."
             )
     cells = total * sum(np.size(value) for value in measured.values.values())
     cells //= max(1, measured.naming.shape[-1]) if summarised else 1

@@ -238,6 +238,24 @@ def test_averages_are_over_classes_with_their_own_thresholds():
         assert found.samples == pytest.approx(without[name].samples)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_lone_short_model_has_the_bits_of_one_among_others(seed):
+    rng = np.random.default_rng(seed)
+    y, scores = rng.random(12) < seed / 19, rng.choice([-np.inf, -0.0, 0, 0.5, np.inf], (2, 12))
+    options = {"task": "binary", "metrics": [*OTHERS, "best_f1", "fpr@recall>=1"]}
+    alone, both = ge.evaluate(y, scores[0], **options), ge.evaluate(y, scores, **options)
+    for name in both:
+        assert_array_equal(alone[name], both[name][0])
+
+
+@pytest.mark.parametrize(
+    ("y", "score", "place"), [(2, 0.5, "y_true"), (-1, 0.5, "y_true"), (1, np.nan, "y_pred")]
+)
+def test_a_short_curve_refuses_bad_values(y, score, place):
+    with pytest.raises(ValueError, match=place):
+        ge.evaluate([0, 1, y], [0.1, 0.7, score], task="binary", metrics="eer")
+
+
 def test_a_resample_with_no_positives_is_undefined():
     y, scores, draws = [1, 0, 0, 0], [0.9, 0.1, 0.2, 0.3], [[0, 1, 2, 3], [1, 1, 2, 3]]
     names = ["recall@fpr<=0.1", "specificity@recall>=0", "eer"]
@@ -267,6 +285,7 @@ def test_a_comparison_knows_which_way_is_better():
         ("recall@fprr<=0.1", "Did you mean 'fpr'"),
         ("tpr@fpr<=0.1", "It is called 'recall'"),
         ("recall@fpr_macro<=0.1", "on the first name"),
+        ("recall@fpr<=0.1_macro", "on the first name"),
         ("recall@roc_auc>=0.5", "such as recall"),
         ("best_roc_auc", "such as recall"),
         ("best_top5_accuracy", "such as recall"),

@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_masked_areas(
 // A thread takes one step; the rankings follow one another. An empty one writes nothing.
 extern "C" __global__ void __launch_bounds__(512) list_points(
     const __grid_constant__ Steps steps, const __grid_constant__ Points points) {
-  unsigned step = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned step = thread_number();
   auto ends_before = [&](unsigned i) { return steps.starts[i + 1] <= step; };
   unsigned number = steps.starts ? count_while(steps.rankings, ends_before) : step / steps.length;
   if (number >= steps.rankings) return;

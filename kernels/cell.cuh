@@ -35,5 +35,3 @@ struct Cell {
     return present ? u64(read_key(score, in)) - u64(job.lowest) + 1 : 0;
   }
 };
-
-__device__ __forceinline__ unsigned thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }

@@ -4,6 +4,7 @@
 // Rankings are numbered by model, column, other class (for pairs) and slice.
 #include "cell.cuh"
 #include "entries.cuh"
+#include "threads.cuh"
 
 // For pairs a score has two cells. It is a negative in its own column, against its row's class; and
 // the row's score for that class is a positive, against this column.

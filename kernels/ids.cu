@@ -1,7 +1,7 @@
 // Numbers the ids of slices and groups. A thread looks one id up among those that are known. Ids
 // are compared by the keys that scores have, so -0.0 is 0.0, and any byte but 0 is True.
 #include "ids_arguments.cuh"
-#include "values.cuh"
+#include "threads.cuh"
 
 struct Lookup {
   i64 key;
@@ -15,7 +15,7 @@ struct Lookup {
 };
 
 extern "C" __global__ void __launch_bounds__(512) list_unknown_ids(const __grid_constant__ Numbering job) {
-  i64 row = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+  i64 row = thread_number();
   if (row >= job.count) return;
   Lookup found(job, row);
   if (found.place < job.known_count && __ldg(job.known + found.place) == found.key) return;
@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(512) list_unknown_ids(const __grid_
 }
 
 extern "C" __global__ void __launch_bounds__(512) number_ids(const __grid_constant__ Numbering job) {
-  i64 row = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+  i64 row = thread_number();
   if (row >= job.count) return;
   // Every id is known by now, unless the caller has changed them under us.
   unsigned number = min(Lookup(job, row).place, unsigned(job.known_count - 1));

@@ -7,6 +7,7 @@
 #include "amounts.cuh"
 #include "loading.cuh"
 #include "outcomes_arguments.cuh"
+#include "threads.cuh"
 
 // A float weight as a double. A narrower float's power of two is one that a double holds in full.
 __device__ __forceinline__ u64 widened(u64 bits, const View& view) {
@@ -20,7 +21,7 @@ __device__ __forceinline__ u64 widened(u64 bits, const View& view) {
 // A thread for each label of each sample.
 extern "C" __global__ void __launch_bounds__(512) list_truth(const __grid_constant__ TruthList job) {
   const Inputs& in = job.inputs;
-  u64 place = u64(blockIdx.x) * blockDim.x + threadIdx.x, number = place / job.labels;
+  u64 place = thread_number(), number = place / job.labels;
   if (number >= in.samples) return;
   int label = place % job.labels;
   Sample sample = Sample::numbered(in, Source{}, number);
@@ -146,7 +147,7 @@ struct Row {
 // A team of lanes for each sample of each model.
 extern "C" __global__ void __launch_bounds__(512) list_outcomes(const __grid_constant__ CellList job) {
   const Inputs& in = job.inputs;
-  i64 team = (i64(blockIdx.x) * blockDim.x + threadIdx.x) / job.team;
+  i64 team = thread_number() / job.team;
   i64 number = min(team, i64(in.models) * in.samples - 1);
   int model = number / in.samples;
   Sample sample = Sample::numbered(in, Source{model, 0}, number % in.samples);

@@ -6,6 +6,7 @@
 // An absent cell has the key 0, and so comes first in its ranking, where it counts for nothing.
 #include "loading.cuh"
 #include "ranking_arguments.cuh"
+#include "threads.cuh"
 
 constexpr int RUN = 8;  // as in gpueval.backends.gpu.packing
 enum { BAD_VALUE = 1, MISFIT = 2 };
@@ -28,7 +29,7 @@ template <class S, class Word>
 __global__ void __launch_bounds__(512, 2) pack_cells(
     const __grid_constant__ Inputs in, const __grid_constant__ Packing job) {
   typedef typename S::Key Key;
-  unsigned warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP;
+  unsigned warp = warp_number();
   unsigned model = warp % in.models, number = warp / in.models * WARP + threadIdx.x % WARP;
   unsigned columns = in.columns, runs = job.runs, column = 0, run = number;
   if (number >= runs * columns) return;
@@ -88,7 +89,7 @@ __global__ void __launch_bounds__(512, 2) pack_cells(
 // A thread takes a run of sorted words, and four neighbouring lanes join their bits into masks.
 template <class Word>
 __global__ void __launch_bounds__(512, 2) mask_words(const __grid_constant__ Masking job) {
-  unsigned number = blockIdx.x * blockDim.x + threadIdx.x, runs = job.cells / RUN;
+  unsigned number = thread_number(), runs = job.cells / RUN;
   unsigned positives = 0, present = 0, ends = 0;
   if (number < runs) {
     const Word* at = static_cast<const Word*>(job.words) + u64(number) * RUN;

@@ -3,17 +3,16 @@
 // The inputs have been checked, and have one sample axis.
 #include "loading.cuh"
 #include "products_arguments.cuh"
+#include "threads.cuh"
 
 // DeLong's test sums over the two classes apart. McNemar's has all its rows on the first side.
 enum Side { FIRST_SIDE, SECOND_SIDE, NO_SIDE };
-
-__device__ __forceinline__ i64 thread_of_grid() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 
 // Each score's key, and its row's side: the positives are first.
 template <class Word>
 __global__ void __launch_bounds__(512) list_sided_keys(
     const __grid_constant__ Inputs in, const __grid_constant__ Placing job) {
-  unsigned score = thread_of_grid();
+  unsigned score = thread_number();
   if (score >= job.scores) return;
   Sample sample(in, {int(score / in.samples), 0}, 0, score % in.samples);
   int truth = read_true_class(sample.truth, in);
@@ -22,7 +21,7 @@ __global__ void __launch_bounds__(512) list_sided_keys(
 }
 
 extern "C" __global__ void __launch_bounds__(512) mark_sides(const __grid_constant__ Placing job) {
-  unsigned place = thread_of_grid();
+  unsigned place = thread_number();
   if (place >= job.scores) return;
   int side = job.found.sides[job.order[place]];
   job.passed[place] = u64(side == FIRST_SIDE) << 32 | (side == SECOND_SIDE);
@@ -32,7 +31,7 @@ extern "C" __global__ void __launch_bounds__(512) mark_sides(const __grid_consta
 template <class Word>
 __global__ void __launch_bounds__(512) place_scores(
     const __grid_constant__ Inputs in, const __grid_constant__ Placing job) {
-  unsigned place = thread_of_grid();
+  unsigned place = thread_number();
   if (place >= job.scores) return;
   const Word* key = static_cast<const Word*>(job.keys) + place;
   unsigned earlier = place % in.samples, later = in.samples - 1 - earlier;
@@ -53,7 +52,7 @@ __global__ void __launch_bounds__(512) place_scores(
 // the classes that rank before the true one. Of equal scores the lowest class wins.
 extern "C" __global__ void __launch_bounds__(512) judge_rows(
     const __grid_constant__ Inputs in, const __grid_constant__ Judging job) {
-  i64 row = thread_of_grid() / job.team;
+  i64 row = thread_number() / job.team;
   int model = row / in.samples, lane = threadIdx.x % job.team, against = 0, known = 0;
   Sample sample(in, {model, 0}, 0, row % in.samples);
   bool real = model < in.models;
@@ -89,7 +88,7 @@ extern "C" __global__ void __launch_bounds__(512) judge_rows(
 // first model's values, and the low and the high 32 bits of the products. Under 2^31 rows, none of
 // those overflows. Warps that run together read the same rows, and so share them in the cache.
 extern "C" __global__ void __launch_bounds__(512) sum_products(const __grid_constant__ Multiplying job) {
-  i64 warp = thread_of_grid() / WARP, pair = warp % job.pair_count, share = warp / job.pair_count;
+  i64 warp = warp_number(), pair = warp % job.pair_count, share = warp / job.pair_count;
   if (share >= job.warps) return;
   i64 first = i64(job.pairs[pair]) * job.rows, second = i64(job.pairs[job.pair_count + pair]) * job.rows;
   u64 sums[2][4] = {};

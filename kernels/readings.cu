@@ -117,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) leading_points(
 // at it; and whether any score lies below it.
 extern "C" __global__ void __launch_bounds__(512) best_points(
     const __grid_constant__ Steps steps, const __grid_constant__ Choosing job) {
-  unsigned number = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP, lane = threadIdx.x % WARP;
+  unsigned number = warp_number(), lane = threadIdx.x % WARP;
   if (number >= steps.rankings) return;
   Leader leader;
   i64 stop = Walker::first_warp(steps, number + 1);
@@ -154,7 +154,7 @@ extern "C" __global__ void __launch_bounds__(512) partial_areas(
 // neighbouring points, which one thread finds by bisection.
 extern "C" __global__ void __launch_bounds__(512) crossings(
     const __grid_constant__ Steps steps, const __grid_constant__ Reading job) {
-  unsigned number = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned number = thread_number();
   if (number >= steps.rankings) return;
   Curve curve(steps, number);
   const Real k = {__longlong_as_double(__ldg(job.bounds))};

@@ -1,6 +1,6 @@
 // The bootstrap: how often each resample draws each unit.
 #include "resampling_arguments.cuh"
-#include "values.cuh"
+#include "threads.cuh"
 
 extern __shared__ __align__(16) unsigned shared_words[];
 
@@ -59,7 +59,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) draw_units(const __grid_con
 
 // A thread counts one of the caller's numbers, into multiplicities of 4 bytes that start at 0.
 extern "C" __global__ void __launch_bounds__(512) count_picks(const __grid_constant__ Picking job) {
-  i64 i = i64(blockIdx.x) * blockDim.x + threadIdx.x, resample = i / job.units;
+  i64 i = thread_number(), resample = i / job.units;
   if (resample >= job.resamples) return;
   u64 unit = load_bits(job.rows + resample * job.strides[0] + i % job.units * job.strides[1], job.size);
   if (job.is_signed) unit = sign_extended(unit, job.size);

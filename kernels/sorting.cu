@@ -1,6 +1,7 @@
 // What comes before and after an argsort of scores whose values have been checked. A thread takes
 // one cell, and the sort puts each ranking's cells together.
 #include "cell.cuh"
+#include "threads.cuh"
 
 // For an argsort by key and then by tag, which leaves a ranking's absent cells first.
 template <class Word>

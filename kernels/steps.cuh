@@ -2,6 +2,7 @@
 #pragma once
 #include "ranking_arguments.cuh"
 #include "terms.cuh"
+#include "threads.cuh"
 
 // Which ranking a warp works on. The lanes of that ranking's warps take its steps in turn. Slices
 // may be of any sizes, so there a ranking has one warp, and one more for every `warp_steps` steps.
@@ -13,7 +14,7 @@ struct Walker {
   }
 
   __device__ __forceinline__ explicit Walker(const Steps& steps) {
-    warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP;
+    warp = warp_number();
     auto passed = [&](unsigned i) { return first_warp(steps, i + 1) <= warp; };
     number = steps.starts ? count_while(steps.rankings, passed) : warp / steps.warps;
     if (number >= steps.rankings) return;

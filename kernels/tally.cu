@@ -1,12 +1,13 @@
 // What the draws of each resample add to each cell of a table.
 #include "multiplicities.cuh"
 #include "tally_arguments.cuh"
+#include "threads.cuh"
 
 // A warp adds up one segment of the entries, a lane for each resample. So all warps have as much to
 // do, however long the cells are. Only a cell that it shares with another segment needs an atomic.
 template <bool Amounts>
 __global__ void __launch_bounds__(512) tally_cells(const __grid_constant__ Tally job) {
-  i64 warp = i64(blockIdx.x) * (blockDim.x / WARP) + threadIdx.x / WARP;
+  i64 warp = warp_number();
   i64 bundle = warp / job.segments, resample = bundle * WARP + threadIdx.x % WARP;
   if (resample >= job.resamples) return;
   const Multiplicities drawn(job.multiplicities, job.multiplicity_size, job.unit_count, resample);

@@ -8,6 +8,7 @@
 #include "entries.cuh"
 #include "multiplicities.cuh"
 #include "readings.cuh"
+#include "threads.cuh"
 
 template <int Limbs>
 struct Weighed {
@@ -39,7 +40,7 @@ struct Segment {
   unsigned number, resample, ranking, begin, end;
 
   __device__ __forceinline__ explicit Segment(const Walking& job) : job(job) {
-    unsigned warp = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP;
+    unsigned warp = warp_number();
     unsigned bundle = warp / job.segments, lane = threadIdx.x % WARP;
     number = warp % job.segments, resample = bundle * WARP + lane;
     ranking = count_while(job.rankings - 1, [&](unsigned i) { return first_of(i + 1) <= number; });

@@ -14,8 +14,9 @@ def mostly_unsampled(cupy):
 INSTANCES = {"ids.cu": ["list_unknown_ids", "number_ids"]}
 BOUNDS = [
     ("ids.cu", "row >= job.count", "row > job.count"),
+    ("threads.cuh", "blockDim.x + threadIdx.x", "(blockDim.x + 1) + threadIdx.x"),
     ("ids.cu", "== found.key", ">= found.key"),
     ("ids.cu", "place < job.room", "place <= job.room"),
     ("ids.cu", "place < job.known_count", "place <= job.known_count"),
 ]
-CHECKS = {"ids.cu": [mostly_unsampled]}
+CHECKS = {"ids.cu": [mostly_unsampled], "threads.cuh": [mostly_unsampled]}

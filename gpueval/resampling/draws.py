@@ -13,6 +13,8 @@ from gpueval.resampling.units import Units
 
 _BLOCK_BITS = 15
 JACKKNIFE_GROUPS = 1000
+# A backend sizes its batch for multiplicities of a byte. These limit the numbers of wider forms.
+_DRAWN_NUMBERS, _GIVEN_NUMBERS = 1 << 23, 1 << 28
 
 
 def _generator(seed: int, stream: int) -> tuple[np.ndarray, "np.random.Generator"]:
@@ -21,13 +23,24 @@ def _generator(seed: int, stream: int) -> tuple[np.ndarray, "np.random.Generator
     return key, np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, stream]))
 
 
+def _limited(batch: int, numbers_each: int, most: int) -> int:
+    """A limit is a multiple of 32, since a GPU takes that many resamples side by side."""
+    return min(batch, 32 * max(1, most // (32 * max(1, numbers_each))))
+
+
 def seeded_draws(
-    units: Units, seed: int, total: int, batch: int, drawn: np.ndarray | None = None
+    units: Units,
+    seed: int,
+    total: int,
+    batch: int,
+    drawn: np.ndarray | None = None,
+    exact: bool = False,
 ) -> Iterator[Batch]:
     """The classical bootstrap, by multinomials over interchangeable rows or over blocks of units.
 
     The multinomials come from one stream in resample order, so no batch size changes them.
-    `drawn` (resamples, strata) gives the strata other numbers of draws than their sizes.
+    `drawn` (resamples, strata) gives the strata other numbers of draws than their sizes. Unless
+    `batch` is `exact`, batches are smaller where there are very many multinomial cells.
     """
     key, generator = _generator(seed, 1)
     sizes, per_stratum = units.copies, units.strata
@@ -39,6 +52,7 @@ def seeded_draws(
     table[filled] = sizes
     totals = table.sum(axis=1)
     shares, starts = table / totals[:, None], np.concatenate([[0], np.cumsum(sizes)])
+    batch = batch if exact else _limited(batch, table.size, _DRAWN_NUMBERS)
     for first in range(0, total, batch):
         count = min(batch, total - first)
         if drawn is not None:
@@ -89,6 +103,7 @@ def read_resamples(resamples: Any, rows: int) -> Array:
 
 
 def given_draws(resamples: Array, batch: int) -> Iterator[Batch]:
+    batch = _limited(batch, resamples.shape[1], _GIVEN_NUMBERS)
     for first in range(0, resamples.shape[0], batch):
         yield Picks(resamples[first : first + batch], first)
 
@@ -112,6 +127,8 @@ class LeaveOuts:
             )
 
     def draws(self, batch: int) -> Iterator[Batch]:
+        if self._merged is not None:
+            batch = _limited(batch, len(self._merged), _DRAWN_NUMBERS)
         for first in range(0, len(self.copies), batch):
             groups = np.arange(first, min(first + batch, len(self.copies)))
             if self._merged is None:

@@ -36,9 +36,9 @@ class GpuResampler:
             self._tables = [DeviceIncidence(device, memory, table, units) for table in tables]
         ranked = [each for each in rankings if isinstance(each, Entries)]
         counted = [table.bytes_each for table in self._tables]
-        on_device = 4 * units + max([*counted, *map(device_bytes, ranked)], default=0)
+        on_device = units + max([*counted, *map(device_bytes, ranked)], default=0)
         on_device = min(on_device, tuning.BATCH_BYTES // BUNDLE)  # fewer would leave lanes idle
-        on_host = sum(counted) + sum(map(host_bytes, ranked)) + units // 8192 + 256
+        on_host = sum(counted) + sum(map(host_bytes, ranked)) + 256
         batch = min(tuning.BATCH_BYTES // max(1, on_device), tuning.HOST_BATCH_BYTES // on_host)
         self.batch, self._on_host = max(1, batch // BUNDLE * BUNDLE or batch), None
         if others := [each for each in rankings if isinstance(each, Rankings)]:

@@ -24,18 +24,13 @@ VISITORS = {
 
 
 def device_bytes(entries: Entries) -> int:
-    """What one resample's segments and results take."""
-    segments = _segments(entries, tuning.SEGMENT_SCORES)
-    return 32 * entries.limbs * segments + host_bytes(entries)
+    """What one resample's results and first segments take. A batch has few other segments."""
+    return 48 * entries.limbs * entries.fields["rankings"] + host_bytes(entries)
 
 
 def host_bytes(entries: Entries) -> int:
     """What one resample's results take, with the temporaries of their formulas."""
     return entries.fields["rankings"] * (112 + 48 * sum(map(width, entries.readings)))
-
-
-def _segments(entries: Entries, length: int) -> int:
-    return entries.fields["rankings"] + entries.fields["cells"] // length
 
 
 def queue_walk(
@@ -49,8 +44,8 @@ def queue_walk(
     stream, bundles = device.cupy.cuda.get_current_stream(), -(-resamples // BUNDLE)
     entries.memory.follow(stream)
     warps = tuning.WAVES * device.resident_blocks * tuning.THREADS // 32
-    job.segment_entries = max(tuning.SEGMENT_SCORES, job.cells * bundles // warps)
-    job.segments = _segments(entries, job.segment_entries)
+    job.segment_entries = max(tuning.SEGMENT_SCORES, job.cells * min(bundles, warps) // warps)
+    job.segments = job.rankings + job.cells // job.segment_entries
     if drawn is not None:
         job.multiplicities, job.multiplicity_size = address(drawn), drawn.itemsize
         job.units = drawn.shape[1]

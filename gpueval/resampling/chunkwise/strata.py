@@ -41,7 +41,7 @@ class Strata(NamedTuple):
         """For each round and band, the draws (resamples, parts) that fall in its parts."""
         order = self.numbers.argsort(kind="stable")
         parts = Units(None, np.bincount(self.numbers), self.sizes[order])
-        for drawn in seeded_draws(parts, seed, total, each_round):
+        for drawn in seeded_draws(parts, seed, total, each_round, exact=True):
             assert isinstance(drawn, np.ndarray)
             yield np.split(drawn[:, order.argsort()], self.lengths.cumsum()[:-1], axis=1)
 

@@ -80,8 +80,8 @@ def _resample(chunk: LoadedChunk, by: StrataBy, seed: int) -> Share:
         for name, table in tables.items():
             batch = np.concatenate([next(parts) for _ in outcomes], axis=2)
             batch = batch.reshape(*batch.shape[:2], -1, *shapes[name]).swapaxes(1, 2)
-            table[:, :, first : first + resampler.batch] = batch
-        first += resampler.batch
+            table[:, :, first : first + len(draws)] = batch
+        first += len(draws)
     return Share(Counts(dict(tables), low), chunk.places)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import gpueval as ge
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import GpuBackend
-from tests.emulator import ledger
+from tests.emulator import ledger, machine
 
 from .cases import check_resamples, some_draws
 from .limits import tuned
@@ -100,3 +100,35 @@ def test_a_jackknife_sends_up_no_table_of_resamples_and_rows(emulated):
     found = bootstrapped(y, scores, backend="cupy", **options)
     assert ledger.bytes_to_device < 100 * len(y)
     np.testing.assert_equal(found, bootstrapped(y, scores, backend="numpy", **options))
+
+
+def test_a_thousand_resamples_of_a_million_rows_take_one_batch(emulated):
+    def waits(rows):
+        arrays = emulated.zeros(rows, bool), emulated.zeros(rows, np.float16)
+        ledger.reset()
+        ge.bootstrap(*arrays, task="binary", metrics="roc_auc")
+        return len(ledger.syncs)
+
+    machine.stub_launches, machine.memory_limit = True, 2 << 30
+    assert waits(1_000_000) == waits(1000)
+
+
+@pytest.mark.parametrize("form", ["kinds", "strata", "given", "bca", "chunks"])
+def test_batches_cut_short_for_the_host_change_no_bit(gpu, monkeypatch, form):
+    random = np.random.default_rng(0)
+    y, scores = random.integers(40, size=800), random.integers(40, size=800)
+    options = {"task": "multiclass", "num_classes": 40, "metrics": "f1_macro", "n_resamples": 70}
+    options |= {
+        "strata": {"stratify": True},
+        "given": {"resamples": random.integers(800, size=(70, 800))},
+        "bca": {"method": "bca"},
+    }.get(form, {})
+    scores = y if form in ("kinds", "bca") else scores
+    if form == "chunks":
+        y, scores = (pytest.importorskip("dask.array").from_array(x, 500) for x in (y, scores))
+    expected = ge.bootstrap(y, scores, **options, backend="numpy")["f1_macro"]
+    for limit in ("_DRAWN_NUMBERS", "_GIVEN_NUMBERS"):
+        monkeypatch.setattr(f"gpueval.resampling.draws.{limit}", 1)
+    found = ge.bootstrap(y, scores, **options, backend="cupy")["f1_macro"]
+    np.testing.assert_array_equal(found.samples, expected.samples)
+    assert (found.low, found.high) == (expected.low, expected.high)

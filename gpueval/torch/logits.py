@@ -12,12 +12,14 @@ from gpueval.inputs.stack import MULTICLASS
 from gpueval.inputs.thresholds import Labelled, read_grid, read_threshold
 from gpueval.torch.batches import Batch
 
+_SURE_LOGIT = 8  # above it, float32 holds fewer than four digits of 1 - sigmoid
+
 
 def needs_probabilities(metric: Metric, options: Options, threshold: Any, thresholds: Any) -> bool:
     """Every metric does, unless the order of the logits settles its value.
 
-    Rounding makes unequal logits equal probabilities: in float32, every logit above 17 has a
-    sigmoid of 1. So a metric that can do without them is given the logits themselves.
+    Rounding makes unequal logits equal probabilities. So a metric that can do without them is given
+    the logits themselves.
     """
     if metric.area:  # softmax changes the order within a class's column, and sigmoid does not
         return thresholds is not None or (options.task == MULTICLASS and not options.raw_scores)
@@ -58,7 +60,13 @@ def with_probabilities(batch: Batch, options: Options) -> Batch:
             )
         logits = logits.detach().float()
         if options.task != MULTICLASS:
-            return logits.sigmoid()
+            return _sigmoid(logits)
         return logits.softmax(batch.axes(logits, options, scores=True).class_axis)
 
     return batch.with_each_model(convert)
+
+
+def _sigmoid(logits: torch.Tensor) -> torch.Tensor:
+    """Float32's, except near 1, where its rounding would decide a wrong row's log loss."""
+    logits = logits if logits.is_cuda else logits.cpu()  # Apple's GPUs have no float64
+    return torch.where(logits > _SURE_LOGIT, logits.double().sigmoid(), logits.sigmoid())

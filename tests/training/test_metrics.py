@@ -334,3 +334,14 @@ def test_a_batch_too_short_for_a_top_precision_does_not_stop_the_epoch():
     for _ in range(2):
         assert metrics(torch.tensor([2.0, -1.0]), torch.tensor([1, 0]))["precision@3"].isnan()
     assert metrics.compute()["precision@3"].item() == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("task", "name"), [("binary", "log_loss"), ("multilabel", "log_loss_macro")]
+)
+def test_sure_and_wrong_logits_cost_their_size(task, name):
+    logits = torch.tensor([[20.0, -25.0], [12.0, 1.0], [17.5, 3.0]])
+    target = torch.tensor([[0, 1], [0, 1], [0, 0]])
+    metrics = Metrics(task=task, metrics=name, from_logits=True)
+    loss = torch.nn.functional.binary_cross_entropy_with_logits(logits.double(), target.double())
+    assert metrics(logits, target)[name].item() == pytest.approx(loss.item(), abs=1e-6)

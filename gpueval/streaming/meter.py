@@ -411,7 +411,7 @@ class Meter:
 
         name = home.name if home else "numpy"
         states = every_ranks(message, group, home.device if home else None)
-        parts = [saved.load(state, self._settings, name, state["headers"]) for state in states]
+        parts = [saved.load(s, self._settings, name, s.get("headers")) for s in states]
         return self._holding(parts, home)
 
     def __reduce__(self) -> tuple:

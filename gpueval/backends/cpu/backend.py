@@ -12,7 +12,7 @@ from gpueval.backends.cpu.agreement import right_together
 from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
-from gpueval.backends.cpu.curves import Walk, best_of_few, best_points, exact_curves, exact_readings
+from gpueval.backends.cpu.curves import Walk, best_points, exact_curves, exact_readings, short_curve
 from gpueval.backends.cpu.encoding import HostEncoding
 from gpueval.backends.cpu.ledger import Step, take_steps
 from gpueval.backends.cpu.placements import placement_sums
@@ -25,7 +25,10 @@ from gpueval.backends.cpu.sliced import (
     read_by_slice,
 )
 from gpueval.backends.protocol import Counted, Curves, Job, Result, Tally
-from gpueval.formulas.readings import Choice, Read, Reading
+from gpueval.formulas.counts import Cells
+from gpueval.formulas.operating_points import best_listed
+from gpueval.formulas.points import ListedPoints
+from gpueval.formulas.readings import Choice, Read, Reading, read_curves
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import Stack, sample_blocks
 from gpueval.inputs.values import BadValues, ignored
@@ -97,6 +100,10 @@ class CpuBackend(HostEncoding):
         return Curves.concatenate(map_rows(lambda rows: exact_curves(Walk(rows), dtype), stack))
 
     def read(self, stack: Stack, readings: Sequence[Reading], pooled: bool) -> Read:
+        if curve := short_curve(stack, checked=False):
+            barred = np.array([[curve[0][1] == -np.inf, False]])
+            points = ListedPoints(np.array([len(curve[0])]), barred, Cells(*curve[1:]))
+            return read_curves(points, readings)
         stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype
         if stack.slicing is not None:
             return read_by_slice(stack, readings, pooled)
@@ -104,8 +111,8 @@ class CpuBackend(HostEncoding):
         return Read.concatenate(parts).reshape((stack.models, -1))
 
     def best_points(self, stack: Stack, choice: Choice) -> np.ndarray:
-        if (found := best_of_few(stack, choice)) is not None:
-            return found
+        if curve := short_curve(stack, checked=True):
+            return best_listed(choice, np.array([len(curve[0])]), curve)
         if choice.by_curve:  # a group of rows does not know which of the curves it holds
             return self.curves(stack).best_points(choice)
         stack, dtype = chunks.in_memory_order(stack), stack.pred.dtype

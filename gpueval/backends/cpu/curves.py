@@ -206,14 +206,16 @@ def best_points(walk: Walk, dtype: np.dtype, choice: Choice) -> np.ndarray:
     return best
 
 
-def best_of_few(stack: Stack, choice: Choice) -> np.ndarray | None:
-    """For one short, plain ranking, where setting up a walk takes longer than the work."""
+def short_curve(stack: Stack, checked: bool) -> list[np.ndarray] | None:
+    """Thresholds, tp, fp, fn and tn of one short, plain ranking, without the cost of a walk."""
     rules, pred = stack.rules, stack.pred
     plain = rules.values is None and rules.ignore is None and pred.dtype in WIDE_FLOATS
     if not (plain and stack.weight is None and stack.slicing is None):
         return None
     size = pred.shape[1]
     if pred.shape != (1, size) or not 0 < size <= min(_FEW, chunks.CHUNK_VALUES):
+        return None
+    if not (checked or (pred.place == "host" and chunks.plainly_valid(stack.truth, pred, rules))):
         return None
     scores = pred.stored(0)
     order = scores.argsort()
@@ -225,7 +227,7 @@ def best_of_few(stack: Stack, choice: Choice) -> np.ndarray | None:
         below = np.concatenate([[0], 1 + np.flatnonzero(~tied), [size]])
         thresholds, fn = thresholds.take(below), fn.take(below)
     tn = below - fn
-    return best_listed(choice, np.array([len(fn)]), [thresholds, fn[-1] - fn, tn[-1] - tn, fn, tn])
+    return [thresholds, fn[-1] - fn, tn[-1] - tn, fn, tn]
 
 
 def _first_points(walk: Walk) -> list[np.ndarray]:

@@ -1,7 +1,6 @@
 """What a backend must do. Every answer is on the host, and has the same bits on every backend."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -87,33 +86,6 @@ class Curves(NamedTuple):
             firsts = lengths.cumsum() - lengths
             fields[3:] = [above[firsts].repeat(lengths) - above for above in (self.tp, self.fp)]
         return best_listed(choice, lengths, fields)
-
-
-class Tracing(NamedTuple):
-    """What to read off some rankings, as curves that have a point for each step.
-
-    At its point, a step and all above it are positive. The last step holds no positives. There is
-    no third plane, since a negative level with one step counts as below the next.
-    """
-
-    readings: Sequence[Reading]
-    barred: np.ndarray  # (rankings, 2), as in `CurvePoints`
-    lows: np.ndarray | None  # (rankings,): under float weights, each one's position of limb 0
-    steady: bool  # as in `CurvePoints`, in any resample
-
-
-@dataclass(frozen=True)
-class Rankings:
-    """Rankings whose areas are wanted for each resample, as steps of ascending score.
-
-    With S steps in all, the incidence has two or three planes of S cells: the positives of each
-    step; the negatives below it (and above the step before); and, if any ranking has such ties,
-    the negatives level with it.
-    """
-
-    incidence: Incidence
-    lengths: np.ndarray  # (rankings,): each one's steps, at least 1
-    tracing: Tracing | None = None  # if given, its readings are wanted in place of the areas
 
 
 class Resampler(Protocol):
@@ -203,7 +175,7 @@ class Backend(Encoder, Protocol):
         units: np.ndarray | None,
         grid: np.ndarray | None,
         roc_only: bool,
-        readings: Sequence[Reading] = (),
+        readings: Sequence[Reading],
     ) -> list:
         """A checked stack's rankings, in the order model, column, other class (for pairs), slice.
 

@@ -1,7 +1,7 @@
 """The backend protocol, on the pieces beside this file."""
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 
 import numpy as np
@@ -13,17 +13,21 @@ from gpueval.backends.cpu.areas import exact_areas
 from gpueval.backends.cpu.backlog import Backlog
 from gpueval.backends.cpu.counter import CpuCounter
 from gpueval.backends.cpu.curves import Walk, best_points, exact_curves, exact_readings, short_curve
-from gpueval.backends.cpu.encoding import HostEncoding
+from gpueval.backends.cpu.kinds import find_kinds
 from gpueval.backends.cpu.ledger import Step, take_steps
+from gpueval.backends.cpu.outcomes import find_outcomes
 from gpueval.backends.cpu.placements import placement_sums
+from gpueval.backends.cpu.rankings import one_vs_one_areas, rank_into_steps
 from gpueval.backends.cpu.resampler import CpuResampler
-from gpueval.backends.cpu.rows import map_rows, map_stacks
+from gpueval.backends.cpu.rows import map_rows, map_stacks, whole_truth
 from gpueval.backends.cpu.sliced import (
     areas_by_slice,
     best_by_slice,
     curves_by_slice,
     read_by_slice,
 )
+from gpueval.backends.encoded import Incidence, Outcomes, outcomes_by_truth
+from gpueval.backends.incidence import as_incidence
 from gpueval.backends.protocol import Counted, Curves, Job, Result, Tally
 from gpueval.formulas.counts import Cells
 from gpueval.formulas.operating_points import best_listed
@@ -35,16 +39,23 @@ from gpueval.inputs.values import BadValues, ignored
 from gpueval.numerics.areas import AreaSums
 from gpueval.numerics.extremes import largest
 from gpueval.numerics.keys import storage_dtype
-from gpueval.threads import run_all
+from gpueval.statistics.wanted import Wanted
+from gpueval.threads import run_all, thread_count
+
+_ENTRIES_AT_ONCE = 1 << 17  # of an incidence, so that the temporaries stay in cache
 
 
-class CpuBackend(HostEncoding):
+class CpuBackend:
     name = "numpy"
     device: int | None = None
     counter = CpuCounter
     resampler = CpuResampler
     placement_sums = staticmethod(placement_sums)
     right_together = staticmethod(right_together)
+    truth = staticmethod(whole_truth)
+    kinds = staticmethod(find_kinds)
+    rankings = staticmethod(rank_into_steps)
+    one_vs_one = staticmethod(one_vs_one_areas)
 
     def count(self, jobs: Sequence[Job]) -> Callable[[], Counted]:
         stack, wanted = jobs[0]
@@ -120,6 +131,23 @@ class CpuBackend(HostEncoding):
             return best_by_slice(stack, choice)
         parts = map_rows(lambda rows: best_points(Walk(rows), dtype, choice), stack)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def listing(self, arrays: Iterable[Array]) -> AbstractContextManager:
+        return nullcontext()
+
+    def numbers(self, numbers: Array) -> np.ndarray:
+        return numbers.stored().astype(np.int32, "C", copy=False).reshape(-1)
+
+    def as_array(self, values: np.ndarray) -> Array:
+        return Array(values, values.dtype)
+
+    def outcomes(self, stack: Stack, wanted: Wanted) -> list[Outcomes]:
+        return outcomes_by_truth(find_outcomes, stack, wanted, self)
+
+    def incidence(
+        self, outcomes: Outcomes, name: str, units: np.ndarray | None, unit_count: int
+    ) -> Incidence:
+        return as_incidence(outcomes, name, units, unit_count, _ENTRIES_AT_ONCE, thread_count())
 
     def refuse_capture(self, arrays: Sequence[Array], why: str) -> None:
         pass

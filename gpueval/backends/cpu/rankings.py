@@ -11,12 +11,13 @@ from gpueval import limits
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.bins import GridLookup
 from gpueval.backends.cpu.outcomes import at_one_scale, slice_numbers
+from gpueval.backends.cpu.resampled_areas import Rankings
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.cpu.rows import ScoreRows, map_rows, whole_truth
 from gpueval.backends.cpu.sorting import low_bit, sort_with_entries, tie_ends
 from gpueval.backends.cpu.tracing import at_corners, barred_ends, plan_tracing
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.protocol import PAIRS, POOLED, Rankings, Result
+from gpueval.backends.protocol import PAIRS, POOLED, Result
 from gpueval.formulas.readings import Reading
 from gpueval.inputs.stack import Stack
 from gpueval.numerics.areas import ROC

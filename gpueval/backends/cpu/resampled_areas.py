@@ -6,13 +6,15 @@ within all blocks are then a few long additions, and only the blocks' totals nee
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gpueval.backends.cpu.multiplicities import Lanes, Product
 from gpueval.backends.cpu.scratch import Room
-from gpueval.backends.protocol import Rankings
+from gpueval.backends.cpu.tracing import Tracing
+from gpueval.backends.encoded import Incidence
 from gpueval.numerics.areas import (
     PR,
     AreaSums,
@@ -27,6 +29,20 @@ from gpueval.numerics.limbs import from_limbs
 _BLOCK_STEPS = 16
 _SLAB_STEPS = 1 << 13  # a slab's cells stay in cache from the product to the sums
 _TERM_VALUES = 1 << 15
+
+
+@dataclass(frozen=True)
+class Rankings:
+    """Rankings whose areas are wanted for each resample, as steps of ascending score.
+
+    With S steps in all, the incidence has two or three planes of S cells: the positives of each
+    step; the negatives below it (and above the step before); and, if any ranking has such ties,
+    the negatives level with it.
+    """
+
+    incidence: Incidence
+    lengths: np.ndarray  # (rankings,): each one's steps, at least 1
+    tracing: Tracing | None = None  # if given, its readings are wanted in place of the areas
 
 
 class _Slab(NamedTuple):

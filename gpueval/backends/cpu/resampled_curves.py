@@ -9,8 +9,8 @@ from collections.abc import Collection
 import numpy as np
 
 from gpueval.backends.cpu.multiplicities import Lanes, Product
+from gpueval.backends.cpu.resampled_areas import Rankings
 from gpueval.backends.cpu.scratch import Room
-from gpueval.backends.protocol import Rankings
 from gpueval.formulas.counts import Cells
 from gpueval.formulas.points import CurvePoints
 from gpueval.formulas.readings import Read, read_curves, width

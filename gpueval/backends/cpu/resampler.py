@@ -7,11 +7,10 @@ import numpy as np
 
 from gpueval.backends.batches import Batch, Draws, LeftOut, Picks
 from gpueval.backends.cpu.multiplicities import Lanes, Product, drawing_bytes, multiplicities
-from gpueval.backends.cpu.resampled_areas import RankedProduct
+from gpueval.backends.cpu.resampled_areas import RankedProduct, Rankings
 from gpueval.backends.cpu.resampled_curves import CurveProduct
 from gpueval.backends.cpu.scratch import Room
 from gpueval.backends.encoded import Incidence
-from gpueval.backends.protocol import Rankings
 from gpueval.threads import thread_count
 
 _BATCH_VALUES = 1 << 19

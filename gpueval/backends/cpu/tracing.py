@@ -1,14 +1,27 @@
 """Which points of a ranking's curve a resample must be able to choose from."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpueval.backends.cpu.rows import ScoreRows
-from gpueval.backends.protocol import Tracing
 from gpueval.formulas.points import STEADY_RANGE
 from gpueval.formulas.readings import BestValue, Reading
 from gpueval.numerics.keys import is_float, threshold_keys
+
+
+class Tracing(NamedTuple):
+    """What to read off some rankings, as curves that have a point for each step.
+
+    At its point, a step and all above it are positive. The last step holds no positives. There is
+    no third plane, since a negative level with one step counts as below the next.
+    """
+
+    readings: Sequence[Reading]
+    barred: np.ndarray  # (rankings, 2), as in `CurvePoints`
+    lows: np.ndarray | None  # (rankings,): under float weights, each one's position of limb 0
+    steady: bool  # as in `CurvePoints`, in any resample
 
 
 def barred_ends(

@@ -173,7 +173,7 @@ class GpuBackend(GpuEncoding):
         units: Any,
         grid: np.ndarray | None,
         roc_only: bool,
-        readings: Sequence[Reading] = (),
+        readings: Sequence[Reading],
     ) -> list:
         if not (in_kernel(readings) and fits(stack, mode)):
             units = None if units is None else self._device.cupy.asnumpy(units)

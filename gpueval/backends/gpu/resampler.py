@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpueval.backends.batches import Batch
+from gpueval.backends.cpu.resampled_areas import Rankings
 from gpueval.backends.cpu.resampler import CpuResampler
 from gpueval.backends.encoded import Incidence
 from gpueval.backends.gpu import tuning
@@ -14,7 +15,6 @@ from gpueval.backends.gpu.drawing import BUNDLE, multiplicities
 from gpueval.backends.gpu.entries import Entries
 from gpueval.backends.gpu.incidence import DeviceIncidence
 from gpueval.backends.gpu.walking import device_bytes, host_bytes, queue_walk
-from gpueval.backends.protocol import Rankings
 
 
 class GpuResampler:

@@ -8,6 +8,7 @@ import numpy as np
 from gpueval.backends.cpu import chunks
 from gpueval.backends.cpu.amounts import count_with_amounts
 from gpueval.backends.cpu.ledger import Ledger, Step, take_steps
+from gpueval.backends.cpu.scratch import keep_freed_memory
 from gpueval.backends.cpu.small import small_matrix
 from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.inputs.array import Array
@@ -130,6 +131,7 @@ def _cut(
     total = samples * columns * models
     if total <= values // 4 and some is None:
         return [((), range(models), stack.models)] if samples else []
+    keep_freed_memory()
     threads, gridded = thread_count(), wanted.grid is not None
     bytes_each = 96 if stack.weight else 40 if gridded else 20
     by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded and wanted.fused

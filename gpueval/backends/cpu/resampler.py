@@ -9,7 +9,7 @@ from gpueval.backends.batches import Batch, Draws, LeftOut, Picks
 from gpueval.backends.cpu.multiplicities import Lanes, Product, drawing_bytes, multiplicities
 from gpueval.backends.cpu.resampled_areas import RankedProduct, Rankings
 from gpueval.backends.cpu.resampled_curves import CurveProduct
-from gpueval.backends.cpu.scratch import Room
+from gpueval.backends.cpu.scratch import Room, keep_freed_memory
 from gpueval.backends.encoded import Incidence
 from gpueval.threads import thread_count
 
@@ -29,6 +29,7 @@ class CpuResampler:
         rankings: Sequence[Rankings],
         kinds: Collection[str],
     ) -> None:
+        keep_freed_memory()
         self._tables = [_product(table, units) for table in tables]
         self._rankings = [
             (CurveProduct if ranking.tracing else RankedProduct)(ranking, units)

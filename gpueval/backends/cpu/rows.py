@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gpueval.backends.cpu import chunks
+from gpueval.backends.cpu.scratch import keep_freed_memory
 from gpueval.backends.encoded import Truth
 from gpueval.inputs.stack import BINARY, MULTICLASS, Stack, sample_blocks
 from gpueval.numerics.keys import narrow_dtype, order_keys
@@ -38,6 +39,7 @@ def map_rows(
     if stack.models * columns * samples <= chunks.CHUNK_VALUES // 4 and stack.truth.shape[0] == 1:
         truth, low, every = chunks.read_truth(stack, ()), chunks.weights_low(stack), slice(None)
         return [work(rows) for rows in _groups(stack, truth, low, pooled, every, every)]
+    keep_freed_memory()
     width = columns
     if not pooled:
         # Neighbouring columns share cache lines, so they are read together.

@@ -6,6 +6,7 @@ and faulting them in again can double a call's time. Reusing the large ones prev
 
 import math
 import threading
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,15 @@ _FEWEST_BYTES = 1 << 16  # the allocator reuses smaller arrays by itself
 _MOST_BYTES = 4 << 20  # that a thread keeps in each slot
 _ALIGNMENT = 64  # a cache line
 _buffers = threading.local()
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Has glibc keep 16 MB of freed temporaries from now on, as after any array of half that size.
+
+    Calls on about 100,000 rows are then twice as fast. The block is never touched, so it is free.
+    """
+    np.empty(8 << 20, np.uint8)
 
 
 def scratch(slot: str, like: np.ndarray, dtype: Any) -> np.ndarray | None:

@@ -75,6 +75,7 @@ class Problem:
     origins: list[Origin]
     plan: "Plan | None" = None  # shared by problems that differ only in their arrays' values
     slices: Slices | None = None
+    joinable: bool = False  # whether a mapping's arrays would be one stack if they lay on the host
 
     @property
     def arrays(self) -> list[Array]:
@@ -111,6 +112,7 @@ class Problem:
             self.origins,
             self.plan,
             self.slices,
+            self.joinable,
         )
 
     def sliced(self, by: Any, backend: Any) -> "Problem":
@@ -241,12 +243,13 @@ def _read(
 
     arguments = [Argument(label, pred, layouts[label].pred) for label, pred in preds.items()]
     own_layouts = list(layouts.values())
-    if models is not None and not batch and _joinable(list(preds.values()), own_layouts):
+    joinable = models is not None and not batch and _joinable(list(preds.values()), own_layouts)
+    if models and joinable and all(pred.array.place == "host" for pred in preds.values()):
         axes = first.pred.within(len(models))
         arguments = [Argument(name, join(list(preds.values()), name, axis=0), axes, models)]
         own_layouts = [replace(first, pred=axes)]
 
-    problem = Problem(options, classes, model_shape, models, [], [])
+    problem = Problem(options, classes, model_shape, models, [], [], joinable=joinable)
     of_truth = Argument("y_true", truth, first.truth)
     of_weight = None
     if weight is not None:
@@ -347,10 +350,7 @@ def _joinable(preds: list[Column], layouts: list[Layout]) -> bool:
         1 < len(preds) <= _JOINED_VALUES // max(1, math.prod(first.shape))
         and not layouts[0].truth.leading
         and all(layout == layouts[0] for layout in layouts)
-        and all(
-            p.array.place == "host" and p.array.dtype == first.dtype and p.strings is None
-            for p in preds
-        )
+        and all(p.array.dtype == first.dtype and p.strings is None for p in preds)
     )
 
 

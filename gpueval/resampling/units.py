@@ -184,11 +184,12 @@ def _strata(
 
 
 def merge_interchangeable(
-    units: Units, outcomes: list[Outcomes], encoder: Encoder
+    units: Units, outcomes: list[Outcomes], encoder: Encoder, joined: bool = False
 ) -> tuple[Units, list[Outcomes]]:
     """Rows that every model treats alike as one unit each, if there are few kinds of them.
 
-    The order of the traits is that of the kinds, and so decides which draws a seed gives.
+    The order of the traits is that of the kinds, and so decides which draws a seed gives. With
+    `joined` it is the order that they would have if the outcomes were those of one stack.
     """
     rows, traits, strata = units.size, [], None
     if len(units.strata) > 1:
@@ -197,11 +198,12 @@ def merge_interchangeable(
         of_units = xp.asarray(units.strata.cumsum()).searchsorted(xp.arange(rows), "right")
         strata = of_units.take(units.of_sample)
         traits.append(strata[None, :, None])
-    for part in outcomes:
-        traits += part.cells.values()
-        traits += [] if part.weights is None else [part.weights[None, :, None]]
-    for digits in (digits for part in outcomes for digits in part.amounts.values()):
-        traits.append(digits.reshape(len(digits), rows, -1)[:, :, ::-1])
+    groups, amounts = [outcomes] if joined else [[part] for part in outcomes], []
+    for parts in groups:
+        traits += [part.cells[name] for name in parts[0].cells for part in parts]
+        traits += [] if parts[0].weights is None else [parts[0].weights[None, :, None]]
+        amounts += [part.amounts[name] for name in parts[0].amounts for part in parts]
+    traits += [digits.reshape(len(digits), rows, -1)[:, :, ::-1] for digits in amounts]
     kinds = encoder.kinds(traits, rows // _ROWS_PER_KIND)
     if kinds is None:
         return units, outcomes

@@ -63,7 +63,7 @@ class Resampled:
             outcomes = [self.present.narrowed(part) for part in outcomes]
         self._metrics = ResampledMetrics(scoring, naming, totals, self.present)
         if may_merge and not scoring.kinds:
-            units, outcomes = merge_interchangeable(units, outcomes, encoder)
+            units, outcomes = merge_interchangeable(units, outcomes, encoder, problem.joinable)
         self.units, self.totals, self._low = units, self._metrics.totals, measured.low
         shapes, sliced = outcomes[0].shapes if outcomes else {}, naming.slices is not None
         self._shapes = {name: shape[sliced:] for name, shape in shapes.items()}

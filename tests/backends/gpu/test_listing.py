@@ -243,3 +243,18 @@ def test_an_average_over_classes_comes_back_without_its_counts(emulated, task):
         return ledger.bytes_to_host
 
     assert bytes_back(20) - bytes_back(10) <= 10 * 2 * 16  # two sums for each of two models
+
+
+@pytest.mark.parametrize("backend", ["cupy", "numpy"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        problem(2000, "multiclass") | {"metrics": "top2_accuracy"},
+        problem(2000) | {"sample_weight": np.arange(2000) % 2 + 1},
+        problem(2000, levels=2) | {"metrics": ["brier", "log_loss"]},
+    ],
+)
+def test_named_models_draw_the_same_kinds_of_row_wherever_they_lie(gpu, call, backend):
+    on_host, placed = (dict(enumerate(map(put, call["y_pred"]))) for put in (np.array, gpu.array))
+    found = ge.bootstrap(**call | {"y_pred": placed}, n_resamples=4, backend=backend)
+    assert_same_intervals(found, ge.bootstrap(**call | {"y_pred": on_host}, n_resamples=4))

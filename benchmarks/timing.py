@@ -58,11 +58,11 @@ def time_workload(workload, bench):
 
     contest, threads = workload.build(bench), torch.get_num_threads()
     gc.freeze()  # or a collection would charge somebody for walking the peers' modules
+    (seconds, answer), peers, failures = _median(contest.ours, bench), [], []
     tracemalloc.start()
-    answer = contest.ours()
+    contest.ours()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    seconds, peers, failures = _median(contest.ours, bench)[0], [], []
     for name, peer in contest.peers.items():
         torch.set_num_threads(peer.threads or threads)
         try:

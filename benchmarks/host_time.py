@@ -25,6 +25,8 @@ def calls(cupy):
     probabilities = cupy.zeros(rows, np.float32)
     meter = ge.Meter(task="multiclass", num_classes=100, metrics="accuracy")
     multiclass = {"task": "multiclass"}
+    truth, ranked = cupy.zeros(100_000, np.int64), cupy.zeros((8, 100_000), np.float32)
+    auc = partial(ge.bootstrap, truth, task="binary", metrics="roc_auc")
     return {
         "confusion, labels": partial(ge.confusion, labels, models, num_classes=10, **multiclass),
         "confusion, labels, inferred classes": partial(ge.confusion, labels, models, **multiclass),
@@ -36,6 +38,8 @@ def calls(cupy):
             ge.evaluate, labels, logits, metrics="accuracy", **multiclass
         ),
         "Meter.update": partial(meter.update, labels, logits),
+        "bootstrap AUC, 8 x 100,000 x 1,000": partial(auc, ranked),
+        "the same, of named models": partial(auc, dict(zip("abcdefgh", ranked, strict=True))),
     }
 
 

@@ -119,6 +119,9 @@ def probes() -> dict[str, Probe]:
             ge.confusion(put(binary), put(scores), task="binary", by=put(many[0] * sites))
         ),
         "cases": _probe(ge.confusion, matrix, masks, mask_scores, by="case", **multiclass),
+        "one-vs-one": _probe(
+            ge.evaluate, values, classes, columns, metrics="roc_auc_ovo", **multiclass
+        ),
         "areas of slices": areas(binary, scores, by=many[0]),
         "areas of slices with weights": areas(binary, scores, by=sites, sample_weight=weights),
         "bootstrap": resamples(),

@@ -127,6 +127,8 @@ def protect(address: int) -> None:
 
 def check(address: int, size: int, writes: bool, what: str) -> None:
     """Raise unless these bytes lie within one live array."""
+    if machine.stub_launches:  # No bounds are noted then.
+        return
     region = arrays.get(address)
     if region is None:
         before = [start for start in arrays.copy() if start < address]

@@ -43,6 +43,8 @@ struct Segment {
     unsigned warp = warp_number();
     unsigned bundle = warp / job.segments, lane = threadIdx.x % WARP;
     number = warp % job.segments, resample = bundle * WARP + lane;
+    // The data itself is one resample, so there each lane takes a segment of its own.
+    if (!job.multiplicities) number = thread_number() % job.segments, resample = thread_number() / job.segments;
     ranking = count_while(job.rankings - 1, [&](unsigned i) { return first_of(i + 1) <= number; });
     begin = min(start(ranking) + (number - first_of(ranking)) * job.segment_entries, start(ranking + 1));
     end = min(begin + job.segment_entries, start(ranking + 1));

@@ -41,15 +41,15 @@ def queue_walk(
     `drawn` holds the multiplicities; with None, each unit is drawn once.
     """
     job, limbs = struct("Walking", resamples=resamples, **entries.fields), entries.limbs
-    stream, bundles = device.cupy.cuda.get_current_stream(), -(-resamples // BUNDLE)
+    stream, lanes = device.cupy.cuda.get_current_stream(), 1  # threads on each segment
     entries.memory.follow(stream)
-    warps = tuning.WAVES * device.resident_blocks * tuning.THREADS // 32
-    job.segment_entries = max(tuning.SEGMENT_SCORES, job.cells * min(bundles, warps) // warps)
-    job.segments = job.rankings + job.cells // job.segment_entries
     if drawn is not None:
         job.multiplicities, job.multiplicity_size = address(drawn), drawn.itemsize
-        job.units = drawn.shape[1]
-    size, threads = 2 * limbs * resamples * job.segments, 32 * bundles * job.segments
+        job.units, lanes = drawn.shape[1], len(drawn) * BUNDLE
+    enough = tuning.WAVES * device.resident_blocks * tuning.THREADS
+    job.segment_entries = max(tuning.SEGMENT_SCORES, job.cells * min(lanes, enough) // enough)
+    job.segments = job.rankings + job.cells // job.segment_entries
+    size, threads = 2 * limbs * resamples * job.segments, lanes * job.segments
     sums, unfinished = device.cupy.empty(size, np.int64), Words(device, size)
     job.sums, job.open = address(sums), unfinished.address
     device.launch_threads("walking.cu", f"sum_segments<{limbs}>", threads, job)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ import pytest
 
 import gpueval as ge
 from gpueval.threads import run_all, thread_count
+from tests.memory import peak_bytes
 from tests.reference import assert_same_bits
 
 PATIENCE = 120  # seconds; only a deadlock waits so long
@@ -90,3 +92,27 @@ def test_a_forked_process_has_threads_of_its_own():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_same_bits(pool.apply_async(evaluated, [0]).get(PATIENCE), expected)
         assert len(pool.apply_async(threads_that_meet, [4]).get(PATIENCE)) == 4
+
+
+def many_classes_all_wrong(rng):
+    y = rng.integers(0, 1000, 8_000_000, np.int16)
+    return lambda: ge.confusion(y, y[::-1], task="multiclass", matrix=False, ignore_index=0)
+
+
+def bins_beside_losses(rng):
+    y, scores, by = rng.random(4_000_000) < 0.5, rng.random(4_000_000), np.arange(4_000_000) % 10
+    names = ["log_loss", "brier", "ece", "f1", "roc_auc"]
+    grid = rng.random(200)
+    return lambda: ge.evaluate(y, scores, task="binary", metrics=names, thresholds=grid, by=by)
+
+
+@pytest.mark.parametrize("workload", [many_classes_all_wrong, bins_beside_losses])
+def test_sixteen_threads_count_within_64_mb(workload, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+    call, interval = workload(np.random.default_rng(0)), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)  # so that all threads hold a chunk at once, even on few cores
+    try:
+        with ge.use_backend("numpy"):
+            assert peak_bytes(call) < 64 << 20
+    finally:
+        sys.setswitchinterval(interval)

@@ -1,6 +1,6 @@
 """Adding up the terms of `Probabilities` for one chunk, in pieces that stay in cache."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from gpueval.backends.cpu.ledger import Digits, Ledger, count_cells
 from gpueval.backends.cpu.outcomes import plain_rows
 from gpueval.backends.cpu.scratch import converted, scratch
 from gpueval.backends.cpu.sorted_bins import post_sorted_bins
-from gpueval.backends.cpu.tally import Chunk
+from gpueval.backends.cpu.tally import Chunk, count_chunk
 from gpueval.backends.encoded import Truth
 from gpueval.inputs.array import Array
 from gpueval.inputs.stack import BINARY, MULTICLASS, Stack
@@ -27,11 +27,11 @@ _SORTED_ROWS = fixed.MOST_WORDS  # fewer are seldom counted on several threads
 _SMALL_TABLE = 1 << 14  # cells, which every piece can afford to add up in full
 
 
-def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
-    """`count` fills the tables of plain counts, while the chunk is in cache anyway."""
+def count_with_amounts(chunk: Chunk) -> None:
+    """`count_chunk` fills the tables of plain counts, while the chunk is in cache anyway."""
     statistic, stack, low = chunk.wanted.probabilities, chunk.stack, chunk.low
     if statistic is None:
-        return count(chunk)
+        return count_chunk(chunk)
     truth, sliced = chunks.read_truth(stack, chunk.block), stack.slicing is not None
     numbers = chunks.read_slices(stack, chunk.block).reshape(-1) if sliced else np.zeros(0, int)
     samples, rules, weights = len(truth.codes), stack.rules, truth.weights
@@ -40,7 +40,7 @@ def count_with_amounts(count: Callable[[Chunk], None], chunk: Chunk) -> None:
     length = max(length, 1 if rules.task == MULTICLASS else _FEWEST_ROWS)
     step = 1 if chunk.others else max(1, min(chunk.step, length // max(1, samples)))
     small = max(map(chunk.ledger.size, statistic.shapes(rules))) <= _SMALL_TABLE
-    for start, rows in _counted_rows(count, chunk, truth, step):
+    for start, rows in _counted_rows(chunk, truth, step):
         first, models = (chunk.first + start) * stack.slices, len(rows.pred)
         if small and weights is None and not sliced and models == 1:
             # Threads that make many short NumPy calls spend their time on handing over the GIL.
@@ -61,17 +61,15 @@ def _pieces(count: int, length: int) -> list[slice]:
     return [slice(start, start + length) for start in range(0, count, length)]
 
 
-def _counted_rows(
-    count: Callable[[Chunk], None], chunk: Chunk, truth: Truth, step: int
-) -> Iterator[tuple[int, Rows]]:
-    """Calls `count`, and gives the rows of `step` models at a time, with the first one's number."""
+def _counted_rows(chunk: Chunk, truth: Truth, step: int) -> Iterator[tuple[int, Rows]]:
+    """Counts the chunk, and gives the rows of `step` models at a time, and the first's number."""
     stack, wanted, rules = chunk.stack, chunk.wanted, chunk.stack.rules
     assert wanted.probabilities is not None
     # Where decisions need only each row's top class, one search finds it for the bins too.
     shares_top = rules.task == MULTICLASS and wanted.fused and stack.slicing is None
     shares_top &= wanted.grid is None and not (wanted.top_k or rules.values)
     if not shares_top:
-        count(chunk)
+        count_chunk(chunk)
     for start in chunk.models[::step]:
         if chunk.others and start:
             part = replace(stack, pred=chunk.others[start - 1])
@@ -84,9 +82,9 @@ def _counted_rows(
         if shares_top:
             part = part.part(slice(None), chunk.block)
             labels = Array(rows.highest.reshape(part.pred.shape[:-1]), rows.highest.dtype)
-            decided, first = Stack(part.truth, labels, part.weight, rules.for_labels), chunk.first
-            every = range(part.models), part.models
-            count(Chunk(wanted, chunk.ledger, decided, (), first + start, chunk.low, (), *every))
+            decided = Stack(part.truth, labels, part.weight, rules.for_labels)
+            first, every = chunk.first + start, (range(part.models), part.models)
+            count_chunk(Chunk(wanted, chunk.ledger, decided, (), first, chunk.low, (), *every))
         yield start, rows
 
 

@@ -19,7 +19,9 @@ from gpueval.statistics.wanted import Wanted
 from gpueval.threads import run_all, thread_count
 
 _WORKING_BYTES = 48 << 20  # for the chunks of all threads together
+_THREADS_FOR_ALL_TERMS = 12  # each holds 5 MB for bins beside a loss, however short its chunk
 _FEWEST_COLUMNS = 32
+_FEW_CLASSES = 16
 _QUICK_MATRIX_CELLS = 1 << 13  # so few that they cost nothing, however few the samples
 _MOST_MATRIX_CELLS = 1 << 19  # that are built only to be summed into margins
 
@@ -69,8 +71,10 @@ class CpuCounter:
                 for cut in _cut(part, len(others), wanted, columns)
             ]
         threads = len(tasks) if stack.pred.data.size > 1 << 16 else 1
-        with_amounts = self._wanted.probabilities and partial(count_with_amounts, count_chunk)
-        run_all(with_amounts or count_chunk, tasks, threads)
+        terms = self._wanted.probabilities
+        if terms and terms.bins and (terms.log_loss or terms.brier):
+            threads = min(threads, _THREADS_FOR_ALL_TERMS)
+        run_all(count_with_amounts if terms else count_chunk, tasks, threads)
         key = (limbs, b"".join(lows) if lows else None)
         if key not in self._sums and len(self._sums) > 3:
             merged = self._total()  # weights of ever new sizes must not pile up tables
@@ -133,10 +137,8 @@ def _cut(
         return [((), range(models), stack.models)] if samples else []
     keep_freed_memory()
     threads, gridded = thread_count(), wanted.grid is not None
-    bytes_each = 96 if stack.weight else 40 if gridded else 20
+    bytes_each = _bytes_for_a_value(stack, wanted)
     by_argmax = rules.task == MULTICLASS and columns > 1 and not gridded and wanted.fused
-    if not wanted.fused or (stack.slicing and rules.task == MULTILABEL):
-        bytes_each = 200 if stack.weight else 64
     if by_argmax:
         bytes_each = 2 + 3 * stack.pred.dtype.itemsize + bytes_each // columns
     # Where models are the columns of a table, one read of a cache line must serve them all.
@@ -156,6 +158,19 @@ def _cut(
         for block in blocks
         for start in range(0, models, span)
     ]
+
+
+def _bytes_for_a_value(stack: Stack, wanted: Wanted) -> int:
+    """About the most working memory that a chunk takes, measured on the worst inputs."""
+    rules = stack.rules
+    if not wanted.fused or (stack.slicing and rules.task == MULTILABEL):
+        return 200 if stack.weight else 64
+    if stack.weight:
+        return 96
+    if wanted.grid is not None:
+        return 64 if wanted.probabilities else 40
+    # With many classes, the wrong rows are gathered, and they may be all of them.
+    return 28 if rules.task == MULTICLASS and rules.classes > _FEW_CLASSES else 20
 
 
 def _key_of(counts: Counts) -> tuple[int, bytes | None]:

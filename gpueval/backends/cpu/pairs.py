@@ -143,6 +143,7 @@ class Pairing:
         rows = np.flatnonzero(wrong if self._known is None else wrong & self._known[0, :, 0])
         into = self._into.of_rows(rows)
         truth, pred = self._codes.take(rows)[None, :, None], pred.take(rows)[None, :, None]
+        del rows  # the widest array here
         if matrix:
             into.post_cells("matrix", model, matrix_cells(truth, pred, classes))
         false_alarms = {} if matrix else into.count(pred, classes, None)

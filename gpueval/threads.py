@@ -46,13 +46,18 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count() -> int:
-    if _turn.get() is not _ALONE:
+    if side_by_side():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cap = os.environ.get("GPUEVAL_THREADS") or str(_MOST_THREADS)
     if not cap.isdecimal() or int(cap) < 1:
         raise ValueError(f"GPUEVAL_THREADS is {cap!r}. Set it to a whole number of 1 or more.")
     return min(cores or 1, int(cap), _MOST_THREADS)
+
+
+def side_by_side() -> bool:
+    """Whether this is one of several threads of a `run_all`."""
+    return _turn.get() is not _ALONE
 
 
 def one_at_a_time() -> AbstractContextManager:

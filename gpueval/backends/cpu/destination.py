@@ -108,7 +108,6 @@ class Destination:
         places, digits = self._entries(cells, size, spacing, None if spare else known)
         if known is not None and spare:
             places = or_spare(places.reshape(cells.shape), known, reach).reshape(-1)
-        places = converted("cells", places, np.intp) if self.weighted else places  # for all limbs
         return {k: count_cells(places, reach + spare, d)[:reach] for k, d in digits.items()}
 
     def _entries(

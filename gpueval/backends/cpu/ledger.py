@@ -1,20 +1,22 @@
 """What the chunks of one call have counted, held apart until all have passed their checks."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from operator import call
 from typing import Any
 
 import numpy as np
 
 from gpueval.backends.cpu.scratch import converted
-from gpueval.threads import one_at_a_time
+from gpueval.threads import one_at_a_time, side_by_side
 
 Step = Callable[[], object]  # a change to a counter, written in C and with its memory at hand
 Digits = Sequence[np.ndarray | None]
 _PENDING_BYTES = 4 << 20
 FEW_ENTRIES = 1 << 14  # too few to repay any NumPy call that can be done without
+_LONG_COUNT = 1 << 15  # entries that repay a call of SciPy
 _JOINT_CELLS = 1 << 16  # a joint table must stay in the second-level cache
 
 
@@ -37,10 +39,37 @@ def count_cells(cells: np.ndarray, size: int, digit: np.ndarray | None) -> np.nd
 
 
 def _counted(cells: np.ndarray, size: int, amounts: np.ndarray | int) -> np.ndarray:
+    narrow = cells.dtype.char in "BH" and size <= 1 << 8 * cells.itemsize
+    if narrow and len(cells) >= _LONG_COUNT and side_by_side():
+        return _counted_without_gil(cells, amounts)[:size].astype(np.int64)
     # `bincount` would first look for the ends of the cells, slowly and while it holds the GIL.
     counts = np.zeros(size, np.int64)
     np.add.at(counts, converted("cells", cells, np.intp), amounts)
     return counts
+
+
+def _counted_without_gil(cells: np.ndarray, amounts: np.ndarray | int) -> np.ndarray:
+    """NumPy holds the GIL while it adds at places, and SciPy does not, so threads gain a quarter.
+
+    SciPy checks no place, so the table has a cell for every value of their dtype.
+    """
+    row, entries = copy.copy(_empty_row(cells.itemsize)), len(cells)
+    row.data = _ones((entries - 1).bit_length())[:entries] if isinstance(amounts, int) else amounts
+    row.indices, row.indptr = converted("cells", cells, np.int32), np.array([0, entries], np.int32)
+    return row.toarray()[0]
+
+
+@cache
+def _empty_row(itemsize: int) -> Any:
+    """Its copies are filled in, since making a matrix anew would cost half of what it saves."""
+    from scipy.sparse import csr_array
+
+    return csr_array((1, 1 << 8 * itemsize))
+
+
+@cache
+def _ones(bits: int) -> np.ndarray:
+    return np.ones(1 << bits, np.int32)
 
 
 def joint_parts(shared_size: int, size: int, length: int) -> int:

@@ -36,7 +36,10 @@ def sliced_areas(rows: ScoreRows, segments: Segments, kinds: Collection[str]) ->
     payload, bits = _payload(rows)
     ranked, floors = sort_segments(rows.keys[0], segments, payload[0], bits)
     del payload
-    edges, piece = ranked.packed[0].searchsorted(floors << bits), chunks.CHUNK_VALUES // 4
+    edges, piece = (
+        ranked.packed[0].searchsorted(floors << bits),
+        chunks.ranked_piece(rows.keys.size),
+    )
 
     def areas(span: tuple[int, int]) -> AreaSums:
         within = edges[span[0] : span[1] + 1]
@@ -136,7 +139,7 @@ def _searched_steps(rows: ScoreRows, positives: np.ndarray) -> Steps:
 def _pieces(packed: np.ndarray) -> Iterator[Steps]:
     row, stop, tp = packed[0], packed.shape[1], 0
     while stop:  # from the top down, in pieces that stay in cache and split no tie
-        start = max(0, stop - chunks.CHUNK_VALUES // 4)
+        start = max(0, stop - chunks.ranked_piece(len(row)))
         start = start and int(row.searchsorted(row[start] & ~1))
         steps, (count,) = _steps_of(packed[:, start:stop], tp, len(row) - stop - tp)
         yield steps

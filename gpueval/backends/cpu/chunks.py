@@ -30,6 +30,15 @@ _AS_UNSIGNED = {
 } | {np.dtype(bool): (UNSIGNED[1], 2)}
 
 
+def ranked_piece(scores: int) -> int:
+    """How many sorted scores to work on at once.
+
+    Long pieces spare threads from waiting on the GIL, and an eighth of the whole keeps their
+    temporaries near the size of the scores.
+    """
+    return max(1, min(max(CHUNK_VALUES // 4, scores // 8), CHUNK_VALUES))
+
+
 def read_rows(array: Array, models: slice, block: tuple[slice, ...], columns: int) -> np.ndarray:
     """Stored values as (models, n), or as (models, n, columns) if `columns` is not 0."""
     part = array.stored((models, *block))

@@ -28,7 +28,7 @@ from gpueval.numerics.limbs import from_limbs
 
 _BLOCK_STEPS = 16
 _SLAB_STEPS = 1 << 13  # a slab's cells stay in cache from the product to the sums
-_TERM_VALUES = 1 << 15
+_TERM_VALUES = 1 << 17  # with fewer at a time, threads wait on each other for the GIL
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Weighing:
         self._sums = np.empty(len(flat) + 2, np.int64 if low is None else np.float64)
         self._sums[0] = self._sums[-1] = 0
         sides = _Side(self._sums[1:], low), _Side(self._sums[-2::-1], low)
-        piece = max(1, chunks.CHUNK_VALUES // 4 if self._alone else len(flat))
+        piece = chunks.ranked_piece(len(flat)) if self._alone else max(1, len(flat))
         for stop in range(len(flat), 0, -piece) or [0]:
             part = flat[max(0, stop - piece) : stop]
             entries = part & ((1 << bits) - 1)

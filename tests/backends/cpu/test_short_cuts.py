@@ -199,3 +199,20 @@ def test_a_few_plain_samples_get_the_matrix_of_the_general_way(
     assert [matrix is not None for _, matrix in calls] == [True] * 3
     monkeypatch.setattr(counter, "small_matrix", lambda *_: None)
     assert_same_bits(short, results())
+
+
+@pytest.mark.parametrize("classes", [2, 16, 17, 256, 257])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_long_chunks_on_threads_count_as_numpy_does(classes, weighted, monkeypatch):
+    monkeypatch.setattr("gpueval.threads.os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    random = np.random.default_rng(classes)
+    y, *models = random.integers(classes, size=(4, 600_000))
+    y[::9] = -1
+    weights = random.integers(1 << 30, size=len(y)) if weighted else None
+    options = {"task": "multiclass", "ignore_index": -1, "sample_weight": weights}
+    for matrix, pred in zip(
+        ge.confusion(y, np.array(models), **options).matrix, models, strict=True
+    ):
+        expected = np.zeros((classes + 1, classes), np.int64)
+        np.add.at(expected, (y, pred), weights if weighted else 1)
+        np.testing.assert_array_equal(matrix, expected[:-1])

@@ -19,11 +19,11 @@ _buffers = threading.local()
 
 @cache
 def keep_freed_memory() -> None:
-    """Has glibc keep 16 MB of freed temporaries from now on, as after any array of half that size.
+    """Has glibc keep 32 MB of freed temporaries from now on, as after any array of half that size.
 
     Calls on about 100,000 rows are then twice as fast. The block is never touched, so it is free.
     """
-    np.empty(8 << 20, np.uint8)
+    np.empty(16 << 20, np.uint8)
 
 
 def scratch(slot: str, like: np.ndarray, dtype: Any) -> np.ndarray | None:

@@ -111,6 +111,15 @@ class Stack:
     def arrays(self) -> list[Array]:
         return [self.truth, self.pred] + ([] if self.weight is None else [self.weight])
 
+    def is_like(self, other: "Stack") -> bool:
+        """Whether the two differ only in their models' predicted values."""
+        return (
+            self.truth is other.truth
+            and self.weight is other.weight
+            and self.slicing is other.slicing
+            and (self.rules, self.pred.dtype) == (other.rules, other.pred.dtype)
+        )
+
     def ruled(self, **changes: Any) -> "Stack":
         """The same arrays under other rules."""
         return Stack(

@@ -180,13 +180,7 @@ def _alike(jobs: Sequence[Job]) -> bool:
     """Whether the jobs are single models that differ only in their predicted values."""
     first, wanted = jobs[0]
     return len(first.sample_shape) == 1 and all(
-        other is wanted
-        and stack.slicing is first.slicing
-        and stack.models == 1
-        and (stack.rules, stack.pred.dtype) == (first.rules, first.pred.dtype)
-        and stack.truth is first.truth
-        and stack.weight is first.weight
-        for stack, other in jobs
+        other is wanted and stack.models == 1 and stack.is_like(first) for stack, other in jobs
     )
 
 

@@ -118,7 +118,8 @@ class GpuBackend(GpuEncoding):
         """Short stacks that are alike are copied into one: their launches would outlast them."""
         first, *others = stacks
         size = sum(stack.pred.data.size for stack in stacks)
-        if others and 0 < size <= tuning.JOINED_SCORES and all(_alike(first, s) for s in others):
+        alike = first.truth.shape[0] == 1 and all(map(first.is_like, others))
+        if others and alike and 0 < size <= tuning.JOINED_SCORES:
             preds = [stack.pred for stack in stacks]
             with suppress(MemoryError), self._device.queue(preds, self._from_torch):
                 stacks = [transfer.joined(self._device, stacks)]
@@ -204,11 +205,6 @@ class GpuBackend(GpuEncoding):
             if queue.capturing:
                 raise _not_in_a_graph()
             transfer.copy(self._device, source, target)
-
-
-def _alike(one: Stack, other: Stack) -> bool:
-    shared = one.truth is other.truth and one.weight is other.weight and one.truth.shape[0] == 1
-    return shared and (one.rules, one.pred.dtype) == (other.rules, other.pred.dtype)
 
 
 def _not_in_a_graph() -> RuntimeError:

@@ -9,9 +9,7 @@ import numpy as np
 from gpueval.backends.gpu import tuning
 from gpueval.backends.gpu.device import Device, Memory
 from gpueval.backends.gpu.groups import Group, Loaded, map_groups, sorted_order
-from gpueval.backends.gpu.plan import plan_weights
 from gpueval.backends.gpu.source import address, struct
-from gpueval.backends.gpu.tables import lowest_positions
 from gpueval.backends.protocol import PAIRS, POOLED
 from gpueval.formulas.readings import Reading
 from gpueval.inputs.stack import Stack
@@ -59,16 +57,13 @@ def _ranked(
     device: Device, group: Group, pairs: bool, units: Any, grid: Any, readings: Sequence[Reading]
 ) -> Entries:
     cupy, memory, stack = device.cupy, Memory(device), group.stack
-    loaded, lows = Loaded(device, group, row_major=True), None  # units go by that order
+    loaded = Loaded(device, group, row_major=True)  # units go by that order
     cells = group.rankings * group.length * (1 + pairs)
     rankings = group.sliced_rankings * (group.columns if pairs else 1)
     if stack.limbs == FLOAT_LIMBS:
-        tops = memory.keep(device.zeros(stack.models, 1, stack.slices, dtype=np.int32))
-        unread = device.zeros(1)  # where bad weights would be reported
-        search = struct("Search", tops=address(tops), found=address(unread))
-        plan_weights(device, loaded.inputs(), stack.truth.shape[0], search)()
-        each_model = rankings // (stack.models * stack.slices)
-        loaded.tops, lows = tops, lowest_positions(tops.get()).repeat(each_model, axis=1).ravel()
+        unread = device.zeros(1)  # the weights have been checked
+        tops = memory.keep(loaded.search_weights(loaded.inputs(), first_bad=address(unread)))
+        loaded.scale_weights(tops, rankings // (stack.models * stack.slices))
     inputs = loaded.inputs()
 
     dtype = stack.pred.dtype
@@ -92,4 +87,4 @@ def _ranked(
     fields = {name: getattr(job, name) for name in kept}
     fields |= {"tops": inputs.tops, "slices": stack.slices}
     fields["rankings_per_model"] = rankings // stack.models
-    return Entries(memory, fields, stack.limbs, lows, readings)
+    return Entries(memory, fields, stack.limbs, loaded.low, readings)

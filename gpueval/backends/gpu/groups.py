@@ -140,6 +140,19 @@ class Loaded:
         stack, first_class = part or self.group.stack, self.group.first_class
         return describe(stack, self._values, self.tops, first_class, False, self._row_major)
 
+    def search_weights(self, inputs: Any, first_bad: int) -> Any:
+        """Queues the search for each table's top limb. A bad weight is reported at `first_bad`."""
+        stack = self.group.stack
+        tops = self.device.zeros(stack.models, 1, stack.slices, dtype=np.int32)
+        search = struct("Search", tops=address(tops), found=first_bad)
+        plan_weights(self.device, inputs, stack.truth.shape[0], search)()
+        return tops
+
+    def scale_weights(self, tops: Any, each_model: int) -> None:
+        """Takes that search's result for float weights. A model has so many rankings."""
+        self.limbs, self.tops = FLOAT_LIMBS, tops
+        self.low = lowest_positions(tops.get()).repeat(each_model, 1).ravel()
+
 
 class Survey(Loaded):
     """One pass over a group that checks its values, and learns what picks the way to rank it."""
@@ -156,9 +169,7 @@ class Survey(Loaded):
         self.count(task, replace(stack, weight=None, slicing=None), status_report(address(words)))
         tops = None
         if stack.weight is not None:
-            tops = device.zeros(stack.models, 1, stack.slices, dtype=np.int32)
-            search = struct("Search", tops=address(tops), found=address(words) + 8)  # `first_bad`
-            plan_weights(device, describe(stack), stack.truth.shape[0], search)()
+            tops = self.search_weights(describe(stack), first_bad=address(words) + 8)
         fetched = words.get()
         if fetched[1]:
             raise BadValues
@@ -168,9 +179,7 @@ class Survey(Loaded):
         if is_float(stack.pred.dtype) and not found[:, :, 0].any():
             self.coding = self.coding._replace(lowest=0)
         if tops is not None and stack.limbs == FLOAT_LIMBS:
-            self.limbs, self.tops = FLOAT_LIMBS, tops
-            lows = lowest_positions(tops.get())
-            self.low = lows.repeat(group.rankings // stack.models, 1).ravel()
+            self.scale_weights(tops, group.rankings // stack.models)
         elif tops is not None:
             self.limbs = max(1, int(tops.get().max()) + LOWEST_TOP + 1)
 

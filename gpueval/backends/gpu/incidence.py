@@ -36,15 +36,10 @@ class DeviceIncidence:
             "limbs": self.limbs,
         }
 
-    def apply(self, drawn: Any, resamples: int) -> Any:
-        """The (limbs, resamples, cells) table."""
+    def counts(self, drawn: Any, resamples: int) -> Any:
+        """The (limbs, resamples, cells) table, on the host unless the incidence lets it stay."""
         table = self._device.zeros(self.limbs, resamples, self.cells)
         job = struct("Tally", multiplicities=address(drawn), table=address(table), **self._fields)
         job.resamples, job.multiplicity_size = resamples, drawn.itemsize
         self._device.launch_threads("tally.cu", self._kernel, 32 * job.segments * len(drawn), job)
-        return table
-
-    def counts(self, drawn: Any, resamples: int) -> Any:
-        """The same, on the host unless the incidence lets it stay."""
-        table = self.apply(drawn, resamples)
         return table if self._stays else table.get()

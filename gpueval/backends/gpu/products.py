@@ -98,7 +98,8 @@ def _place(device: Device, inputs: Any, found: Any) -> None:
     keys, passed = keys.take(order), cupy.empty(scores, np.int64)
     job.keys, job.order, job.passed = address(keys), address(order), address(passed)
     device.launch_threads("products.cu", "mark_sides", scores, job)
-    cupy.cumsum(passed, out=passed)
+    passed = passed.cumsum()
+    job.passed = address(passed)
     device.launch_threads("products.cu", f"place_scores<{WORDS[size]}>", scores, inputs, job)
 
 

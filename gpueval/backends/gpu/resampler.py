@@ -48,7 +48,7 @@ class GpuResampler:
     def run(self, draws: Batch) -> tuple[list[np.ndarray], list[Any]]:
         count = len(draws)
         try:
-            return self._run(draws, count)
+            return self._run(draws)
         except MemoryError:
             if count <= 1:
                 raise
@@ -58,14 +58,14 @@ class GpuResampler:
         tables, sums = (zip(*parts, strict=True) for parts in zip(*halves, strict=True))
         return [np.concatenate(t, axis=1) for t in tables], [s[0].concatenate(s) for s in sums]
 
-    def _run(self, draws: Batch, count: int) -> tuple[list[np.ndarray], list[Any]]:
+    def _run(self, draws: Batch) -> tuple[list[np.ndarray], list[Any]]:
         with self._device.queue() as queue:
             self._memory.follow(queue.stream)
             drawn = multiplicities(self._device, draws, self._units)
-            tables = [table.counts(drawn, count) for table in self._tables]
+            tables = [table.counts(drawn, len(draws)) for table in self._tables]
             queued = [
                 isinstance(each, Entries)
-                and queue_walk(self._device, each, drawn, count, self._kinds)
+                and queue_walk(self._device, each, drawn, len(draws), self._kinds)
                 for each in self._rankings
             ]
             others = iter(self._on_host.run(draws)[1] if self._on_host else ())

@@ -17,7 +17,7 @@ WORDS = {4: "unsigned", 8: "u64"}  # by their bytes
 
 
 class RunningSums:
-    """A group's table turned, in place, into its running sums.
+    """A group's table turned into its running sums.
 
     `arrays` and `sizes` are fields of the struct `Steps`, and `coding` is that of its keys. Results
     are in the order of the group's sliced rankings.
@@ -26,11 +26,10 @@ class RunningSums:
     def __init__(
         self, loaded: Loaded, table: Any, coding: Coding, arrays: dict[str, Any], **sizes: int
     ) -> None:
-        group, flat = loaded.group, table.reshape(-1)
+        group = loaded.group
         self._device, self._low, self._dtype = loaded.device, loaded.low, group.stack.pred.dtype
         self._coding, self._count = coding, group.sliced_rankings
-        self._arrays = arrays = arrays | {"tops": loaded.tops, "sums": flat}
-        self._device.cupy.cumsum(flat, out=flat)
+        self._arrays = arrays = arrays | {"tops": loaded.tops, "sums": table.cumsum()}
         steps = self._steps = struct("Steps", rankings=self._count, limbs=loaded.limbs, **sizes)
         for name, array in arrays.items():
             setattr(steps, name, address(array))
@@ -60,9 +59,7 @@ class RunningSums:
         threads = 32 * self._warps(factor * tuning.WARP_STEPS)
         self._device.launch_threads("areas.cu", name, threads, steps, areas)
         words = results.get()
-        sums, limbs = words[: 4 * count].reshape(count, 2, 2), words[4 * count :]
-        totals = from_limbs(limbs.reshape(steps.limbs, count, 2), self._low).astype(np.float64)
-        return AreaSums(totals[:, 0], totals[:, 1], sums[:, 0], sums[:, 1])
+        return area_sums(words[4 * count :], words[: 4 * count], steps.limbs, self._low)
 
     def read(self, readings: Sequence[Reading]) -> Read:
         def launch(kernel: str, job: Any) -> None:
@@ -100,6 +97,13 @@ class RunningSums:
         points = struct("Points", table=address(table), marks=marks, count=table.shape[1])
         self._device.launch_threads("areas.cu", "list_points", self._cells, steps, points)
         return lengths, table.get()
+
+
+def area_sums(totals: np.ndarray, sums: np.ndarray, limbs: int, low: np.ndarray | None) -> AreaSums:
+    """From a kernel's words: totals as (limbs, rankings, 2), and sums as (rankings, 4)."""
+    sides = from_limbs(totals.reshape(limbs, -1, 2), low).astype(np.float64)
+    sums = sums.reshape(-1, 2, 2)
+    return AreaSums(sides[:, 0], sides[:, 1], sums[:, 0], sums[:, 1])
 
 
 def slice_starts(loaded: Loaded, words: Any, shift: int) -> Any:

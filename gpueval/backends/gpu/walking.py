@@ -11,10 +11,10 @@ from gpueval.backends.gpu.drawing import BUNDLE
 from gpueval.backends.gpu.entries import Entries
 from gpueval.backends.gpu.readings import queue_readings
 from gpueval.backends.gpu.source import address, struct
+from gpueval.backends.gpu.steps import area_sums
 from gpueval.backends.gpu.words import Words
 from gpueval.formulas.readings import Read, width
 from gpueval.numerics.areas import PR, ROC, AreaSums
-from gpueval.numerics.limbs import from_limbs
 
 VISITORS = {
     "best_values": "BestVisitor",
@@ -72,10 +72,8 @@ def queue_walk(
 
     def fetch() -> AreaSums | Read:
         found = results.download(words, stream)
-        totals, areas = found[: 2 * limbs * count], found[2 * limbs * count :].reshape(-1, 2, 2)
         lows = None if entries.lows is None else np.tile(entries.lows, resamples)
-        sides = from_limbs(totals.reshape(limbs, count, 2), lows).astype(np.float64)
-        sums = AreaSums(sides[:, 0], sides[:, 1], areas[:, 0], areas[:, 1])
+        sums = area_sums(found[: 2 * limbs * count], found[2 * limbs * count :], limbs, lows)
         return (read(sums) if entries.readings else sums).reshape((resamples, job.rankings))
 
     return fetch
